@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.18)
+project(quern VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWITHDEBINFO}")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+option(QUERN_WERROR "Treat warnings as errors" OFF)
+option(QUERN_TESTS "Build the tests" OFF)
+set(QUERN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+if(QUERN_SANITIZE)
+  add_compile_options(-fsanitize=${QUERN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${QUERN_SANITIZE})
+endif()
+
+# What every part of quern is compiled with, and links to.
+add_library(quern_common INTERFACE)
+target_include_directories(quern_common INTERFACE include src)
+target_compile_definitions(quern_common INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+include(cmake/libraries.cmake)
+
+set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
+  $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
+  $<$<BOOL:${QUERN_WERROR}>:-Werror>)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "src/(cli|jobs|streaming)/[^/]*$")
+add_library(quern_engine OBJECT ${engine_sources})
+target_link_libraries(quern_engine PUBLIC quern_common)
+target_compile_options(quern_engine PRIVATE ${warnings} -fno-semantic-interposition)
+
+add_library(quern_static STATIC $<TARGET_OBJECTS:quern_engine>)
+target_link_libraries(quern_static PUBLIC quern_common)
+set_target_properties(quern_static PROPERTIES OUTPUT_NAME quern)
+
+if(QUERN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,494 @@
+/* quern.h: MapReduce in C. This header is the whole public API, and its reference.
+ *
+ * A complete job, for `quern run wordcount.c books/`:
+ *
+ *     #include <quern.h>
+ *
+ *     static void map(quern_task *task, quern_bytes line)
+ *     {
+ *         for (quern_bytes word; quern_next_word(&line, &word);)
+ *             quern_emit_int(task, word, 1);
+ *     }
+ *
+ *     QUERN_JOB(.map = map, .fold = &quern_sum);
+ *
+ * Map turns each record into pairs. The engine groups the pairs by key and hands each key to
+ * reduce: keys ascend as unsigned bytes, and a key's values arrive in input order.
+ *
+ * Bytes that the engine passes to you are borrowed until your function returns or asks for the
+ * next ones; bytes that you pass to it are copied. A task runs on one thread, but tasks run side
+ * by side, and a task may run more than once. Only one attempt's pairs and counters count.
+ *
+ * Contents: 1 bytes and values, 2 map and reduce, 3 folds, 4 the job, 5 inside a task,
+ * 6 rows and fields, 7 text, numbers and keys, 8 running a job, 9 watching a job. */
+#ifndef QUERN_H
+#define QUERN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define QUERN_VERSION "0.1.0"
+#define QUERN_ABI_VERSION 1
+#define QUERN_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
+
+/* ---- 1. Bytes and values ---- */
+
+/* Any bytes, with no terminating NUL. */
+typedef struct quern_bytes {
+    const char *data;
+    size_t size;
+} quern_bytes;
+
+static inline quern_bytes quern_text(const char *text)
+{
+    quern_bytes bytes = {text, strlen(text)};
+    return bytes;
+}
+
+static inline bool quern_equal(quern_bytes a, quern_bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* The engine's order: unsigned bytes, a prefix first. Returns less than, equal to or above 0. */
+static inline int quern_compare(quern_bytes a, quern_bytes b)
+{
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+/* The numbers are stored in binary pair files. */
+typedef enum quern_type {
+    QUERN_NULL = 0,
+    QUERN_BYTES = 1,
+    QUERN_INT = 2,
+    QUERN_DOUBLE = 3,
+    QUERN_DECIMAL = 4, /* an exact number of any width, as text: -?digits[.digits] */
+    QUERN_JSON = 5,    /* JSON text that is neither a string nor null, kept as it was written */
+} quern_type;
+
+typedef struct quern_value {
+    quern_type type;
+    union {
+        quern_bytes bytes; /* BYTES, DECIMAL and JSON; empty for NULL */
+        int64_t integer;
+        double real;
+    };
+} quern_value;
+
+/* ---- 2. Map and reduce ---- */
+
+typedef struct quern_task quern_task;
+typedef struct quern_values quern_values;
+
+/* Emits a pair. From reduce, or from the map of a map-only job, the pair is a result, which
+ * prints as `key TAB value`. A value whose `data` is NULL is no value: the key prints alone. */
+void quern_emit(quern_task *task, quern_bytes key, quern_bytes value);
+void quern_emit_int(quern_task *task, quern_bytes key, int64_t value);
+void quern_emit_double(quern_task *task, quern_bytes key, double value);
+void quern_emit_value(quern_task *task, quern_bytes key, const quern_value *value);
+
+/* Emits `value` once for each of the keys; the same as a loop, with less work for each. */
+void quern_emit_int_each(quern_task *task, const quern_bytes *keys, size_t count, int64_t value);
+
+/* Secondary sort: the key's values arrive by ascending `order` (see quern_key), then in input
+ * order. Not for a job with a fold. */
+void quern_emit_ordered(quern_task *task, quern_bytes key, quern_bytes order, quern_bytes value);
+
+/* Each takes the key's next value, or returns false at their end. Values are streamed, so they
+ * may exceed memory and can be read only once. A number read as bytes is its decimal text, and
+ * text read as a number is parsed; the task fails if it is no such number. */
+bool quern_next_value(quern_values *values, quern_bytes *value);
+bool quern_next_int(quern_values *values, int64_t *value);
+bool quern_next_double(quern_values *values, double *value);
+bool quern_next_typed(quern_values *values, quern_value *value);
+
+/* The order key of the value last taken. */
+quern_bytes quern_value_order(const quern_values *values);
+
+/* The reducer that emits every pair as it is: with it, a job sorts. */
+void quern_identity(quern_task *task, quern_bytes key, quern_values *values);
+
+/* Fails the job, without a retry. It returns; later emits do nothing and the values end. In map,
+ * the message gains the record's file and line. */
+void quern_fail(quern_task *task, const char *format, ...) QUERN_PRINTF(2);
+
+/* Fails this attempt only, for a cause that may pass: the task runs again, up to `attempts`. */
+void quern_retry(quern_task *task, const char *format, ...) QUERN_PRINTF(2);
+
+/* In map, before anything is emitted for the record: calls it bad. That fails the job as
+ * quern_fail does, unless `skip_bad_records` lets it be skipped, counted and listed. */
+void quern_reject(quern_task *task, const char *format, ...) QUERN_PRINTF(2);
+
+/* True once the task has failed or been cancelled. Long loops of your own should ask. */
+bool quern_failed(const quern_task *task);
+
+/* ---- 3. Folds ---- */
+
+#define QUERN_MAX_STATE_SIZE 1024
+
+/* A fold is a combiner with a small fixed state. Pairs merge in a hash table as map emits them,
+ * which is the fastest way through the engine. `merge` must be associative; it need not be
+ * commutative. A state is plain data, 8-byte aligned, without pointers. */
+typedef struct quern_fold {
+    size_t state_size; /* a multiple of 8, up to QUERN_MAX_STATE_SIZE */
+
+    /* Makes the zeroed `state` stand for one emitted value. If it returns false, the value does
+     * not fit a state, and reaches reduce as it is. When NULL, the bytes that map emits are the
+     * state, and must be `state_size` long. */
+    bool (*start)(quern_task *task, void *state, const quern_value *value);
+
+    /* Adds the later state `next` to `state`. Returns false, with `state` unchanged, if it is
+     * full: both then reach reduce, which finishes the work. */
+    bool (*merge)(quern_task *task, void *state, const void *next);
+
+    /* The reducer of a job that names none. It reads with quern_next_state. */
+    void (*reduce)(quern_task *task, quern_bytes key, quern_values *values);
+
+    /* What a state is to quern_next_value and its kin: QUERN_INT or QUERN_DOUBLE if it is one
+     * such number, else its bytes. */
+    quern_type state_type;
+} quern_fold;
+
+/* Takes the key's next state: usually the only one, and more only where `start` or `merge` said
+ * no. `*state` is NULL for a value that fitted no state, which is then in `*value`. */
+bool quern_next_state(quern_values *values, const void **state, quern_value *value);
+
+/* The stock folds take integers, doubles, and text that is a decimal number. They are exact: a
+ * sum neither wraps nor rounds, and a mean is right to 15 digits. */
+extern const quern_fold quern_sum, quern_min, quern_max, quern_mean;
+/* Counts a key's values, whatever they are. */
+extern const quern_fold quern_tally;
+
+/* ---- 4. The job ---- */
+
+/* What map gets as one record. */
+typedef enum quern_records {
+    QUERN_LINES,       /* a line without its end, or a row of the input's format */
+    QUERN_LINE_BLOCKS, /* many whole lines at once, with their ends, for a job that scans */
+    QUERN_WHOLE_FILES, /* a file, decompressed, up to the record limit */
+    QUERN_FIXED_SIZE,  /* `record_size` bytes */
+} quern_records;
+
+typedef struct quern_column {
+    const char *name;
+    quern_type type;
+} quern_column;
+
+/* Input of your own making, in place of files. */
+typedef struct quern_source {
+    size_t split_count;
+    /* Passes each record of one split to quern_feed. It runs in a map task, so it may run beside
+     * others and more than once, and must give the same records each time. */
+    void (*read)(quern_task *task, size_t split, void *context);
+    void *context;
+} quern_source;
+
+/* Maps one record. Returns false when the source should stop. */
+bool quern_feed(quern_task *task, quern_bytes record);
+
+typedef struct quern_error quern_error;
+
+/* Output of your own making. It runs in the process that called quern_run, on one thread at a
+ * time, and gets each result once, in order. Then exactly one of `commit` and `abort` is called,
+ * and `abort` also after a failed `commit`; both may be NULL. To fail, fill `error->message` and
+ * return false. */
+typedef struct quern_sink {
+    bool (*write)(void *context, quern_bytes key, const quern_value *value, quern_error *error);
+    bool (*commit)(void *context, quern_error *error);
+    void (*abort)(void *context);
+    void *context;
+} quern_sink;
+
+/* Only `map` (or `map_pair`) is needed. With neither `fold` nor `reduce` a job is map-only: nothing
+ * is sorted, and results keep the input's order. */
+typedef struct quern_job {
+    void (*map)(quern_task *task, quern_bytes record);
+    const quern_fold *fold;
+    void (*reduce)(quern_task *task, quern_bytes key, quern_values *values);
+
+    /* Shrinks a map task's pairs before the shuffle, where no fold fits. It may run any number of
+     * times on a value, or not at all, so it must change nothing but the cost. */
+    void (*combine)(quern_task *task, quern_bytes key, quern_values *values);
+
+    /* The job that maps over this one's results. It has `map_pair` in place of `map`, as has a job
+     * that reads binary pair files. */
+    const struct quern_job *then;
+    void (*map_pair)(quern_task *task, quern_bytes key, const quern_value *value);
+
+    /* Each task gets `state_size` zeroed bytes, at quern_state. Set-up runs before its first record
+     * or key, and tear-down after the last, also when it has failed; both may emit. A job with
+     * `reduce_teardown` may keep state across keys, so it gets one reduce task, even on empty
+     * input, unless `partitions` is set. Each pass of a combiner is a task of its own. */
+    size_t state_size;
+    void (*map_setup)(quern_task *task);
+    void (*map_teardown)(quern_task *task);
+    void (*combine_setup)(quern_task *task);
+    void (*combine_teardown)(quern_task *task);
+    void (*reduce_setup)(quern_task *task);
+    void (*reduce_teardown)(quern_task *task);
+
+    /* Runs once in each process, before any task, on a copy of the job that it may change: the
+     * place to read parameters and side files into `context`. It must do the same everywhere. */
+    void (*prepare)(quern_task *task, struct quern_job *job);
+    void *context; /* at quern_context; tasks share it, so they only read it */
+
+    /* Deals a key to one of `partitions` parts, in place of the stock partitioners. */
+    size_t (*partition)(quern_task *task, quern_bytes key, size_t partitions);
+
+    quern_records records;
+    size_t record_size;
+    /* Bytes after which a line of over 64 KiB may be cut into several records. */
+    const char *cut_at;
+    const quern_source *source;
+    const quern_sink *sink; /* of the last job of a chain; used unless an output is named */
+
+    /* The results' columns, for outputs that name them. The default is `key` and `value`. */
+    const quern_column *columns;
+    size_t column_count;
+    /* The results are input records, so they end with the input's record separator. */
+    bool writes_records;
+
+    /* Map has no side effect and takes any bytes calmly, so the engine may try it on a split whose
+     * start is only a guess, and throw that work away. */
+    bool pure;
+} quern_job;
+
+/* Makes a source file a job for `quern run`. Its arguments are members of quern_job. */
+#define QUERN_JOB(...)                                                                             \
+    __attribute__((visibility("default"))) const int quern_job_abi = QUERN_ABI_VERSION;            \
+    __attribute__((visibility("default"))) const quern_job quern_job_entry = {__VA_ARGS__}
+
+/* ---- 5. Inside a task ---- */
+
+void *quern_state(const quern_task *task);
+void *quern_context(const quern_task *task);
+
+/* Zeroed memory that counts against the budget and lasts until the task ends; from `prepare`, until
+ * the job ends. Returns NULL, and fails the task, if there is none. */
+void *quern_alloc(quern_task *task, size_t size);
+
+/* Bytes that grow, with the lifetime and accounting of quern_alloc. Start from {0}; set `size` to 0
+ * to use it again. */
+typedef struct quern_buffer {
+    char *data;
+    size_t size, capacity;
+    void *owner; /* the engine's */
+} quern_buffer;
+
+/* Makes room for `extra` bytes after `size`. Each returns false if the task has failed for it. */
+bool quern_reserve(quern_task *task, quern_buffer *buffer, size_t extra);
+bool quern_append(quern_task *task, quern_buffer *buffer, quern_bytes bytes);
+
+/* Calls `release(object)` when quern_alloc's memory is about to go; at once, if it returns false.
+ */
+bool quern_defer(quern_task *task, void (*release)(void *), void *object);
+
+/* The last value given by `--set NAME=VALUE`, or NULL. */
+const char *quern_param(const quern_task *task, const char *name);
+/* Every parameter, as NAME=VALUE, in the order given; NULL ends the list. */
+const char *const *quern_params(const quern_task *task);
+
+/* The content of the file given by `--side-file NAME=PATH`, until the job ends. A NUL follows it.
+ * Fails the task if there is no such name. */
+quern_bytes quern_side_file(quern_task *task, const char *name);
+
+/* Writes a result to the file given by `--side-output NAME=PATH`: map's results in input order,
+ * then reduce's. It appears with the main output, and holds accepted attempts only. */
+void quern_emit_to(quern_task *task, const char *name, quern_bytes key, quern_bytes value);
+
+/* Adds to a named counter. A job may have 1,000. */
+void quern_count(quern_task *task, const char *name, int64_t amount);
+
+/* Shows that a slow task is alive. Taking a record or a value does that too. */
+void quern_progress(quern_task *task);
+
+/* Where map's current record comes from: the file's name, the index of the input that it was found
+ * under, and the offset of its first byte (after decompression and decoding). */
+const char *quern_input_file(const quern_task *task);
+size_t quern_input_index(const quern_task *task);
+uint64_t quern_input_offset(const quern_task *task);
+
+/* Ids for side effects: 32 hexadecimal digits that are the same in every attempt and after a
+ * resume. The record's covers its file's name, its offset and its content. */
+typedef struct quern_id {
+    char text[33];
+} quern_id;
+quern_id quern_task_id(const quern_task *task);
+quern_id quern_record_id(const quern_task *task);
+
+/* The task's number among the map tasks, or the part that a reduce task makes, from 0; and how many
+ * attempts at it were started before this one. */
+size_t quern_task_number(const quern_task *task);
+unsigned quern_attempt_number(const quern_task *task);
+
+/* ---- 6. Rows and fields ---- */
+
+/* Emits a result of several cells, one for each of the job's `columns`. */
+void quern_emit_row(quern_task *task, const quern_value *cells, size_t count);
+
+/* In `prepare`: says that map needs this field of each record. Returns its index in quern_fields.
+ */
+size_t quern_want_field(quern_task *task, const char *name);
+
+/* The wanted fields of map's current record, each NULL, BYTES, DECIMAL or JSON: `bytes` is always
+ * its text. */
+const quern_value *quern_fields(const quern_task *task);
+
+/* ---- 7. Text, numbers and keys ---- */
+
+/* Takes the next word, a run of bytes between ASCII whitespace, off the front of `text`. */
+bool quern_next_word(quern_bytes *text, quern_bytes *word);
+
+/* The same for many words at once. Returns how many it stored, and 0 when none is left. */
+#define QUERN_WORD_BATCH 256
+size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH]);
+
+/* ---- 8. Running a job ---- */
+
+typedef enum quern_status {
+    QUERN_OK,
+    QUERN_FAILED,    /* bad data or quern_fail: it would happen again */
+    QUERN_USAGE,     /* the job or the options make no sense */
+    QUERN_SYSTEM,    /* a system call failed, a task crashed, or quern_retry */
+    QUERN_NO_MEMORY, /* something does not fit the budget */
+    QUERN_DAMAGED,   /* a file of the engine's own is missing or fails its checksum */
+    QUERN_CANCELLED,
+    QUERN_CLOSED, /* the reader of the output pipe has gone */
+} quern_status;
+
+struct quern_error {
+    char message[4096];
+};
+
+/* Stops a job from another thread or a signal handler. Start from {0}. */
+typedef struct quern_canceller {
+    int requested;
+} quern_canceller;
+void quern_cancel(quern_canceller *canceller);
+
+typedef struct quern_event quern_event;
+
+/* Zero or NULL means the default everywhere, and NULL ends each list. The members mirror the
+ * command line's options, which docs/command-line.md describes. */
+typedef struct quern_options {
+    const char *const *inputs;  /* files, folders, "-"; default: standard input */
+    const quern_bytes *records; /* records in memory, in place of `inputs` */
+    size_t record_count;
+    const char *output;        /* -o; default: the sink, else standard output */
+    const char *output_folder; /* -O */
+    const quern_sink *sink;    /* in place of the job's; see quern_collect */
+    bool replace;
+
+    const char *const *params;       /* NAME=VALUE */
+    const char *const *side_files;   /* NAME=PATH */
+    const char *const *side_outputs; /* NAME=PATH */
+
+    size_t workers;
+    size_t memory_bytes;
+    size_t split_bytes;
+    size_t partitions;
+    const char *partitioner; /* "range", "mod", "consistent" or "buckets" */
+    const char *bucket_map;  /* the file that "buckets" reads */
+
+    const char *format;
+    const char *delimiter;
+    bool no_header;
+    quern_bytes record_separator;
+    size_t max_record_bytes;
+    const char *encoding;
+    const char *const *where;
+    const char *to; /* "pairs" writes a binary pair file */
+
+    const char *table;
+    const char *query;
+    const char *into;
+    bool append;
+
+    const char *work_folder;
+    unsigned attempts;
+    unsigned task_timeout_seconds;
+    size_t skip_bad_records;
+    /* Files that the job's behaviour depends on. A change to one, to a side file or to this program
+     * makes a resume start afresh. */
+    const char *const *depends_on;
+
+    /* "threads" (the default) or "processes". Process workers are started as `worker_command`, a
+     * program and its arguments, which must call quern_serve with the same job. */
+    const char *on;
+    const char *const *worker_command;
+
+    quern_canceller *canceller;
+    /* Called on the thread that called quern_run. */
+    void (*on_event)(const quern_event *event, void *context);
+    void *event_context;
+} quern_options;
+
+/* Runs the job to its end. It never exits, prints or installs a signal handler, and several jobs
+ * may run at once. On failure `error` says why, and no named output has changed. */
+quern_status quern_run(const quern_job *job, const quern_options *options, quern_error *error);
+
+/* Makes this process a worker, for the master that started it, until the job ends. Call it before
+ * starting any thread or reading standard input. */
+quern_status quern_serve(const quern_job *job, quern_error *error);
+
+/* Results in memory, outside the budget. Start from {0}, and pass quern_collect's sink to
+ * quern_run. Each key, and each value that is text, is followed by a NUL. */
+typedef struct quern_pair {
+    quern_bytes key;
+    quern_value value;
+} quern_pair;
+
+typedef struct quern_results {
+    quern_pair *pairs;
+    size_t count, capacity;
+    quern_sink sink;
+} quern_results;
+
+const quern_sink *quern_collect(quern_results *results);
+void quern_results_release(quern_results *results);
+
+/* ---- 9. Watching a job ---- */
+
+typedef enum quern_phase { QUERN_MAP, QUERN_MERGE, QUERN_REDUCE } quern_phase;
+
+typedef enum quern_event_kind {
+    QUERN_EVENT_TASK,      /* a task was planned, with `bytes` of input, described by `text` */
+    QUERN_EVENT_STARTED,   /* an attempt began */
+    QUERN_EVENT_PROGRESS,  /* it has got through `bytes` of its input */
+    QUERN_EVENT_FINISHED,  /* it ran to its end */
+    QUERN_EVENT_FAILED,    /* it failed; `text` says why */
+    QUERN_EVENT_CANCELLED, /* it was stopped, or lost to another attempt */
+    QUERN_EVENT_RESUMED,   /* the task's result was found in the journal */
+    QUERN_EVENT_ACCEPTED,  /* the task's result counts, and is `bytes` long */
+    QUERN_EVENT_SKIPPED,   /* a bad record was left out; `text` says where and why */
+    QUERN_EVENT_NOTICE,    /* `text` is something that the user should know */
+    QUERN_EVENT_OUTPUT,    /* `text` is what user code in a process worker printed */
+    QUERN_EVENT_COUNTER,   /* at the end: the counter `text` came to `value` */
+} quern_event_kind;
+
+struct quern_event {
+    quern_event_kind kind;
+    uint64_t time_ms; /* since the job began */
+    unsigned link;    /* which job of a chain */
+    quern_phase phase;
+    size_t task, attempt, worker; /* each numbered from 0 within the link */
+    bool backup;
+    uint64_t bytes;
+    int64_t value;
+    const char *text;
+};
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

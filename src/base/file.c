@@ -1,0 +1,63 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err)
+{
+    while (bytes.size) {
+        ssize_t written = write(fd, bytes.data, bytes.size);
+        if (written >= 0)
+            bytes = qn_skip(bytes, (size_t)written);
+        else if (errno == EPIPE)
+            return qn_error(err, QUERN_CLOSED, "write: the pipe is closed");
+        else if (errno != EINTR)
+            return qn_error_errno(err, "write");
+    }
+    return QUERN_OK;
+}
+
+quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t *got,
+                        quern_error *err)
+{
+    for (*got = 0; *got < size;) {
+        ssize_t count = pread(fd, into + *got, size - *got, (off_t)(offset + *got));
+        if (count == 0)
+            break;
+        if (count > 0)
+            *got += (size_t)count;
+        else if (errno != EINTR)
+            return qn_error_errno(err, "read");
+    }
+    return QUERN_OK;
+}
+
+quern_status qn_read_file(const char *path, qn_wire *content, quern_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return qn_error_errno(err, "%s", path);
+    char block[16 * QN_KIB];
+    ssize_t count;
+    do {
+        count = TEMP_FAILURE_RETRY(read(fd, block, sizeof block));
+        qn_wire_raw(content, qn_bytes(block, count > 0 ? (size_t)count : 0));
+    } while (count > 0 && !content->failed);
+    quern_status st = count < 0 ? qn_error_errno(err, "read") : qn_wire_check(content, err);
+    close(fd);
+    return qn_error_wrap(err, st, "%s", path);
+}
+
+quern_status qn_write_new_file(const char *path, quern_bytes content, quern_error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return qn_error_errno(err, "%s", path);
+    quern_status st = qn_write_all(fd, content, err);
+    if (close(fd) != 0 && st == QUERN_OK)
+        st = qn_error_errno(err, "close");
+    if (st != QUERN_OK)
+        unlink(path);
+    return qn_error_wrap(err, st, "%s", path);
+}

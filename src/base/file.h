@@ -1,0 +1,21 @@
+/* file.h: system calls on files, with short transfers and interruptions hidden.
+ *
+ * Messages give the cause alone; the caller knows the file's name and wraps them in it. */
+#ifndef QN_FILE_H
+#define QN_FILE_H
+
+#include "base/wire.h"
+
+/* QUERN_CLOSED if the other end of a pipe has gone. */
+quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err);
+
+/* `*got` is short of `size` only at the end of the file. */
+quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t *got,
+                        quern_error *err);
+
+/* Appends a whole file to `content`. These two name the path in their messages. */
+quern_status qn_read_file(const char *path, qn_wire *content, quern_error *err);
+/* Makes a private file that must not exist yet. It is not synced. */
+quern_status qn_write_new_file(const char *path, quern_bytes content, quern_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+#include "base/hash.h"
+
+#include "base/bytes.h"
+
+#include <stdlib.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+uint64_t qn_hash(quern_bytes bytes, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes.size ? bytes.data : "", bytes.size, seed);
+}
+
+qn_digest qn_digest_add(qn_digest before, quern_bytes bytes)
+{
+    XXH128_hash_t added = XXH3_128bits(bytes.size ? bytes.data : "", bytes.size);
+    uint64_t words[] = {htole64(before.low), htole64(before.high), htole64(added.low64),
+                        htole64(added.high64)};
+    XXH128_hash_t both = XXH3_128bits(words, sizeof words);
+    return (qn_digest){both.low64, both.high64};
+}
+
+uint64_t qn_random(void)
+{
+    uint64_t number;
+    arc4random_buf(&number, sizeof number);
+    return number;
+}

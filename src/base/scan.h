@@ -1,0 +1,94 @@
+/* scan.h: finding bytes 64 at a time.
+ *
+ * A scan turns text into bitmaps: bit i of word w is set when text[64 * w + i] is wanted. One
+ * bitmap serves every record or word in its stretch, where memchr would start again at each. The
+ * plain C kernels define the result; SSE2 and AVX2 ones give the same faster, chosen at run time.
+ */
+#ifndef QN_SCAN_H
+#define QN_SCAN_H
+
+#include "base/bytes.h"
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+/* Each reads exactly 64 * `blocks` bytes and writes `blocks` words. */
+typedef struct qn_scanner {
+    const char *name;
+    void (*byte)(const char *text, size_t blocks, char byte, uint64_t *bits);
+    void (*space)(const char *text, size_t blocks, uint64_t *bits); /* ASCII whitespace */
+    size_t (*count)(const char *text, size_t blocks, char byte);    /* writes nothing */
+} qn_scanner;
+
+/* The kernels that this CPU can run, slowest first; NULL ends them. */
+const qn_scanner *const *qn_scanners(void);
+/* The last of those. */
+const qn_scanner *qn_scanner_best(void);
+
+/* These two read no byte past the end. */
+size_t qn_count_byte(quern_bytes text, char byte);
+size_t qn_common_prefix(const char *a, const char *b, size_t most);
+
+static inline bool qn_is_space(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+/* Takes the lowest set bit, of which there must be one, out of `bits`; returns its position. */
+static inline unsigned qn_take_bit(uint64_t *bits)
+{
+    unsigned position = (unsigned)__builtin_ctzll(*bits);
+    *bits &= *bits - 1;
+    return position;
+}
+
+/* Whether 16 bytes at `data` lie in one page. If the first can be read, then so can the rest,
+ * whoever owns them; a function that relies on it is QN_READS_AHEAD and ignores their values. */
+static inline bool qn_can_read16(const char *data)
+{
+    return ((uintptr_t)data & 4095) <= 4096 - 16;
+}
+#define QN_READS_AHEAD __attribute__((no_sanitize("address", "thread")))
+
+/* Bit i is set when text[i] is ASCII whitespace. Reads exactly 16 bytes. */
+static inline QN_READS_AHEAD unsigned qn_space16(const char *text)
+{
+#ifdef __x86_64__
+    __m128i lane = *(const __m128i_u *)(const void *)text;
+    /* The addition moves tab to carriage return to the bottom of the signed range. */
+    __m128i moved = _mm_add_epi8(lane, _mm_set1_epi8(128 - '\t'));
+    __m128i control = _mm_cmplt_epi8(moved, _mm_set1_epi8(-128 + 5));
+    __m128i blank = _mm_cmpeq_epi8(lane, _mm_set1_epi8(' '));
+    return (unsigned)_mm_movemask_epi8(_mm_or_si128(control, blank));
+#else
+    unsigned bits = 0;
+    for (int i = 0; i < 16; i++)
+        bits |= (unsigned)(text[i] == ' ' || (text[i] >= '\t' && text[i] <= '\r')) << i;
+    return bits;
+#endif
+}
+
+/* Up to 16 bytes as two little-endian words, padded with zeros. */
+typedef struct qn_head {
+    uint64_t low, high;
+} qn_head;
+
+/* The first 16 - i bytes of qn_head_masks + i are all ones. */
+extern const unsigned char qn_head_masks[32];
+
+/* `size` is at most 16. No branch depends on it: short keys have unforeseeable sizes. */
+static inline QN_READS_AHEAD qn_head qn_head_of(const char *data, size_t size)
+{
+    typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
+    char copy[16];
+    if (QN_UNLIKELY(size == 0 || !qn_can_read16(data))) {
+        memset(copy, 0, sizeof copy);
+        qn_put(copy, qn_bytes(data, size));
+        data = copy;
+    }
+    const loose_word *words = (const void *)data, *mask = (const void *)(qn_head_masks + 16 - size);
+    return (qn_head){le64toh(words[0] & mask[0]), le64toh(words[1] & mask[1])};
+}
+
+#endif

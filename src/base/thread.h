@@ -1,0 +1,27 @@
+/* thread.h: the clock, the library's own threads, and how one thread wakes or stops another. */
+#ifndef QN_THREAD_H
+#define QN_THREAD_H
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Never decreases. */
+uint64_t qn_now_ms(void);
+
+/* The thread takes no signal but those of its own faults. So the host program's handlers run on its
+ * own threads, and a closed pipe or a file size limit is an error code here, not a death. */
+quern_status qn_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
+                             quern_error *err);
+
+/* A bell is a descriptor that polls as readable from when it is rung until it is cleared. */
+quern_status qn_bell_open(int *bell, quern_error *err);
+void qn_bell_ring(int bell);
+void qn_bell_clear(int bell);
+
+/* Waits until `fd` is ready for `events` (POLLIN, POLLOUT), or fails with QUERN_CANCELLED soon
+ * after `*stop` is set. `stop` may be NULL. */
+quern_status qn_wait_for_fd(int fd, short events, const atomic_bool *stop, quern_error *err);
+
+#endif

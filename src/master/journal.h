@@ -1,0 +1,43 @@
+/* journal.h: what a master that has died had finished, for the same command to resume from.
+ *
+ * The journal maps the digest of a task's description to its result. A description names all that
+ * the task reads, so a result found here is never stale, and the plan needs no journalling of its
+ * own: it is made again from the same `plan` figures, and its tasks are found done. Use from one
+ * thread. */
+#ifndef QN_JOURNAL_H
+#define QN_JOURNAL_H
+
+#include "base/hash.h"
+#include "base/wire.h"
+
+#define QN_JOURNAL_NAME "journal"
+
+typedef struct qn_journal qn_journal;
+
+typedef enum qn_journal_state {
+    QN_JOURNAL_NEW,
+    QN_JOURNAL_RESUMED,
+    QN_JOURNAL_STALE, /* there was one, of another job or version, or unreadable; it is now empty */
+} qn_journal_state;
+
+/* Opens the journal in `folder` if it belongs to the job `fingerprint`, and else starts a new one
+ * that records `plan`. A torn or damaged tail is dropped. */
+quern_status qn_journal_open(qn_journal **journal, const char *folder, qn_digest fingerprint,
+                             quern_bytes plan, qn_journal_state *state, quern_error *err);
+/* The `plan` that the journal was started with. */
+quern_bytes qn_journal_plan(const qn_journal *journal);
+
+/* Not synced: results name their objects' sizes and checksums, so work that a power cut has lost is
+ * noticed and done again. */
+quern_status qn_journal_add(qn_journal *journal, qn_digest key, quern_bytes value,
+                            quern_error *err);
+quern_status qn_journal_sync(qn_journal *journal, quern_error *err);
+
+/* Appends to `value` the last that an earlier master added for `key`. Each is found only once, so a
+ * result that proves useless is not offered again. Only keys and offsets are kept in memory. */
+quern_status qn_journal_take(qn_journal *journal, qn_digest key, qn_wire *value, bool *found,
+                             quern_error *err);
+
+void qn_journal_close(qn_journal *journal);
+
+#endif

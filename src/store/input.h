@@ -1,0 +1,51 @@
+/* input.h: finding the user's input files, and reading them as they were found. */
+#ifndef QN_INPUT_H
+#define QN_INPUT_H
+
+#include "store/stream.h"
+
+/* What tells a file from the one that later replaces it. The device is left out: it differs between
+ * the machines that mount one file system. */
+typedef struct qn_file_stamp {
+    uint64_t size, inode, modified_ns, changed_ns;
+} qn_file_stamp;
+
+typedef struct qn_input {
+    const char *path;    /* as the user would write it; "-" for standard input */
+    qn_file_stamp stamp; /* zero for a stream */
+    uint32_t index;      /* of the argument that it was found under */
+    /* It can be read only once, or its size says nothing: a pipe, a device, a file of /proc. */
+    bool is_stream;
+} qn_input;
+
+/* Start from {0}. */
+typedef struct qn_listing {
+    qn_input *inputs;
+    size_t count;
+    uint64_t total_bytes;
+    size_t hidden_count; /* names in folders that start with `.` or `_` */
+    size_t memory_bytes; /* what the listing itself takes */
+
+    size_t capacity;
+    struct qn_name_block *names;
+} qn_listing;
+
+/* Lists `arguments` in order, folders recursively and by name as bytes. The walk leaves out hidden
+ * names, special files, symbolic links that loop, and the `excluded` paths (the job's outputs and
+ * work folder, which need not exist); an argument is taken whatever it is. Fails on what is missing
+ * or unreadable, and with QUERN_NO_MEMORY past `limit_bytes`. Few descriptors are open at a time.
+ */
+quern_status qn_list_inputs(qn_listing *listing, const char *const *arguments,
+                            const char *const *excluded, size_t limit_bytes, quern_error *err);
+void qn_listing_release(qn_listing *listing);
+
+/* Names the path in its message. */
+quern_status qn_file_stamp_of(const char *path, qn_file_stamp *stamp, quern_error *err);
+
+/* Reads from `offset` to the end of the file, which may have grown since it was listed. A file that
+ * has been replaced, has shrunk or was rewritten is QUERN_FAILED, whenever that is noticed. A
+ * stream ignores `offset`, and stops waiting with QUERN_CANCELLED once `*stop` is set. */
+quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t offset,
+                           const atomic_bool *stop, quern_error *err);
+
+#endif

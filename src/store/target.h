@@ -1,0 +1,56 @@
+/* target.h: where the master publishes results: the half of a sink that commits.
+ *
+ * Attempts encode rows into pieces (records/rows.h), and never touch the output. The master passes
+ * the pieces of accepted attempts to a target, in order, so every target is exactly-once without
+ * knowing of attempts. A named target shows nothing before its commit.
+ *
+ * Call order: open; for each piece, `write`s or one `adopt`, then `end_piece`; prepare; commit;
+ * close. Closing without a commit leaves the old output as it was and nothing else behind. One
+ * thread at a time. Messages name the output. */
+#ifndef QN_TARGET_H
+#define QN_TARGET_H
+
+#include "store/codec.h"
+
+typedef struct qn_target qn_target;
+
+/* Only `write`, `commit` and `close` are needed. */
+typedef struct qn_target_ops {
+    quern_status (*write)(qn_target *target, quern_bytes bytes, quern_error *err);
+    /* Takes the finished file at `path` as the whole piece, by a link. If it cannot, it leaves
+     * `*adopted` false, and the bytes follow as writes. */
+    quern_status (*adopt)(qn_target *target, const char *path, bool *adopted, quern_error *err);
+    quern_status (*end_piece)(qn_target *target, quern_error *err);
+    /* Does all that is slow or likely to fail, so that several targets can commit close together.
+     */
+    quern_status (*prepare)(qn_target *target, quern_error *err);
+    quern_status (*commit)(qn_target *target, quern_error *err);
+    void (*close)(qn_target *target);
+} qn_target_ops;
+
+struct qn_target {
+    const qn_target_ops *ops;
+    bool writes_through; /* what is written is seen at once, and cannot be taken back */
+};
+
+typedef struct qn_target_config {
+    qn_codec codec;
+    bool replace;
+    qn_budget *budget;       /* for the compressor */
+    const atomic_bool *stop; /* a write that waits on a pipe ends with QUERN_CANCELLED once set */
+} qn_target_config;
+
+/* One file of all the pieces, compressed as one stream; NULL or "-" is standard output. A file is
+ * written beside its target, synced and renamed, keeping the mode, and a symbolic link's target is
+ * what gets replaced. Devices, pipes and /dev/stdout are written through. A closed pipe is
+ * QUERN_CLOSED. */
+quern_status qn_file_target_open(qn_target **target, const char *path,
+                                 const qn_target_config *config, quern_error *err);
+
+/* A folder with a file for each piece, part-00000 and on, and _SUCCESS. The pieces come compressed:
+ * `codec` only gives the parts their suffix. A folder that holds anything is refused, unless
+ * `replace` is set and quern's manifest in it lists every entry. */
+quern_status qn_folder_target_open(qn_target **target, const char *path,
+                                   const qn_target_config *config, quern_error *err);
+
+#endif

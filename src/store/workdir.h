@@ -1,0 +1,29 @@
+/* workdir.h: the folder for a job's runs, journal and other files of the engine's own.
+ *
+ * It is either the user's --work folder, which outlives a failure, or a private scratch folder that
+ * is made when first needed, so a small job never touches the disk. Both are marked as ours and
+ * locked while in use, and only files that we made are ever deleted. */
+#ifndef QN_WORKDIR_H
+#define QN_WORKDIR_H
+
+#include "base/error.h"
+
+typedef struct qn_workdir qn_workdir;
+
+/* With a `path`, makes that folder if need be and locks it: a second master is refused. With NULL,
+ * scratch will go under $TMPDIR, else /var/tmp. */
+quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error *err);
+
+/* The absolute path of the folder in which everything is ours, valid until close. Making a scratch
+ * folder also sweeps those of dead jobs. Any thread may call this. */
+quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error *err);
+
+/* Deletes what an earlier job left there, except the names that `keep` (which may be NULL) wants.
+ */
+quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, const char *name),
+                              void *context, quern_error *err);
+
+/* Deletes all that we made, unless this is the user's folder and `keep_for_resume` is set. */
+void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume);
+
+#endif

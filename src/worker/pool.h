@@ -1,0 +1,75 @@
+/* pool.h: the workers of one job, as the master sees them.
+ *
+ * A pool carries an attempt's description to a slot and its result back, both as opaque bytes. It
+ * decides nothing: the master starts and cancels attempts, and hears of them in reports. There are
+ * two kinds, threads of this process and worker processes. Use from one thread.
+ *
+ * Each started attempt ends in exactly one RETURNED or CRASHED, or in the LOST of its worker; only
+ * then is its slot free. Workers are numbered from 0, and a replacement gets a new number. */
+#ifndef QN_POOL_H
+#define QN_POOL_H
+
+#include "task/attempt.h"
+
+typedef enum qn_report_kind {
+    QN_WORKER_UP,     /* ready, with `slots` */
+    QN_WORKER_LOST,   /* dead, silent or retired, and all its attempts with it; `text` says why */
+    QN_ATTEMPT_ALIVE, /* its pulse has moved, and it has got through `done_bytes` */
+    QN_ATTEMPT_RETURNED, /* `result` is what qn_attempt_run wrote */
+    QN_ATTEMPT_CRASHED,  /* it died or was killed without a result; `text` says how */
+    QN_ATTEMPT_PRINTED,  /* user code wrote `result` to its stdout or stderr */
+} qn_report_kind;
+
+/* Borrowed for the length of the callback. */
+typedef struct qn_report {
+    qn_report_kind kind;
+    uint32_t worker, slots, attempt;
+    uint64_t done_bytes;
+    quern_bytes result;
+    const char *text;   /* "killed by signal 11 (Segmentation fault)" */
+    quern_bytes output; /* CRASHED and LOST: the end of its stderr */
+
+    /* ALIVE and CRASHED: the record that map was in, from the pulse, or QN_NO_RECORD. */
+    uint32_t extent;
+    uint64_t record_offset;
+    bool own_fault; /* CRASHED: by a fault, abort or exit of its own, not a signal from outside */
+    bool blameless; /* LOST: through the master's own pause, so no attempt is spent */
+} qn_report;
+
+typedef void qn_report_handler(void *context, const qn_report *report);
+
+typedef struct qn_pool qn_pool;
+
+typedef struct qn_pool_ops {
+    /* Copies `description`. A worker that turns out to be gone is reported, not an error. */
+    quern_status (*start)(qn_pool *pool, uint32_t worker, uint32_t attempt, quern_bytes description,
+                          quern_error *err);
+    /* A process is killed; a thread is asked to stop. An attempt that has ended is ignored. */
+    void (*cancel)(qn_pool *pool, uint32_t attempt);
+    /* Ends a worker that keeps failing, and starts no other in its place. */
+    void (*retire)(qn_pool *pool, uint32_t worker);
+    /* Waits for news, for `bell` (which it does not clear), for a signal, or for `timeout_ms`; then
+     * passes on all that has happened. `handler` does not call the pool. This is also what keeps
+     * workers alive and replaces them; it fails when no worker can be had. */
+    quern_status (*wait)(qn_pool *pool, int bell, int timeout_ms, qn_report_handler *handler,
+                         void *context, quern_error *err);
+    /* Stops every attempt and worker, and frees the pool. Returns false if a thread would not stop
+     * within a few seconds: all that it can reach, the runtime included, must then be leaked. */
+    bool (*close)(qn_pool *pool);
+} qn_pool_ops;
+
+struct qn_pool {
+    const qn_pool_ops *ops;
+    bool can_kill; /* a hung attempt can be ended */
+};
+
+/* One worker, whose threads start as they are needed. */
+quern_status qn_thread_pool_open(qn_pool **pool, const qn_runtime *runtime, uint32_t slots,
+                                 quern_error *err);
+
+/* Workers as `options->on` and `options->worker_command` say, which find the job in `folder` (see
+ * qn_runtime_load). `options` is borrowed. */
+quern_status qn_process_pool_open(qn_pool **pool, const quern_options *options, const char *folder,
+                                  uint32_t slots, quern_error *err);
+
+#endif
