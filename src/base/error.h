@@ -15,17 +15,18 @@ void qn_error_format_errno(quern_error *err, const char *format, ...) QUERN_PRIN
 void qn_error_prefix(quern_error *err, const char *format, ...) QUERN_PRINTF(2);
 
 /* These are macros so that the compiler and the analyser see which status comes back. */
-#define qn_error(err, status, ...) (qn_error_format(err, __VA_ARGS__), (status))
+#define qn_error(err, status, ...) (qn_error_format(err, __VA_ARGS__), (quern_status)(status))
 
 /* "CONTEXT: what errno says", as QUERN_SYSTEM. */
-#define qn_error_errno(err, ...) (qn_error_format_errno(err, __VA_ARGS__), QUERN_SYSTEM)
+#define qn_error_errno(err, ...)                                                                   \
+    (qn_error_format_errno(err, __VA_ARGS__), (quern_status)QUERN_SYSTEM)
 
 /* The system refused memory; QUERN_NO_MEMORY is for the budget. */
 #define qn_error_oom(err) qn_error(err, QUERN_SYSTEM, "out of memory")
 
 /* Puts "CONTEXT: " before the message. QUERN_OK passes through. `status` must be a variable. */
 #define qn_error_wrap(err, status, ...)                                                            \
-    ((status) == QUERN_OK ? QUERN_OK : (qn_error_prefix(err, __VA_ARGS__), (status)))
+    ((status) == QUERN_OK ? (status) : (qn_error_prefix(err, __VA_ARGS__), (status)))
 
 /* Returns from the calling function if `call` fails. For functions that hold nothing to release. */
 #define QN_TRY(call)                                                                               \
