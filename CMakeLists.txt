@@ -12,11 +12,15 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 option(QUERN_WERROR "Treat warnings as errors" OFF)
 option(QUERN_TESTS "Build the tests" OFF)
+option(QUERN_FUZZ "Build the fuzzers among the tests; needs clang and QUERN_SANITIZE" OFF)
 set(QUERN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 if(QUERN_SANITIZE)
   add_compile_options(-fsanitize=${QUERN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${QUERN_SANITIZE})
+endif()
+if(QUERN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # What every part of quern is compiled with, and links to.

@@ -1,5 +1,20 @@
-# Each unit/NAME_test.c is a cmocka program.
+# Tests are found by their names; docs/development.md describes each kind.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# A sanitizer's exit status must not pass for quern's own 1.
+set(test_environment
+  QUERN=${PROJECT_BINARY_DIR}/quern
+  QUERN_SOURCE_DIR=${PROJECT_SOURCE_DIR}
+  QUERN_BUILD_DIR=${PROJECT_BINARY_DIR}
+  QUERN_SANITIZE=${QUERN_SANITIZE}
+  ASAN_OPTIONS=exitcode=66
+  UBSAN_OPTIONS=exitcode=66:print_stacktrace=1
+  TSAN_OPTIONS=halt_on_error=1)
+
+function(add_quern_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}")
+endfunction()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -11,5 +26,32 @@ foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} test_support)
-  add_test(NAME ${name} COMMAND ${name})
+  add_quern_test(${name} ${name})
+endforeach()
+
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/*_test.sh)
+foreach(script ${cli_tests})
+  get_filename_component(name ${script} NAME_WE)
+  add_quern_test(cli/${name} bash ${script})
+endforeach()
+
+# unittest's own runner, so that a file without a call of unittest.main() still runs its cases.
+file(GLOB python_tests CONFIGURE_DEPENDS python/*_test.py)
+foreach(script ${python_tests})
+  get_filename_component(name ${script} NAME_WE)
+  add_quern_test(python/${name} python3 -B -m unittest discover --verbose
+    --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python --pattern ${name}.py)
+endforeach()
+
+# Without libFuzzer the targets are still compiled, so that they keep up with the library.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(QUERN_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} test_support)
 endforeach()
