@@ -3,7 +3,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-pkg_check_modules(REQUIRED_LIBRARIES REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc jansson gmp)
+pkg_check_modules(REQUIRED_LIBRARIES REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc jansson)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
 target_include_directories(quern_common SYSTEM INTERFACE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(quern_common INTERFACE
@@ -32,3 +32,4 @@ optional_library(ZLIB HEADER zlib.h LIBRARY z)
 optional_library(ZSTD HEADER zstd.h LIBRARY zstd)
 optional_library(BZIP2 HEADER bzlib.h LIBRARY bz2)
 optional_library(XZ HEADER lzma.h LIBRARY lzma)
+optional_library(ICU HEADER unicode/ubrk.h)

@@ -352,6 +352,34 @@ bool quern_next_word(quern_bytes *text, quern_bytes *word);
 #define QUERN_WORD_BATCH 256
 size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH]);
 
+/* An exact number: `digits` / 10^`scale`, with a scale from 0 to 18. One that does not fit is wide:
+ * `digits` is then its sign, `wide` borrows the digits from its text, and any scale may occur. */
+typedef struct quern_number {
+    int64_t digits;
+    int scale;
+    quern_bytes wide;
+} quern_number;
+
+/* Multiplies by 10^`places`. Returns false, with `*digits` spoilt, if that overflows. */
+static inline bool quern_shift_digits(int64_t *digits, int places)
+{
+    for (; places > 0; places--)
+        if (__builtin_mul_overflow(*digits, 10, digits))
+            return false;
+    return true;
+}
+
+/* Returns less than, equal to or above 0. */
+int quern_number_compare(const quern_number *a, const quern_number *b);
+
+/* A sum of any width. Clear it, add to it, then take either its sum or its mean, which lasts until
+ * it is cleared again. A mean has 17 digits, or the places of the sum if that keeps more. */
+typedef struct quern_total quern_total;
+void quern_total_clear(quern_total *total);
+void quern_total_add(quern_total *total, const quern_number *number);
+quern_number quern_total_sum(quern_total *total);
+quern_number quern_total_mean(quern_total *total, uint64_t count);
+
 /* ---- 8. Running a job ---- */
 
 typedef enum quern_status {

@@ -1,0 +1,234 @@
+/* Most numbers fit a machine word with a scale. The others stay as the text that they came in,
+ * because everything we do with them (compare, add, print, encode) walks their digits once. */
+#include "base/decimal.h"
+
+#include "base/scan.h"
+
+#include <stdlib.h>
+
+enum { MAX_SCALE = 18, MAX_WORD_DIGITS = 19 };
+
+static bool take(quern_bytes *text, const char *mark)
+{
+    bool found = qn_starts_with(*text, quern_text(mark));
+    if (found)
+        *text = qn_skip(*text, strlen(mark));
+    return found;
+}
+
+static int take_sign(quern_bytes *text)
+{
+    if (take(text, "-") || take(text, "\u2212"))
+        return -1;
+    take(text, "+");
+    return 1;
+}
+
+static size_t take_digits(quern_bytes *text)
+{
+    size_t count = 0;
+    while (count < text->size && qn_is_digit(text->data[count]))
+        count++;
+    *text = qn_skip(*text, count);
+    return count;
+}
+
+static bool take_space(quern_bytes *text)
+{
+    return take(text, " ") || take(text, "\u00a0") || take(text, "\u202f");
+}
+
+static void skip_spaces(quern_bytes *text)
+{
+    for (;;) {
+        if (text->size && qn_is_space(text->data[0]))
+            *text = qn_skip(*text, 1);
+        else if (!text->size || qn_is_digit(text->data[0]) || !take_space(text))
+            return;
+    }
+}
+
+/* Takes groups up to the last that has three digits; those before it may have two, as in India.
+ * What is left over makes the text no number, so that "1,5" never reads as 15. */
+static void take_groups(quern_bytes *text, const char *mark)
+{
+    quern_bytes rest = *text;
+    while (take(&rest, mark) || take_space(&rest) || take(&rest, "'") || take(&rest, "\u2019")) {
+        size_t count = take_digits(&rest);
+        if (count == 3)
+            *text = rest;
+        else if (count != 2)
+            return;
+    }
+}
+
+/* A huge exponent stops growing, still beyond anything that the digits could make up for. */
+static bool take_exponent(quern_bytes *text, int64_t *exponent)
+{
+    *exponent = 0;
+    if (!text->size || !(take(text, "e") || take(text, "E")))
+        return true;
+    int sign = take_sign(text);
+    const char *digits = text->data;
+    size_t count = take_digits(text);
+    for (size_t i = 0; i < count && *exponent < INT64_MAX / 100; i++)
+        *exponent = *exponent * 10 + (digits[i] - '0');
+    *exponent *= sign;
+    return count > 0;
+}
+
+static bool is_significant(char byte)
+{
+    return byte >= '1' && byte <= '9';
+}
+
+/* Drops the zeros at both ends, keeping the value. Returns how many digits are left. */
+static size_t trim_zeros(quern_bytes *digits, int64_t *scale)
+{
+    while (digits->size && !is_significant(digits->data[0]))
+        *digits = qn_skip(*digits, 1);
+    while (digits->size && !is_significant(digits->data[digits->size - 1]))
+        *scale -= digits->data[--digits->size] == '0';
+    size_t count = 0;
+    for (size_t i = 0; i < digits->size; i++)
+        count += qn_is_digit(digits->data[i]);
+    return count;
+}
+
+static quern_number from_trimmed(int sign, quern_bytes digits, size_t count, int scale)
+{
+    if (count == 0)
+        return (quern_number){0};
+    quern_number wide = {sign, scale, digits}, narrow = {.scale = scale > 0 ? scale : 0};
+    if (count > MAX_WORD_DIGITS || scale > MAX_SCALE)
+        return wide;
+    uint64_t magnitude = 0;
+    for (size_t i = 0; i < digits.size; i++)
+        if (qn_is_digit(digits.data[i]))
+            magnitude = magnitude * 10 + (uint64_t)(digits.data[i] - '0');
+    bool fits = !__builtin_mul_overflow(magnitude, sign, &narrow.digits) &&
+                quern_shift_digits(&narrow.digits, -scale);
+    return fits ? narrow : wide;
+}
+
+quern_number qn_decimal_of(int sign, quern_bytes digits, int scale)
+{
+    int64_t trimmed_scale = scale;
+    size_t count = trim_zeros(&digits, &trimmed_scale);
+    return from_trimmed(sign, digits, count, (int)trimmed_scale);
+}
+
+qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number)
+{
+    if (text.size == 0)
+        return QN_NOT_A_NUMBER;
+    skip_spaces(&text);
+    int sign = take_sign(&text);
+    quern_bytes digits = text;
+    size_t leading = take_digits(&text);
+    if (style != QN_PLAIN && leading >= 1 && leading <= 3 && digits.data[0] != '0')
+        take_groups(&text, style == QN_THOUSANDS ? "," : ".");
+    size_t places = take(&text, style == QN_DECIMAL_COMMA ? "," : ".") ? take_digits(&text) : 0;
+    digits.size -= text.size;
+
+    int64_t exponent;
+    if (leading + places == 0 || !take_exponent(&text, &exponent))
+        return QN_NOT_A_NUMBER;
+    skip_spaces(&text);
+    if (text.size)
+        return QN_NOT_A_NUMBER;
+
+    int64_t scale = (int64_t)places - exponent;
+    size_t count = trim_zeros(&digits, &scale);
+    if (count && (scale > QN_MAX_PLACES || (int64_t)count - scale > QN_MAX_PLACES))
+        return QN_TOO_WIDE;
+    *number = from_trimmed(sign, digits, count, (int)scale);
+    return QN_NUMBER;
+}
+
+static const char *style_hint(quern_bytes text, qn_number_style style)
+{
+    quern_number unused;
+    bool thousands = qn_decimal_parse(text, QN_THOUSANDS, &unused) == QN_NUMBER;
+    bool comma = qn_decimal_parse(text, QN_DECIMAL_COMMA, &unused) == QN_NUMBER;
+    if (thousands && style == QN_DECIMAL_COMMA)
+        return " under --decimal-comma";
+    if (thousands && comma)
+        return "; give --thousands for numbers like 1,234.5 or --decimal-comma for 1.234,5";
+    if (thousands)
+        return "; give --thousands to read numbers like 1,234.5";
+    return comma ? "; give --decimal-comma to read numbers like 1,5 or 1.234,5" : "";
+}
+
+quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,
+                             quern_error *err)
+{
+    qn_reading reading = qn_decimal_parse(text, style, number);
+    if (reading == QN_NUMBER)
+        return QUERN_OK;
+    qn_excerpt excerpt = qn_excerpt_of(text);
+    if (reading == QN_TOO_WIDE)
+        return qn_error(err, QUERN_FAILED, "'%s' has over %d digits before or after its point",
+                        excerpt.text, QN_MAX_PLACES);
+    return qn_error(err, QUERN_FAILED, "'%s' is not a number%s", excerpt.text,
+                    style_hint(text, style));
+}
+
+void qn_digits_open(qn_digits *digits, const quern_number *number)
+{
+    quern_bytes text = number->wide;
+    if (!text.size) {
+        const char *end = qn_format_int(digits->room, number->digits);
+        text = qn_bytes(digits->room, (size_t)(end - digits->room));
+    }
+    int64_t scale = number->scale;
+    digits->left = trim_zeros(&text, &scale);
+    digits->next = text.data;
+    digits->sign = (number->digits > 0) - (number->digits < 0);
+    digits->exponent = digits->left ? (int)((int64_t)digits->left - scale) : 0;
+}
+
+int quern_number_compare(const quern_number *a, const quern_number *b)
+{
+    int64_t x = a->digits, y = b->digits;
+    if (!a->wide.size && !b->wide.size && quern_shift_digits(&x, b->scale - a->scale) &&
+        quern_shift_digits(&y, a->scale - b->scale))
+        return (x > y) - (x < y);
+
+    qn_digits first, second;
+    qn_digits_open(&first, a);
+    qn_digits_open(&second, b);
+    if (first.sign != second.sign)
+        return first.sign - second.sign;
+    int order = first.exponent - second.exponent;
+    while (order == 0 && (first.left || second.left))
+        order = qn_digits_take(&first) - qn_digits_take(&second);
+    return order * first.sign;
+}
+
+size_t qn_decimal_text_bytes(const quern_number *number)
+{
+    return QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)abs(number->scale);
+}
+
+quern_value qn_decimal_value(const quern_number *number, char *room)
+{
+    quern_number shortest = *number;
+    for (; !shortest.wide.size && shortest.scale > 0 && shortest.digits % 10 == 0; shortest.scale--)
+        shortest.digits /= 10;
+    if (!shortest.wide.size && shortest.scale == 0)
+        return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
+
+    qn_digits digits;
+    qn_digits_open(&digits, &shortest);
+    char *out = room;
+    if (digits.sign < 0)
+        *out++ = '-';
+    /* Place 1 is the units, and place 0 the tenths. */
+    for (int place = digits.exponent > 0 ? digits.exponent : 1; place > 0 || digits.left; place--) {
+        if (place == 0)
+            *out++ = '.';
+        *out++ = (char)('0' + (place > digits.exponent ? 0 : qn_digits_take(&digits)));
+    }
+    return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(out - room))};
+}

@@ -1,0 +1,67 @@
+/* decimal.h: exact decimal numbers (quern_number): reading, comparing and printing them.
+ *
+ * Nothing here allocates, rounds or looks at the locale. total.h adds them up. */
+#ifndef QN_DECIMAL_H
+#define QN_DECIMAL_H
+
+#include "base/error.h"
+#include "base/number.h"
+
+/* The most digits that a number may have before its point, and the most after it. Without a limit,
+ * the eleven bytes of 1e999999999 would print as a gigabyte. */
+#define QN_MAX_PLACES 10000
+
+/* Under the last two, spaces and apostrophes may also group digits. */
+typedef enum qn_number_style {
+    QN_PLAIN,         /* 1234.5 */
+    QN_THOUSANDS,     /* 1,234.5 */
+    QN_DECIMAL_COMMA, /* 1.234,5 */
+} qn_number_style;
+
+typedef enum qn_reading { QN_NUMBER, QN_NOT_A_NUMBER, QN_TOO_WIDE } qn_reading;
+
+/* Takes the whole text, such as "12", " +5. ", "-.5" or "1.5e-3". */
+qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number);
+
+/* The same for input. The error names the option under which the text would be a number. */
+quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,
+                             quern_error *err);
+
+/* The number that `sign` (1 or -1) * `digits` / 10^`scale` stands for, wide only if it must be.
+ * Bytes that are no digits are passed over. */
+quern_number qn_decimal_of(int sign, quern_bytes digits, int scale);
+
+/* Any number, digit by digit: `sign` * 0.DIGITS * 10^`exponent`. The first and last digits are not
+ * 0, so zero has none. It may point into itself, and must not be copied. */
+typedef struct qn_digits {
+    int sign, exponent;
+    size_t left;
+    const char *next;
+    char room[QN_NUMBER_TEXT_BYTES];
+} qn_digits;
+
+void qn_digits_open(qn_digits *digits, const quern_number *number);
+
+static inline bool qn_is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+/* Past the last digit come zeros. */
+static inline int qn_digits_take(qn_digits *digits)
+{
+    if (digits->left == 0)
+        return 0;
+    digits->left--;
+    while (!qn_is_digit(*digits->next))
+        digits->next++;
+    return *digits->next++ - '0';
+}
+
+/* The room that qn_decimal_value needs. */
+size_t qn_decimal_text_bytes(const quern_number *number);
+
+/* QUERN_INT if it is one; else QUERN_DECIMAL, in `room`, without exponent or trailing zeros. */
+quern_value qn_decimal_value(const quern_number *number, char *room);
+
+#endif
