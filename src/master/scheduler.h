@@ -7,7 +7,7 @@
  * starts only while every task of an earlier stage is accepted; lower numbers start first. The
  * first attempt to finish is KEPT, but its result, like a certain error, is provisional until all
  * earlier tasks are accepted. That gives the first error in input order, and lets a split guess
- * where it begins.
+ * where it begins. No task starts after one with an error, unless a wrong guess may explain that.
  *
  * Invariants: a task has at most one kept attempt, and is accepted at most once between
  * revocations; a worker never has more slots in use than it has; a late or repeated report changes
@@ -20,8 +20,10 @@
 typedef struct qn_sched qn_sched;
 
 typedef struct qn_sched_config {
-    uint32_t attempts;   /* failures that end a task; with 1, no task ever starts twice */
-    uint64_t timeout_ms; /* without progress */
+    /* The failures, or losses of its result, that end a task; at least 1. With 1 a task starts
+     * again only after a wrong guess, and whatever else would be rerun for free ends the job. */
+    uint32_t attempts;
+    uint64_t timeout_ms; /* without a PROGRESS, whether or not `done` grows */
     bool can_kill;       /* else a timeout is the end of the job */
     bool backups;
 } qn_sched_config;
@@ -29,9 +31,9 @@ typedef struct qn_sched_config {
 typedef enum qn_sched_event_kind {
     QN_ON_TICK,
     QN_ON_TASK,        /* stage, cost, continues */
-    QN_ON_LIMIT,       /* tasks from `task` on may not start yet; at first there is no limit */
+    QN_ON_LIMIT,       /* no attempt at a task from `task` on may start; at first, no limit */
     QN_ON_DROP,        /* forget the tasks from `task` on; their numbers are used again */
-    QN_ON_WORKER_UP,   /* worker, slots */
+    QN_ON_WORKER_UP,   /* worker, slots; a worker's number is never used again */
     QN_ON_WORKER_LOST, /* worker, blameless: its attempts have ended */
     QN_ON_PROGRESS,    /* attempt, done */
     QN_ON_SUCCESS,     /* attempt, begin, end, restored */
@@ -43,7 +45,8 @@ typedef enum qn_failure {
     QN_FAIL_CHANCE,  /* a crash or the like: spends an attempt. Also the end of a cancelled one */
     QN_FAIL_CERTAIN, /* it would recur: ends the job, once it is confirmed */
     QN_FAIL_MEMORY,  /* runs again with twice the slots, for free; certain when it has them all */
-    QN_FAIL_INPUT,   /* the output of `task` is lost: that is revoked, and this waits, for free */
+    QN_FAIL_INPUT,   /* the output of `task` is lost: this waits, for free, and that is revoked
+                        unless it has been accepted again since this attempt started */
     QN_FAIL_MENDED,  /* the driver has removed the cause: runs again, with all its attempts back */
 } qn_failure;
 
@@ -62,23 +65,26 @@ typedef struct qn_sched_event {
 
 typedef enum qn_action_kind {
     QN_DO_START,   /* attempt (numbered from 0), task, worker, slots, ordinal, backup, begin */
-    QN_DO_CANCEL,  /* attempt; its slots stay in use until its end is reported */
+    QN_DO_CANCEL,  /* attempt, worker; its slots stay in use until its end is reported */
     QN_DO_KEEP,    /* attempt, task: hold on to this result, or certain error */
     QN_DO_DISCARD, /* attempt, task: once for every attempt that has ended and is not, or no longer,
                       kept */
     QN_DO_ACCEPT,  /* attempt, task: the kept result counts. In task order, but for revoked tasks */
-    QN_DO_RETIRE,  /* worker: it keeps failing tasks that others can do */
-    QN_DO_GIVE_UP, /* attempt, task, reason: the job has failed, and nothing more will start */
+    QN_DO_RETIRE,  /* worker: it keeps failing tasks that others can do. Report its loss */
+    QN_DO_GIVE_UP, /* attempt, task, reason: the job has failed. No action follows */
 } qn_action_kind;
 
 typedef enum qn_reason {
     QN_REASON_ERROR,    /* `attempt` failed, and cannot be mended by running it again */
     QN_REASON_ATTEMPTS, /* `attempt` was the last that the task had */
-    QN_REASON_TIMEOUT,  /* `attempt` hung, and was the last or cannot be killed */
-    QN_REASON_LOST,     /* the output of `task` has been lost too often */
+    QN_REASON_TIMEOUT,  /* `attempt` hung, and was the last or cannot be killed. It may be one that
+                           was cancelled, even at a task that has been dropped */
+    QN_REASON_LOST,     /* the output of `task` has been lost too often; `attempt` is the reader
+                           that missed it or, after a REVOKE, the one that made it */
 } qn_reason;
 
-/* An attempt's DISCARD never comes before a GIVE_UP that names it. */
+/* An attempt's DISCARD never comes before a GIVE_UP that names it. After a GIVE_UP the driver
+ * itself clears away the attempts that are left. */
 typedef struct qn_action {
     qn_action_kind kind;
     uint32_t attempt, task, worker, slots;
@@ -95,7 +101,8 @@ qn_sched *qn_sched_new(const qn_sched_config *config);
 void qn_sched_free(qn_sched *sched);
 
 /* Borrows `event`. `now_ms` never decreases. Fails only when out of memory. The driver may step
- * while it drains, to report on the action in hand. Ticks should come every 20 ms or so. */
+ * while it drains, to report on the action in hand: an ACCEPT or a START is the last action that
+ * has been decided. Ticks should come every 20 ms or so. */
 quern_status qn_sched_step(qn_sched *sched, uint64_t now_ms, const qn_sched_event *event,
                            quern_error *err);
 /* Returns false when nothing is left to do before the next event. */
