@@ -1,0 +1,66 @@
+# Shortcuts over CMake. docs/development.md describes each target.
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 60
+BENCH_DATA ?= build/bench-data
+BENCH_FLAGS ?=
+
+.PHONY: all demo test test-asan test-tsan asan fuzz lint bench limits clean
+# The targets share build folders and the package manager; each is parallel inside.
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+# Configuring every time finds libraries that were installed since, and naming no generator keeps
+# the folder's own.
+configure = cmake -S . -B $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS)
+compile = cmake --build $(1) --parallel $(JOBS)
+check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
+sanitized = -DQUERN_TESTS=ON \
+	-DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DCMAKE_CXX_FLAGS_RELWITHDEBINFO='-O1 -g'
+asan_options = $(sanitized) -DQUERN_SANITIZE=address,undefined -DQUERN_FUZZ=ON
+tsan_options = $(sanitized) -DQUERN_SANITIZE=thread
+
+all:
+	@$(call configure,build) || \
+		{ echo "On Debian, 'scripts/install-packages build' installs what is needed." >&2; exit 1; }
+	@$(call compile,build) --target quern
+
+demo: packages-build all
+	build/quern wordcount --lower --pattern '[a-z]+' --top 10 examples/data/mill.txt
+
+test: packages-build+test
+	$(call configure,build,-DQUERN_TESTS=ON)
+	$(call compile,build)
+	$(call check,build)
+
+asan: packages-build+test+sanitize
+	CC=clang CXX=clang++ $(call configure,build/asan,$(asan_options))
+	$(call compile,build/asan)
+
+test-asan: asan
+	$(call check,build/asan)
+
+test-tsan: packages-build+test
+	$(call configure,build/tsan,$(tsan_options))
+	$(call compile,build/tsan)
+	$(call check,build/tsan)
+
+fuzz: asan
+	scripts/fuzz build/asan $(FUZZ_SECONDS)
+
+lint: packages-build+test+lint
+	$(call configure,build,-DQUERN_TESTS=ON)
+	scripts/lint
+
+bench: packages-build+bench all
+	scripts/with-conda-tools 'duckdb-cli polars' bench/compare --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+limits: packages-build+bench all
+	bench/limits --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+clean:
+	rm -rf build
+
+# packages-A+B installs the groups A and B of scripts/packages.txt.
+packages-%:
+	@scripts/install-packages $(subst +, ,$*)
