@@ -290,9 +290,9 @@ static void note_progress(qn_sched *sched, uint32_t id, uint64_t done)
 
 static void survey(qn_sched *sched)
 {
-    if (sched->now_ms < sched->next_survey_ms)
+    if (sched->now_ms - sched->surveyed_ms < qn_sched_survey_interval_ms(sched))
         return;
-    sched->next_survey_ms = sched->now_ms + qn_sched_survey_interval_ms(sched);
+    sched->surveyed_ms = sched->now_ms;
     bool work_waits = qn_sched_next_task(sched) != QN_NONE;
     QN_FOR_MEMBERS (id, &sched->running) {
         const sched_attempt *attempt = &sched->attempts[id];

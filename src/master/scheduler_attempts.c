@@ -85,11 +85,12 @@ static void start(qn_sched *sched, qn_action action)
         .advanced_ms = sched->now_ms,
         .begin = action.begin,
         .begin_known = action.begin_known,
+        .backup = action.backup,
     };
     if (action.backup) {
         task->rival = action.attempt;
         task->backups++;
-        sched->stages[task->stage].backups++;
+        sched->stages[task->stage].bets++;
     } else {
         task->first = action.attempt;
     }

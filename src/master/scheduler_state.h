@@ -46,7 +46,7 @@ typedef struct sched_attempt {
     uint64_t heard_ms;    /* its last sign of life, or when it was cancelled */
     uint64_t advanced_ms; /* when `done` last grew */
     uint64_t done, begin, end;
-    bool begin_known;
+    bool begin_known, backup;
 } sched_attempt;
 
 typedef enum sched_worker_state {
@@ -66,13 +66,14 @@ typedef struct sched_worker {
 /* What the stage's successful attempts have shown of its pace. */
 typedef struct sched_stage {
     uint32_t number;
-    uint32_t samples, backups;
+    uint32_t samples;
+    uint32_t bets; /* backups that have not won */
     double total_ms, total_cost;
 } sched_stage;
 
 struct qn_sched {
     qn_sched_config config;
-    uint64_t now_ms, next_survey_ms;
+    uint64_t now_ms, surveyed_ms;
     uint32_t limit;
     bool given_up;
     /* Running out of memory sticks, and the next step reports it. */
