@@ -352,6 +352,49 @@ bool quern_next_word(quern_bytes *text, quern_bytes *word);
 #define QUERN_WORD_BATCH 256
 size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH]);
 
+/* Other ideas of a word. With no rule set, a word is what quern_next_word takes. */
+typedef struct quern_word_rules {
+    bool lower;             /* the text is put in lower case first */
+    const char *pattern;    /* each match is a word */
+    bool unicode;           /* ICU finds the words of any language, which are then case-folded */
+    quern_bytes dictionary; /* for `unicode`: terms to keep whole, one on each line */
+    quern_bytes stop_words; /* words to leave out */
+} quern_word_rules;
+
+/* Make a lexicon in `prepare`, and from it a cutter in each task. As with every quern_*_new, the
+ * object lasts as quern_alloc's memory does, and NULL means that the task has failed. */
+typedef struct quern_lexicon quern_lexicon;
+typedef struct quern_cutter quern_cutter;
+const quern_lexicon *quern_lexicon_new(quern_task *task, const quern_word_rules *rules);
+quern_cutter *quern_cutter_new(quern_task *task, const quern_lexicon *lexicon);
+
+/* Passes the words of `text` to `take`, some at a time. */
+typedef void quern_take_words(quern_task *task, const quern_bytes *words, size_t count);
+void quern_cut_words(quern_cutter *cutter, quern_bytes text, quern_take_words *take);
+
+/* Patterns are PCRE2's regular expressions, on UTF-8. A byte that is not UTF-8 is no error: `.` and
+ * `[^x]` match it. Make a pattern in `prepare`, and from it a matcher in each task. */
+typedef enum quern_pattern_flags {
+    QUERN_IGNORE_CASE = 1,
+    QUERN_LITERAL = 2,       /* no character is special */
+    QUERN_PATTERN_LINES = 4, /* for quern_next_matching_line */
+} quern_pattern_flags;
+
+typedef struct quern_pattern quern_pattern;
+typedef struct quern_matcher quern_matcher;
+const quern_pattern *quern_pattern_new(quern_task *task, const char *regex, unsigned flags);
+quern_matcher *quern_matcher_new(quern_task *task, const quern_pattern *pattern);
+
+/* Starts on a text. Then take either its matches, or the lines that hold one, each with its end (LF
+ * or CRLF, which the pattern does not see). A pattern that backtracks without end fails the task.
+ */
+void quern_search(quern_matcher *matcher, quern_bytes text);
+bool quern_next_match(quern_matcher *matcher, quern_bytes *match);
+bool quern_next_matching_line(quern_matcher *matcher, quern_bytes *line);
+
+/* What a group, from 1, took in the last quern_next_match; `data` is NULL if it had no part. */
+quern_bytes quern_match_group(const quern_matcher *matcher, size_t group);
+
 /* An exact number: `digits` / 10^`scale`, with a scale from 0 to 18. One that does not fit is wide:
  * `digits` is then its sign, `wide` borrows the digits from its text, and any scale may occur. */
 typedef struct quern_number {
@@ -359,6 +402,19 @@ typedef struct quern_number {
     int scale;
     quern_bytes wide;
 } quern_number;
+
+/* Takes the whole text, such as "12", " +5. ", "-.5" or "1.5e-3", or returns false. A number may
+ * have 10,000 digits before its point and 10,000 after it. */
+bool quern_parse_number(quern_bytes text, quern_number *number);
+
+/* The same for one of quern_fields, as the options `thousands` and `decimal_comma` say. If it is no
+ * number, the record is rejected with a message that holds `name`. */
+bool quern_read_number(quern_task *task, const char *name, const quern_value *field,
+                       quern_number *number);
+
+/* The number as QUERN_INT, or else as QUERN_DECIMAL without trailing zeros, whose text replaces
+ * what was in `room`. */
+quern_value quern_number_value(quern_task *task, const quern_number *number, quern_buffer *room);
 
 /* Multiplies by 10^`places`. Returns false, with `*digits` spoilt, if that overflows. */
 static inline bool quern_shift_digits(int64_t *digits, int places)
@@ -375,10 +431,50 @@ int quern_number_compare(const quern_number *a, const quern_number *b);
 /* A sum of any width. Clear it, add to it, then take either its sum or its mean, which lasts until
  * it is cleared again. A mean has 17 digits, or the places of the sum if that keeps more. */
 typedef struct quern_total quern_total;
+quern_total *quern_total_new(quern_task *task);
 void quern_total_clear(quern_total *total);
 void quern_total_add(quern_total *total, const quern_number *number);
 quern_number quern_total_sum(quern_total *total);
 quern_number quern_total_mean(quern_total *total, uint64_t count);
+
+/* A moment in the years 0 to 9999, counted from the start of 1970 in UTC. */
+typedef struct quern_time {
+    int64_t seconds;
+    int32_t nanoseconds;
+} quern_time;
+
+/* Takes ISO 8601 ("2024-01-31", "2024-01-31 09:30", "2024-01-31T09:30:00.5+01:00") or the time of
+ * an access log. Without an offset it is UTC. The second rejects a record, as for numbers. */
+bool quern_parse_time(quern_bytes text, quern_time *time);
+bool quern_read_time(quern_task *task, const char *name, quern_bytes text, quern_time *time);
+
+/* As much of "2024-01-31T08:30", in UTC, as names the unit that the time lies in. */
+typedef enum quern_time_unit {
+    QUERN_YEAR,
+    QUERN_MONTH,
+    QUERN_DAY,
+    QUERN_HOUR,
+    QUERN_MINUTE,
+} quern_time_unit;
+#define QUERN_BUCKET_SIZE 16
+quern_bytes quern_time_bucket(quern_time time, quern_time_unit unit, char room[QUERN_BUCKET_SIZE]);
+
+/* quern_key: the engine compares only bytes, so any other order is a way to write a key. Each call
+ * appends one field, and keys then sort by their fields in turn. It returns false if the task has
+ * failed for memory. NaN comes after every other double. */
+typedef enum quern_order { QUERN_ASCENDING, QUERN_DESCENDING } quern_order;
+bool quern_key_int(quern_task *task, quern_buffer *key, int64_t value, quern_order order);
+bool quern_key_double(quern_task *task, quern_buffer *key, double value, quern_order order);
+bool quern_key_text(quern_task *task, quern_buffer *key, quern_bytes value, quern_order order);
+bool quern_key_time(quern_task *task, quern_buffer *key, quern_time value, quern_order order);
+bool quern_key_number(quern_task *task, quern_buffer *key, const quern_number *value,
+                      quern_order order);
+
+/* Each takes a field off the front of a key, or returns false if none is there. Text is appended to
+ * `text`. A time is two integers: its seconds and its nanoseconds. */
+bool quern_key_take_int(quern_bytes *key, quern_order order, int64_t *value);
+bool quern_key_take_double(quern_bytes *key, quern_order order, double *value);
+bool quern_key_take_text(quern_task *task, quern_bytes *key, quern_order order, quern_buffer *text);
 
 /* ---- 8. Running a job ---- */
 

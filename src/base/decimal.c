@@ -2,40 +2,21 @@
  * because everything we do with them (compare, add, print, encode) walks their digits once. */
 #include "base/decimal.h"
 
-#include "base/scan.h"
-
 #include <stdlib.h>
 
 enum { MAX_SCALE = 18, MAX_WORD_DIGITS = 19 };
 
-static bool take(quern_bytes *text, const char *mark)
-{
-    bool found = qn_starts_with(*text, quern_text(mark));
-    if (found)
-        *text = qn_skip(*text, strlen(mark));
-    return found;
-}
-
 static int take_sign(quern_bytes *text)
 {
-    if (take(text, "-") || take(text, "\u2212"))
+    if (qn_take(text, "-") || qn_take(text, "\u2212"))
         return -1;
-    take(text, "+");
+    qn_take(text, "+");
     return 1;
-}
-
-static size_t take_digits(quern_bytes *text)
-{
-    size_t count = 0;
-    while (count < text->size && qn_is_digit(text->data[count]))
-        count++;
-    *text = qn_skip(*text, count);
-    return count;
 }
 
 static bool take_space(quern_bytes *text)
 {
-    return take(text, " ") || take(text, "\u00a0") || take(text, "\u202f");
+    return qn_take(text, " ") || qn_take(text, "\u00a0") || qn_take(text, "\u202f");
 }
 
 static void skip_spaces(quern_bytes *text)
@@ -53,8 +34,9 @@ static void skip_spaces(quern_bytes *text)
 static void take_groups(quern_bytes *text, const char *mark)
 {
     quern_bytes rest = *text;
-    while (take(&rest, mark) || take_space(&rest) || take(&rest, "'") || take(&rest, "\u2019")) {
-        size_t count = take_digits(&rest);
+    while (qn_take(&rest, mark) || take_space(&rest) || qn_take(&rest, "'") ||
+           qn_take(&rest, "\u2019")) {
+        size_t count = qn_take_digits(&rest);
         if (count == 3)
             *text = rest;
         else if (count != 2)
@@ -66,11 +48,11 @@ static void take_groups(quern_bytes *text, const char *mark)
 static bool take_exponent(quern_bytes *text, int64_t *exponent)
 {
     *exponent = 0;
-    if (!text->size || !(take(text, "e") || take(text, "E")))
+    if (!text->size || !(qn_take(text, "e") || qn_take(text, "E")))
         return true;
     int sign = take_sign(text);
     const char *digits = text->data;
-    size_t count = take_digits(text);
+    size_t count = qn_take_digits(text);
     for (size_t i = 0; i < count && *exponent < INT64_MAX / 100; i++)
         *exponent = *exponent * 10 + (digits[i] - '0');
     *exponent *= sign;
@@ -118,17 +100,36 @@ quern_number qn_decimal_of(int sign, quern_bytes digits, int scale)
     return from_trimmed(sign, digits, count, (int)trimmed_scale);
 }
 
-qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number)
+/* Digits with at most one point, too few to overflow, after an optional minus sign. */
+static bool parse_simple(quern_bytes text, char point, quern_number *number)
 {
-    if (text.size == 0)
-        return QN_NOT_A_NUMBER;
+    int sign = qn_take(&text, "-") ? -1 : 1;
+    if (text.size > MAX_SCALE)
+        return false;
+    int64_t digits = 0;
+    size_t points = 0, places = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (qn_is_digit(text.data[i]))
+            digits = digits * 10 + (text.data[i] - '0');
+        else if (text.data[i] == point && points++ == 0)
+            places = text.size - 1 - i;
+        else
+            return false;
+    }
+    *number = (quern_number){.digits = sign * digits, .scale = (int)places};
+    return text.size > points;
+}
+
+static qn_reading parse_any(quern_bytes text, qn_number_style style, quern_number *number)
+{
     skip_spaces(&text);
     int sign = take_sign(&text);
     quern_bytes digits = text;
-    size_t leading = take_digits(&text);
+    size_t leading = qn_take_digits(&text);
     if (style != QN_PLAIN && leading >= 1 && leading <= 3 && digits.data[0] != '0')
         take_groups(&text, style == QN_THOUSANDS ? "," : ".");
-    size_t places = take(&text, style == QN_DECIMAL_COMMA ? "," : ".") ? take_digits(&text) : 0;
+    size_t places =
+        qn_take(&text, style == QN_DECIMAL_COMMA ? "," : ".") ? qn_take_digits(&text) : 0;
     digits.size -= text.size;
 
     int64_t exponent;
@@ -144,6 +145,21 @@ qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_numbe
         return QN_TOO_WIDE;
     *number = from_trimmed(sign, digits, count, (int)scale);
     return QN_NUMBER;
+}
+
+qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number)
+{
+    if (text.size == 0)
+        return QN_NOT_A_NUMBER;
+    if (qn_decimal_parse_short(text, style, number) ||
+        parse_simple(text, style == QN_DECIMAL_COMMA ? ',' : '.', number))
+        return QN_NUMBER;
+    return parse_any(text, style, number);
+}
+
+bool quern_parse_number(quern_bytes text, quern_number *number)
+{
+    return qn_decimal_parse(text, QN_PLAIN, number) == QN_NUMBER;
 }
 
 static const char *style_hint(quern_bytes text, qn_number_style style)

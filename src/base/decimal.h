@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "base/take.h"
 
 /* The most digits that a number may have before its point, and the most after it. Without a limit,
  * the eleven bytes of 1e999999999 would print as a gigabyte. */
@@ -22,6 +23,38 @@ typedef enum qn_reading { QN_NUMBER, QN_NOT_A_NUMBER, QN_TOO_WIDE } qn_reading;
 
 /* Takes the whole text, such as "12", " +5. ", "-.5" or "1.5e-3". */
 qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number);
+
+/* Its short cut, for up to 8 bytes that are digits, a point and a minus sign; false for any other
+ * text. No branch depends on the sign, the length or where the point is, as none can be foreseen.
+ */
+static inline QN_READS_AHEAD bool qn_decimal_parse_short(quern_bytes text, qn_number_style style,
+                                                         quern_number *number)
+{
+    typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
+    const uint64_t each_byte = 0x0101010101010101U;
+    if (text.size - 1 >= 8 || !qn_can_read16(text.data))
+        return false;
+    uint64_t word = le64toh(*(const loose_word *)(const void *)text.data);
+    uint64_t negative = (word & 0xff) == '-';
+
+    /* Digits become their values, and move to the top, behind leading zeros. */
+    word = ((word ^ each_byte * '0') & ~(negative * 0xff)) << 8 * (8 - text.size);
+    uint64_t others = ((word + each_byte * (128 - 10)) | word) >> 7 & each_byte;
+    uint64_t point = (style == QN_DECIMAL_COMMA ? ',' : '.') ^ '0', has_point = others != 0;
+    if ((others & (others - 1)) | ((word & others * 0xff) ^ others * point) |
+        (text.size == negative + has_point))
+        return false;
+
+    /* The digits before the point close its gap. Then pairs, fours and eights are joined. */
+    uint64_t before = word & (others - has_point);
+    word += before * 0xff - others * point;
+    word = (word * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ffU;
+    word = (word * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffffU;
+    word = (word * ((uint64_t)10000 << 32 | 1)) >> 32;
+    *number = (quern_number){.digits = (int64_t)((word ^ -negative) + negative),
+                             .scale = 7 - __builtin_ctzll(others | (uint64_t)1 << 56) / 8};
+    return true;
+}
 
 /* The same for input. The error names the option under which the text would be a number. */
 quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,
@@ -41,11 +74,6 @@ typedef struct qn_digits {
 } qn_digits;
 
 void qn_digits_open(qn_digits *digits, const quern_number *number);
-
-static inline bool qn_is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
 
 /* Past the last digit come zeros. */
 static inline int qn_digits_take(qn_digits *digits)

@@ -80,6 +80,25 @@ static void separators_are_read_only_under_their_option(void **state)
     assert_prints(parsed("10.000.000.000.000.000.001", QN_DECIMAL_COMMA), "10000000000000000001");
 }
 
+/* No short cut takes a leading space. */
+static void short_cuts_read_what_the_general_parser_reads(void **state)
+{
+    static const char alphabet[] = "0123456789009..,--/:\x80\xb5\xff";
+    uint64_t seed = 1;
+    for (int round = 0; round < 200000; round++) {
+        char text[12] = " ";
+        size_t size = 1 + random_below(&seed, 10);
+        for (size_t i = 1; i <= size; i++)
+            text[i] = alphabet[random_below(&seed, sizeof alphabet - 1)];
+        qn_number_style style = (qn_number_style)(round % 3);
+        quern_number quick, general;
+        qn_reading reading = qn_decimal_parse(qn_bytes(text, size + 1), style, &general);
+        assert_int_equal(qn_decimal_parse(qn_bytes(text + 1, size), style, &quick), reading);
+        if (reading == QN_NUMBER)
+            assert_int_equal(quern_number_compare(&quick, &general), 0);
+    }
+}
+
 static void width_has_a_limit(void **state)
 {
     assert_int_equal(parsed("9e9999", QN_PLAIN).scale, -9999);
@@ -152,6 +171,7 @@ int main(void)
         cmocka_unit_test(every_spelling_prints_in_one_way),
         cmocka_unit_test(other_text_is_no_number),
         cmocka_unit_test(separators_are_read_only_under_their_option),
+        cmocka_unit_test(short_cuts_read_what_the_general_parser_reads),
         cmocka_unit_test(width_has_a_limit),
         cmocka_unit_test(numbers_compare_by_value),
         cmocka_unit_test(sums_neither_wrap_nor_round),

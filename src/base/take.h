@@ -1,0 +1,40 @@
+/* take.h: the steps of a small parser. Each takes something off the front of a text. */
+#ifndef QN_TAKE_H
+#define QN_TAKE_H
+
+#include "base/scan.h"
+
+static inline bool qn_is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+QN_INLINE bool qn_take(quern_bytes *text, const char *mark)
+{
+    size_t size = strlen(mark);
+    if (text->size < size || memcmp(text->data, mark, size) != 0)
+        return false;
+    *text = qn_skip(*text, size);
+    return true;
+}
+
+/* Returns how many there were. */
+static inline size_t qn_take_digits(quern_bytes *text)
+{
+    size_t count = 0;
+    for (; text->size && qn_is_digit(text->data[0]); count++)
+        *text = qn_skip(*text, 1);
+    return count;
+}
+
+/* Without the ASCII whitespace at either end. */
+static inline quern_bytes qn_trimmed(quern_bytes text)
+{
+    while (text.size && qn_is_space(text.data[0]))
+        text = qn_skip(text, 1);
+    while (text.size && qn_is_space(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+#endif
