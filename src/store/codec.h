@@ -27,9 +27,8 @@ typedef struct qn_decoding {
 
 /* Replaces `*reader` with a reader of the text that it holds: decompressed (every member, with
  * checksums verified), without a byte-order mark, and in UTF-8 if it was UTF-16 or UTF-32 with a
- * mark or has an `encoding`. Other bytes pass unchanged. Whether or not this fails, the caller
- * closes
- * `*reader`. */
+ * mark or has an `encoding`. A mark outranks the `encoding`. Other bytes pass unchanged. Whether or
+ * not this fails, the caller closes `*reader`. */
 quern_status qn_decode(qn_reader **reader, qn_decoding *decoding, qn_budget *budget,
                        quern_error *err);
 

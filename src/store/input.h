@@ -8,6 +8,7 @@
  * the machines that mount one file system. */
 typedef struct qn_file_stamp {
     uint64_t size, inode, modified_ns, changed_ns;
+    uint64_t born_ns; /* since an inode's number is used again; 0 if unknown */
 } qn_file_stamp;
 
 typedef struct qn_input {
@@ -31,10 +32,10 @@ typedef struct qn_listing {
 } qn_listing;
 
 /* Lists `arguments` in order, folders recursively and by name as bytes. The walk leaves out hidden
- * names, special files, symbolic links that loop, and the `excluded` paths (the job's outputs and
- * work folder, which need not exist); an argument is taken whatever it is. Fails on what is missing
- * or unreadable, and with QUERN_NO_MEMORY past `limit_bytes`. Few descriptors are open at a time.
- */
+ * names, special files, symbolic links that loop, and the file that is standard output, and the
+ * `excluded` paths (the job's outputs and work folder, which need not exist); an argument is taken
+ * whatever it is. Fails on what is missing or unreadable, and with QUERN_NO_MEMORY past
+ * `limit_bytes`. Few descriptors are open at a time. */
 quern_status qn_list_inputs(qn_listing *listing, const char *const *arguments,
                             const char *const *excluded, size_t limit_bytes, quern_error *err);
 void qn_listing_release(qn_listing *listing);

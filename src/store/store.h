@@ -40,6 +40,7 @@ typedef struct qn_object_writer {
     qn_store *store;
     qn_object_id id;
     uint64_t size;
+    size_t expected_bytes;
     qn_region memory;
     int fd; /* when `on_disk` */
     bool on_disk;

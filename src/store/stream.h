@@ -15,6 +15,8 @@ typedef struct qn_reader_ops {
     quern_status (*read)(qn_reader *reader, char *into, size_t size, size_t *got, quern_error *err);
     /* Whether a read would have to wait for a slow writer. NULL means never. */
     bool (*idle)(qn_reader *reader);
+    /* Fails if the file has changed in a way that puts what was read in doubt. May be NULL. */
+    quern_status (*verify)(qn_reader *reader, quern_error *err);
     /* Frees the reader, and those under it. */
     void (*close)(qn_reader *reader);
 } qn_reader_ops;
@@ -26,6 +28,11 @@ struct qn_reader {
 static inline bool qn_reader_idle(qn_reader *reader)
 {
     return reader->ops->idle && reader->ops->idle(reader);
+}
+
+static inline quern_status qn_reader_verify(qn_reader *reader, quern_error *err)
+{
+    return reader->ops->verify ? reader->ops->verify(reader, err) : QUERN_OK;
 }
 
 static inline void qn_reader_close(qn_reader *reader)

@@ -18,6 +18,9 @@ quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error
  * folder also sweeps those of dead jobs. Any thread may call this. */
 quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error *err);
 
+/* The same, but NULL where a scratch folder would have to be made. */
+const char *qn_workdir_path_if_made(qn_workdir *workdir);
+
 /* Deletes what an earlier job left there, except the names that `keep` (which may be NULL) wants.
  */
 quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, const char *name),

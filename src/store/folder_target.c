@@ -1,0 +1,352 @@
+/* The parts gather in a new folder inside a staging folder beside the output, and the commit swaps
+ * it in. The old output lands in the staging folder, and goes with it.
+ *
+ * Some folders cannot be swapped: a mount point, one in a place that we may not write to, and the
+ * current folder, where the user's shell would be left in a deleted one. There the staging folder
+ * is inside, and the files move one by one: _SUCCESS is the first to go and the last to come. */
+#include "store/target.h"
+
+#include "base/wire.h"
+#include "store/manifest.h"
+#include "store/staging.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SUCCESS_NAME "_SUCCESS"
+
+typedef struct folder_target {
+    qn_target target;
+    qn_target_config config;
+    bool fills_in_place;
+    qn_own_folder staging;
+    int new_folder; /* or -1 */
+    qn_staged_file part;
+    size_t part_count; /* that have ended */
+    bool part_is_adopted;
+    struct stat usual; /* of a file made in the new folder */
+    char path[PATH_MAX], parent[PATH_MAX], new_path[PATH_MAX], old_path[PATH_MAX];
+    char name[]; /* for messages */
+} folder_target;
+
+typedef struct part_name {
+    char text[48];
+} part_name;
+
+static part_name name_of_part(const folder_target *t, size_t index)
+{
+    part_name name;
+    (void)snprintf(name.text, sizeof name.text, "part-%05zu%s", index,
+                   qn_codec_suffix(t->config.codec));
+    return name;
+}
+
+static quern_status named(const folder_target *t, quern_status st, quern_error *err)
+{
+    return qn_error_wrap(err, st, "%s", t->name);
+}
+
+/* ---- Opening ---- */
+
+static bool can_be_swapped(const folder_target *t, const struct stat *folder)
+{
+    struct stat current, parent;
+    struct statx mount;
+    bool is_current = stat(".", &current) == 0 && current.st_dev == folder->st_dev &&
+                      current.st_ino == folder->st_ino;
+    bool is_mount = (stat(t->parent, &parent) == 0 && parent.st_dev != folder->st_dev) ||
+                    (statx(AT_FDCWD, t->path, 0, 0, &mount) == 0 &&
+                     (mount.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+    bool can_keep_owner = folder->st_uid == geteuid() || geteuid() == 0;
+    return !is_current && !is_mount && can_keep_owner &&
+           faccessat(AT_FDCWD, t->parent, W_OK, AT_EACCESS) == 0;
+}
+
+static quern_status check_existing(folder_target *t, const struct stat *old, quern_error *err)
+{
+    if (!S_ISDIR(old->st_mode))
+        return qn_error(err, QUERN_FAILED, "is not a folder; -O takes a folder, and -o a file");
+    if (faccessat(AT_FDCWD, t->path, W_OK, AT_EACCESS) != 0)
+        return qn_error_cause(err);
+    t->fills_in_place = !can_be_swapped(t, old);
+    qn_own_folder_sweep(t->path, QN_STAGING_PREFIX);
+    bool is_empty;
+    return qn_manifest_check(t->path, t->config.replace, NULL, &is_empty, err);
+}
+
+/* Making _SUCCESS first shows which mode and group a file gets here. umask(2) could tell the mode,
+ * but only by changing it under the other threads. */
+static quern_status make_success(folder_target *t, quern_error *err)
+{
+    QN_TRY(qn_staged_file_open(&t->part, t->new_folder, SUCCESS_NAME, O_CREAT | O_EXCL, err));
+    if (fstat(t->part.fd, &t->usual) != 0)
+        return qn_error_cause(err);
+    return qn_staged_file_close(&t->part, err);
+}
+
+static quern_status open_folder(folder_target *t, quern_error *err)
+{
+    int descriptor;
+    QN_TRY(qn_path_resolve(t->name, t->path, &descriptor, err));
+    qn_path_parent(t->parent, t->path);
+    struct stat old;
+    bool exists = stat(t->path, &old) == 0;
+    if (!exists && errno != ENOENT)
+        return qn_error_cause(err);
+    if (exists)
+        QN_TRY(check_existing(t, &old, err));
+    QN_TRY(qn_own_folder_make(&t->staging, t->fills_in_place ? t->path : t->parent,
+                              QN_STAGING_PREFIX, err));
+    QN_TRY(qn_path_join(t->new_path, t->staging.path, "new", err));
+    QN_TRY(qn_path_join(t->old_path, t->staging.path, "old", err));
+    if (mkdir(t->new_path, 0777) != 0)
+        return qn_error_cause(err);
+    t->new_folder = open(t->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (t->new_folder < 0)
+        return qn_error_cause(err);
+    if (exists && !t->fills_in_place)
+        QN_TRY(qn_copy_access(t->new_folder, t->path, &old, err));
+    return make_success(t, err);
+}
+
+/* ---- Parts ---- */
+
+static quern_status open_part(folder_target *t, quern_error *err)
+{
+    if (t->part.is_open)
+        return QUERN_OK;
+    return qn_staged_file_open(&t->part, t->new_folder, name_of_part(t, t->part_count).text,
+                               O_CREAT | O_EXCL, err);
+}
+
+static quern_status write_part(qn_target *target, quern_bytes bytes, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    quern_status st = open_part(t, err);
+    if (st == QUERN_OK)
+        st = t->part.writer.write(&t->part.writer, bytes, err);
+    return named(t, st, err);
+}
+
+static bool make_usual(const folder_target *t, const char *name)
+{
+    int fd = openat(t->new_folder, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    bool is_usual =
+        fchown(fd, (uid_t)-1, t->usual.st_gid) == 0 && fchmod(fd, t->usual.st_mode & ALLPERMS) == 0;
+    close(fd);
+    return is_usual;
+}
+
+static quern_status adopt_part(qn_target *target, const char *path, bool *adopted, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    part_name name = name_of_part(t, t->part_count);
+    *adopted = false;
+    if (qn_hands_down_access_list(t->new_folder) ||
+        linkat(AT_FDCWD, path, t->new_folder, name.text, 0) != 0)
+        return QUERN_OK;
+    *adopted = t->part_is_adopted = make_usual(t, name.text);
+    if (!*adopted && unlinkat(t->new_folder, name.text, 0) != 0)
+        return named(t, qn_error_cause(err), err);
+    return QUERN_OK;
+}
+
+/* To gzip and the others, a file of no bytes is damaged. */
+static quern_status compress_nothing(folder_target *t, quern_error *err)
+{
+    qn_compressor *compressor;
+    QN_TRY(qn_compressor_new(&compressor, t->config.codec, &t->part.writer, t->config.budget, err));
+    quern_status st = qn_compressor_finish(compressor, err);
+    qn_compressor_free(compressor);
+    return st;
+}
+
+static quern_status close_part(folder_target *t, quern_error *err)
+{
+    QN_TRY(open_part(t, err));
+    if (t->part.size == 0)
+        QN_TRY(compress_nothing(t, err));
+    return qn_staged_file_close(&t->part, err);
+}
+
+static quern_status end_part(qn_target *target, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    quern_status st = t->part_is_adopted ? QUERN_OK : close_part(t, err);
+    t->part_is_adopted = false;
+    t->part_count++;
+    return named(t, st, err);
+}
+
+static quern_status write_manifest(folder_target *t, quern_error *err)
+{
+    QN_TRY(qn_staged_file_open(&t->part, t->new_folder, QN_MANIFEST_NAME, O_CREAT | O_EXCL, err));
+    qn_wire text = {0};
+    qn_wire_printf(&text, "%s%s\n%s\n", QN_MANIFEST_HEADING, QN_MANIFEST_NAME, SUCCESS_NAME);
+    for (size_t i = 0; i < t->part_count; i++)
+        qn_wire_printf(&text, "%s\n", name_of_part(t, i).text);
+    quern_status st = qn_wire_check(&text, err);
+    if (st == QUERN_OK)
+        st = t->part.writer.write(&t->part.writer, qn_wire_content(&text), err);
+    qn_wire_release(&text);
+    return st == QUERN_OK ? qn_staged_file_close(&t->part, err) : st;
+}
+
+static quern_status sync_entry(void *unused, int folder, const char *name, quern_error *err)
+{
+    (void)unused;
+    return qn_sync_at(folder, name, err);
+}
+
+static quern_status prepare_folder(qn_target *target, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    quern_status st = write_manifest(t, err);
+    if (st == QUERN_OK)
+        st = qn_visit_names(t->new_folder, ".", 0, sync_entry, NULL, err);
+    if (st == QUERN_OK)
+        st = qn_sync(t->new_folder, err);
+    return named(t, st, err);
+}
+
+/* ---- Committing ---- */
+
+static quern_status move(const char *from, const char *to, quern_error *err)
+{
+    return rename(from, to) == 0 ? QUERN_OK : qn_error_errno(err, "rename");
+}
+
+/* For when the old output cannot be put back: no sweep may take it. */
+static quern_status strand_old_output(folder_target *t, quern_status st, quern_error *err)
+{
+    char mark[PATH_MAX];
+    quern_error ignored;
+    if (qn_path_join(mark, t->staging.path, QN_OWN_MARK, &ignored) == QUERN_OK)
+        unlink(mark);
+    qn_own_folder_leave(&t->staging);
+    return qn_error_wrap(err, st, "the earlier output is now in %s", t->old_path);
+}
+
+static quern_status swap_folders(folder_target *t, quern_error *err)
+{
+    if (renameat2(AT_FDCWD, t->new_path, AT_FDCWD, t->path, RENAME_EXCHANGE) == 0)
+        return QUERN_OK;
+    if (errno != EINVAL && errno != ENOSYS)
+        return qn_error_errno(err, "rename");
+    /* NFS has no exchange, so there the output is missing for a moment. */
+    QN_TRY(move(t->path, t->old_path, err));
+    quern_status st = move(t->new_path, t->path, err);
+    if (st != QUERN_OK && rename(t->old_path, t->path) != 0)
+        return strand_old_output(t, st, err);
+    return st;
+}
+
+typedef struct journey {
+    const char *from, *to;
+} journey;
+
+static quern_status move_if_there(const journey *way, const char *name, quern_error *err)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    QN_TRY(qn_path_join(from, way->from, name, err));
+    QN_TRY(qn_path_join(to, way->to, name, err));
+    return move(from, to, err) == QUERN_OK || errno == ENOENT ? QUERN_OK : QUERN_SYSTEM;
+}
+
+static quern_status move_if_part(void *way, int folder, const char *name, quern_error *err)
+{
+    (void)folder;
+    bool is_part = qn_starts_with(quern_text(name), quern_text("part-"));
+    return is_part ? move_if_there(way, name, err) : QUERN_OK;
+}
+
+/* Whenever this stops, the output folder has _SUCCESS only if it is whole, and its manifest lists
+ * what is there. */
+static quern_status move_files(const folder_target *t, const char *from, const char *to,
+                               quern_error *err)
+{
+    journey way = {from, to};
+    bool arrives = to == t->path;
+    QN_TRY(move_if_there(&way, arrives ? QN_MANIFEST_NAME : SUCCESS_NAME, err));
+    QN_TRY(qn_visit_names(AT_FDCWD, from, 0, move_if_part, &way, err));
+    return move_if_there(&way, arrives ? SUCCESS_NAME : QN_MANIFEST_NAME, err);
+}
+
+static quern_status fill_in_place(folder_target *t, quern_error *err)
+{
+    if (mkdir(t->old_path, 0700) != 0)
+        return qn_error_cause(err);
+    quern_error ignored;
+    quern_status st = move_files(t, t->path, t->old_path, err), undone = QUERN_OK;
+    if (st == QUERN_OK) {
+        st = move_files(t, t->new_path, t->path, err);
+        if (st == QUERN_OK)
+            return st;
+        undone = move_files(t, t->path, t->new_path, &ignored);
+    }
+    if (undone == QUERN_OK)
+        undone = move_files(t, t->old_path, t->path, &ignored);
+    return undone == QUERN_OK ? st : strand_old_output(t, st, err);
+}
+
+static quern_status publish(folder_target *t, quern_error *err)
+{
+    bool is_empty = true;
+    /* Something may have been put there while the job ran. */
+    if (access(t->path, F_OK) == 0)
+        QN_TRY(qn_manifest_check(t->path, t->config.replace, strrchr(t->staging.path, '/') + 1,
+                                 &is_empty, err));
+    if (t->fills_in_place)
+        return fill_in_place(t, err);
+    return is_empty ? move(t->new_path, t->path, err) : swap_folders(t, err);
+}
+
+static quern_status commit_folder(qn_target *target, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    quern_status st = publish(t, err);
+    if (st == QUERN_OK)
+        qn_sync_folder_after_commit(t->fills_in_place ? t->path : t->parent);
+    return named(t, st, err);
+}
+
+static void close_folder(qn_target *target)
+{
+    folder_target *t = (folder_target *)target;
+    qn_staged_file_release(&t->part);
+    if (t->new_folder >= 0)
+        close(t->new_folder);
+    qn_own_folder_delete(&t->staging);
+    free(t);
+}
+
+quern_status qn_folder_target_open(qn_target **target, const char *path,
+                                   const qn_target_config *config, quern_error *err)
+{
+    static const qn_target_ops ops = {.write = write_part,
+                                      .adopt = adopt_part,
+                                      .end_piece = end_part,
+                                      .prepare = prepare_folder,
+                                      .commit = commit_folder,
+                                      .close = close_folder};
+    folder_target *t = calloc(1, sizeof *t + strlen(path) + 1);
+    *target = NULL;
+    if (!t)
+        return qn_error_oom(err);
+    t->target.ops = &ops;
+    t->config = *config;
+    t->new_folder = -1;
+    qn_put(t->name, quern_text(path));
+    quern_status st = named(t, open_folder(t, err), err);
+    if (st == QUERN_OK)
+        *target = &t->target;
+    else
+        close_folder(&t->target);
+    return st;
+}

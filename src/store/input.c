@@ -1,0 +1,174 @@
+#include "store/input.h"
+
+#include "base/file.h"
+#include "base/thread.h"
+#include "store/outlet.h"
+#include "store/path.h"
+#include "store/stamp.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Without O_NONBLOCK, opening a FIFO would wait for its writer, and nothing could stop that. */
+#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+enum { APPEND_GRACE_MS = 100 };
+
+typedef struct input_reader {
+    qn_reader reader;
+    int fd;
+    bool owns_fd, ended;
+    const atomic_bool *stop;
+    qn_file_stamp listed;
+    uint64_t offset;
+    char path[];
+} input_reader;
+
+quern_status qn_file_stamp_of(const char *path, qn_file_stamp *stamp, quern_error *err)
+{
+    struct statx status;
+    if (!qn_stat_at(AT_FDCWD, path, 0, &status))
+        return qn_error_errno(err, "%s", path);
+    *stamp = qn_stamp_from(&status);
+    return QUERN_OK;
+}
+
+/* ---- Files ---- */
+
+static quern_status changed(const char *how, quern_error *err)
+{
+    return qn_error(err, QUERN_FAILED, "the file %s while the job ran", how);
+}
+
+static quern_status unreachable(quern_error *err)
+{
+    return errno == ENOENT ? changed("was moved or deleted", err) : qn_error_cause(err);
+}
+
+/* Compares the listing with the file at `path`, or with the open one if that is "". */
+static quern_status check_unchanged(const input_reader *file, const char *path, quern_error *err)
+{
+    const qn_file_stamp *listed = &file->listed;
+    for (bool has_waited = false;; has_waited = true) {
+        struct statx status;
+        if (!qn_stat_at(*path ? AT_FDCWD : file->fd, path, AT_EMPTY_PATH, &status))
+            return unreachable(err);
+        qn_file_stamp now = qn_stamp_from(&status);
+        bool is_reborn = now.born_ns && listed->born_ns && now.born_ns != listed->born_ns;
+        if (now.inode != listed->inode || is_reborn || !S_ISREG(status.stx_mode))
+            return changed("was replaced", err);
+        if (now.size < listed->size)
+            return changed("shrank", err);
+        if (now.size > listed->size || now.modified_ns == listed->modified_ns)
+            return QUERN_OK;
+        if (has_waited)
+            return changed("was rewritten", err);
+        poll(NULL, 0, APPEND_GRACE_MS); /* an append sets the time before the size */
+    }
+}
+
+static quern_status read_file(qn_reader *reader, char *into, size_t size, size_t *got,
+                              quern_error *err)
+{
+    input_reader *file = (input_reader *)reader;
+    *got = 0;
+    if (file->ended)
+        return QUERN_OK;
+    QN_TRY(qn_read_at(file->fd, into, size, file->offset, got, err));
+    file->offset += *got;
+    if (*got < size && file->offset < file->listed.size)
+        return changed("shrank", err);
+    file->ended = *got < size;
+    return QUERN_OK;
+}
+
+static quern_status verify_file(qn_reader *reader, quern_error *err)
+{
+    const input_reader *file = (input_reader *)reader;
+    return check_unchanged(file, file->path, err);
+}
+
+static quern_status open_file(input_reader *file, quern_error *err)
+{
+    file->fd = open(file->path, OPEN_FLAGS);
+    file->owns_fd = file->fd >= 0;
+    return file->owns_fd ? check_unchanged(file, "", err) : unreachable(err);
+}
+
+/* ---- Streams ---- */
+
+static quern_status read_stream(qn_reader *reader, char *into, size_t size, size_t *got,
+                                quern_error *err)
+{
+    input_reader *stream = (input_reader *)reader;
+    *got = 0;
+    while (!stream->ended && !*got) {
+        /* The wait comes first: a FIFO that has had no writer yet would read as ended. */
+        QN_TRY(qn_wait_for_fd(stream->fd, POLLIN, stream->stop, err));
+        ssize_t count = read(stream->fd, into, size);
+        if (count < 0 && errno != EAGAIN && errno != EINTR)
+            return qn_error_errno(err, "read");
+        *got = count > 0 ? (size_t)count : 0;
+        stream->ended = count == 0;
+    }
+    return QUERN_OK;
+}
+
+static bool stream_is_idle(qn_reader *reader)
+{
+    const input_reader *stream = (input_reader *)reader;
+    return !stream->ended && poll(&(struct pollfd){.fd = stream->fd, .events = POLLIN}, 1, 0) == 0;
+}
+
+static quern_status open_stream(input_reader *stream, quern_error *err)
+{
+    char resolved[PATH_MAX];
+    stream->fd = STDIN_FILENO;
+    if (strcmp(stream->path, "-") != 0)
+        QN_TRY(qn_path_resolve(stream->path, resolved, &stream->fd, err));
+    if (stream->fd < 0) {
+        stream->fd = open(stream->path, OPEN_FLAGS);
+        if (stream->fd < 0)
+            return qn_error_cause(err);
+        stream->owns_fd = true;
+    }
+    qn_enlarge_pipe(stream->fd);
+    return QUERN_OK;
+}
+
+/* ---- Either ---- */
+
+static void close_input(qn_reader *reader)
+{
+    input_reader *input = (input_reader *)reader;
+    if (input->owns_fd)
+        close(input->fd);
+    free(input);
+}
+
+quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t offset,
+                           const atomic_bool *stop, quern_error *err)
+{
+    static const qn_reader_ops file_ops = {
+        .read = read_file, .verify = verify_file, .close = close_input};
+    static const qn_reader_ops stream_ops = {
+        .read = read_stream, .idle = stream_is_idle, .close = close_input};
+    size_t path_bytes = strlen(input->path) + 1;
+    input_reader *opened = malloc(sizeof *opened + path_bytes);
+    *reader = NULL;
+    if (!opened)
+        return qn_error_oom(err);
+    *opened = (input_reader){.reader = {input->is_stream ? &stream_ops : &file_ops},
+                             .stop = stop,
+                             .listed = input->stamp,
+                             .offset = offset};
+    memcpy(opened->path, input->path, path_bytes);
+    quern_status st = input->is_stream ? open_stream(opened, err) : open_file(opened, err);
+    if (st == QUERN_OK)
+        *reader = &opened->reader;
+    else
+        close_input(&opened->reader);
+    return st;
+}

@@ -1,0 +1,270 @@
+/* The walk reads a folder's names, closes it, and only then visits them in order, so one descriptor
+ * serves any depth. fts(3) would keep a whole `struct stat` for each name, outside the budget. */
+#include "store/input.h"
+
+#include "base/wire.h"
+#include "store/own_folder.h"
+#include "store/stamp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#define NAME_BLOCK_BYTES (32 * QN_KIB)
+
+typedef struct qn_name_block {
+    struct qn_name_block *next;
+    size_t used;
+    char text[NAME_BLOCK_BYTES];
+} qn_name_block;
+
+/* One of a list of files that the walk does not enter. */
+typedef struct barred {
+    const struct barred *next;
+    uint64_t device, inode;
+} barred;
+
+typedef struct walk {
+    qn_listing *listing;
+    size_t limit_bytes;
+    size_t pending_bytes; /* of the names that wait their turn */
+    uint32_t index;
+    uid_t user;
+    char path[PATH_MAX];
+} walk;
+
+/* The names in one folder, each with its NUL. */
+typedef struct folder {
+    walk *walk;
+    qn_wire names;
+    size_t count, hidden_count, pending_bytes;
+    bool is_querns;
+} folder;
+
+static barred identity_of(const struct statx *status, const barred *next)
+{
+    return (barred){next, (uint64_t)status->stx_dev_major << 32 | status->stx_dev_minor,
+                    status->stx_ino};
+}
+
+static bool is_barred(const barred *list, const struct statx *status)
+{
+    barred file = identity_of(status, NULL);
+    while (list && (list->device != file.device || list->inode != file.inode))
+        list = list->next;
+    return list != NULL;
+}
+
+static quern_status check_limit(const walk *w, quern_error *err)
+{
+    if (w->listing->memory_bytes + w->pending_bytes <= w->limit_bytes)
+        return QUERN_OK;
+    return qn_error(err, QUERN_NO_MEMORY,
+                    "the list of input files does not fit the budget; raise --memory");
+}
+
+static quern_status add_input(walk *w, qn_input input, quern_error *err)
+{
+    qn_listing *listing = w->listing;
+    size_t path_bytes = strlen(w->path) + 1, capacity = listing->capacity;
+    if (!listing->names || path_bytes > NAME_BLOCK_BYTES - listing->names->used) {
+        qn_name_block *block = malloc(sizeof *block);
+        if (!block)
+            return qn_error_oom(err);
+        block->next = listing->names;
+        block->used = 0;
+        listing->names = block;
+        listing->memory_bytes += sizeof *block;
+    }
+    QN_TRY(qn_array_reserve(&listing->inputs, &listing->capacity, listing->count + 1, sizeof input,
+                            err));
+    listing->memory_bytes += (listing->capacity - capacity) * sizeof input;
+    input.path = memcpy(listing->names->text + listing->names->used, w->path, path_bytes);
+    listing->names->used += path_bytes;
+    input.index = w->index;
+    listing->inputs[listing->count++] = input;
+    listing->total_bytes += input.stamp.size;
+    return check_limit(w, err);
+}
+
+/* The files of /proc and /sys are made as they are read, on a file system with no blocks. */
+static bool size_says_nothing(const char *path, const struct statx *status)
+{
+    struct statfs system;
+    return status->stx_blocks == 0 && statfs(path, &system) == 0 && system.f_blocks == 0;
+}
+
+static quern_status add_file(walk *w, const struct statx *status, quern_error *err)
+{
+    bool surely_readable = status->stx_uid == w->user && (status->stx_mode & S_IRUSR);
+    if (!surely_readable && faccessat(AT_FDCWD, w->path, R_OK, AT_EACCESS) != 0)
+        return qn_error_errno(err, "%s", w->path);
+    if (!S_ISREG(status->stx_mode) || size_says_nothing(w->path, status))
+        return add_input(w, (qn_input){.is_stream = true}, err);
+    return add_input(w, (qn_input){.stamp = qn_stamp_from(status)}, err);
+}
+
+static quern_status bad_link(const walk *w, quern_error *err)
+{
+    return qn_error_errno(err, "%s: broken symbolic link", w->path);
+}
+
+/* Whether the link leads to a folder that it lies in, even one above where the walk began. */
+static QN_NOINLINE bool leads_upward(const char *link)
+{
+    char parent[PATH_MAX], from[PATH_MAX], to[PATH_MAX];
+    qn_path_parent(parent, link);
+    if (!realpath(parent, from) || !realpath(link, to))
+        return false;
+    size_t length = strlen(to);
+    return length == 1 || (strncmp(from, to, length) == 0 && from[length] == '/');
+}
+
+static quern_status add_folder(walk *w, const struct statx *status, const barred *bars,
+                               quern_error *err);
+
+static quern_status add_entry(walk *w, const barred *bars, quern_error *err)
+{
+    struct statx status;
+    if (!qn_stat_at(AT_FDCWD, w->path, AT_SYMLINK_NOFOLLOW, &status))
+        return qn_error_errno(err, "%s", w->path);
+    if (S_ISLNK(status.stx_mode) && !is_barred(bars, &status)) {
+        if (!qn_stat_at(AT_FDCWD, w->path, 0, &status))
+            return errno == ELOOP ? QUERN_OK : bad_link(w, err);
+        if (S_ISDIR(status.stx_mode) && leads_upward(w->path))
+            return QUERN_OK;
+    }
+    if (is_barred(bars, &status))
+        return QUERN_OK;
+    if (S_ISDIR(status.stx_mode))
+        return add_folder(w, &status, bars, err);
+    return S_ISREG(status.stx_mode) ? add_file(w, &status, err) : QUERN_OK;
+}
+
+static quern_status note_name(void *context, int fd, const char *name, quern_error *err)
+{
+    (void)fd;
+    folder *f = context;
+    if (*name == '.' || *name == '_') {
+        f->is_querns |= strcmp(name, QN_OWN_MARK) == 0;
+        f->hidden_count += !qn_starts_with(quern_text(name), quern_text(QN_HIDDEN_PREFIX));
+        return QUERN_OK;
+    }
+    size_t bytes = strlen(name) + 1;
+    qn_wire_raw(&f->names, qn_bytes(name, bytes));
+    f->count++;
+    f->pending_bytes += bytes + sizeof name;
+    f->walk->pending_bytes += bytes + sizeof name;
+    QN_TRY(qn_wire_check(&f->names, err));
+    return check_limit(f->walk, err);
+}
+
+static quern_status add_entries(walk *w, const folder *f, const barred *bars, quern_error *err)
+{
+    const char **names = qn_sorted_names(f->names.data, f->count);
+    if (!names)
+        return qn_error_oom(err);
+    size_t length = strlen(w->path);
+    if (w->path[length - 1] != '/')
+        w->path[length++] = '/';
+    quern_status st = QUERN_OK;
+    for (size_t i = 0; i < f->count && st == QUERN_OK; i++) {
+        size_t bytes = strlen(names[i]) + 1;
+        if (length + bytes > PATH_MAX) {
+            st = qn_error(err, QUERN_FAILED, "%s: holds a path of more than %d bytes",
+                          qn_excerpt_of(qn_bytes(w->path, length)).text, PATH_MAX - 1);
+        } else {
+            memcpy(w->path + length, names[i], bytes);
+            st = add_entry(w, bars, err);
+        }
+    }
+    free(names);
+    return st;
+}
+
+static quern_status add_folder(walk *w, const struct statx *status, const barred *bars,
+                               quern_error *err)
+{
+    folder f = {.walk = w};
+    barred with_this = identity_of(status, bars);
+    quern_status st = qn_visit_names(AT_FDCWD, w->path, 0, note_name, &f, err);
+    st = qn_error_wrap(err, st, "%s", w->path);
+    if (st == QUERN_OK && !f.is_querns) {
+        w->listing->hidden_count += f.hidden_count;
+        st = add_entries(w, &f, &with_this, err);
+    }
+    w->pending_bytes -= f.pending_bytes;
+    qn_wire_release(&f.names);
+    return st;
+}
+
+static quern_status add_argument(walk *w, const char *argument, const barred *bars,
+                                 quern_error *err)
+{
+    quern_status st = qn_path_join(w->path, "", argument, err);
+    if (st != QUERN_OK)
+        return qn_error_wrap(err, st, "%s", qn_excerpt_of(quern_text(argument)).text);
+    if (strcmp(argument, "-") == 0)
+        return add_input(w, (qn_input){.is_stream = true}, err);
+    struct statx status;
+    if (!qn_stat_at(AT_FDCWD, argument, AT_SYMLINK_NOFOLLOW, &status))
+        return qn_error_errno(err, "%s", argument);
+    int descriptor = -1;
+    if (S_ISLNK(status.stx_mode)) {
+        char resolved[PATH_MAX];
+        if (!qn_stat_at(AT_FDCWD, argument, 0, &status))
+            return bad_link(w, err);
+        st = qn_path_resolve(argument, resolved, &descriptor, err);
+        QN_TRY(qn_error_wrap(err, st, "%s", argument));
+    }
+    if (S_ISDIR(status.stx_mode))
+        return add_folder(w, &status, bars, err);
+    if (descriptor >= 0)
+        return add_input(w, (qn_input){.is_stream = true}, err);
+    return add_file(w, &status, err);
+}
+
+/* `room` has two places for each path (a link, and what it leads to) and one more. */
+static const barred *bar_outputs(const char *const *paths, barred *room)
+{
+    const barred *bars = NULL;
+    struct statx status;
+    if (qn_stat_at(STDOUT_FILENO, "", AT_EMPTY_PATH, &status)) {
+        *room = identity_of(&status, bars);
+        bars = room++;
+    }
+    for (size_t i = 0, count = 2 * qn_list_length(paths); i < count; i++) {
+        if (qn_stat_at(AT_FDCWD, paths[i / 2], i % 2 ? AT_SYMLINK_NOFOLLOW : 0, &status)) {
+            *room = identity_of(&status, bars);
+            bars = room++;
+        }
+    }
+    return bars;
+}
+
+quern_status qn_list_inputs(qn_listing *listing, const char *const *arguments,
+                            const char *const *excluded, size_t limit_bytes, quern_error *err)
+{
+    barred *room = calloc(2 * qn_list_length(excluded) + 1, sizeof *room);
+    if (!room)
+        return qn_error_oom(err);
+    const barred *bars = bar_outputs(excluded, room);
+    walk w = {.listing = listing, .limit_bytes = limit_bytes, .user = geteuid()};
+    quern_status st = QUERN_OK;
+    for (; arguments && arguments[w.index] && st == QUERN_OK; w.index++)
+        st = add_argument(&w, arguments[w.index], bars, err);
+    free(room);
+    return st;
+}
+
+void qn_listing_release(qn_listing *listing)
+{
+    while (listing->names) {
+        qn_name_block *block = listing->names;
+        listing->names = block->next;
+        free(block);
+    }
+    free(listing->inputs);
+    *listing = (qn_listing){0};
+}

@@ -1,0 +1,43 @@
+/* own_folder.h: a private folder in which everything is quern's, and which a live job has locked.
+ *
+ * Scratch, --work and the staging of outputs are all such folders. A mark inside says that it is
+ * ours, and carries the lock, which the kernel drops however the job ends. So what a killed job
+ * left is known without trusting a clock or a process id. Messages give the cause alone. */
+#ifndef QN_OWN_FOLDER_H
+#define QN_OWN_FOLDER_H
+
+#include "store/path.h"
+
+/* How every hidden name of ours starts. */
+#define QN_HIDDEN_PREFIX ".quern-"
+#define QN_OWN_MARK QN_HIDDEN_PREFIX "lock"
+
+/* Start from {0}. */
+typedef struct qn_own_folder {
+    char path[PATH_MAX];
+    int lock;
+    bool is_held;
+} qn_own_folder;
+
+/* Deletes the folders in `parent` that start with `prefix`, are this user's, are marked and are not
+ * locked. No link is followed. */
+void qn_own_folder_sweep(const char *parent, const char *prefix);
+
+/* Sweeps, then makes a folder with a new name that starts with `prefix`. */
+quern_status qn_own_folder_make(qn_own_folder *folder, const char *parent, const char *prefix,
+                                quern_error *err);
+
+/* Makes the folder `name`, or takes it over with its content from a job that has ended. */
+quern_status qn_own_folder_take(qn_own_folder *folder, const char *parent, const char *name,
+                                quern_error *err);
+
+/* Deletes all but the mark and the names that `keep` (which may be NULL) wants. */
+quern_status qn_own_folder_clear(const qn_own_folder *folder,
+                                 bool (*keep)(void *context, const char *name), void *context,
+                                 quern_error *err);
+
+/* Each gives up the lock, if it is held. */
+void qn_own_folder_delete(qn_own_folder *folder);
+void qn_own_folder_leave(qn_own_folder *folder);
+
+#endif

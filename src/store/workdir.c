@@ -1,0 +1,134 @@
+#include "store/workdir.h"
+
+#include "store/own_folder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SCRATCH_PREFIX "quern-scratch-"
+/* The user's folder may hold their own files, so ours go one level down. */
+#define WORK_NAME "quern-work"
+
+struct qn_workdir {
+    char parent[PATH_MAX]; /* the user's folder, or where scratch goes */
+    size_t made_length;    /* of the shortest start of `parent` that we made, or 0 */
+    bool is_scratch;
+    pthread_mutex_t making;
+    atomic_bool is_made;
+    qn_own_folder folder;
+};
+
+/* As `mkdir -p` does. */
+static quern_status make_parent(qn_workdir *workdir, quern_error *err)
+{
+    char *path = workdir->parent;
+    for (size_t length = 1; path[length - 1]; length++) {
+        char next = path[length];
+        if (next && next != '/')
+            continue;
+        path[length] = '\0';
+        bool is_made = mkdir(path, 0777) == 0;
+        path[length] = next;
+        if (!is_made && errno != EEXIST)
+            return qn_error_cause(err);
+        if (is_made && !workdir->made_length)
+            workdir->made_length = length;
+    }
+    return QUERN_OK;
+}
+
+static void unmake_parent(qn_workdir *workdir)
+{
+    char *path = workdir->parent;
+    for (size_t length = strlen(path); workdir->made_length && length >= workdir->made_length;
+         length--) {
+        if (path[length] && path[length] != '/')
+            continue;
+        path[length] = '\0';
+        /* Past a `..` are folders that were there before. */
+        if (!strstr(path + workdir->made_length, "/.."))
+            rmdir(path);
+    }
+}
+
+static quern_status make_folder(qn_workdir *workdir, quern_error *err)
+{
+    char parent[PATH_MAX];
+    if (!realpath(workdir->parent, parent))
+        return qn_error_cause(err);
+    QN_TRY(workdir->is_scratch ? qn_own_folder_make(&workdir->folder, parent, SCRATCH_PREFIX, err)
+                               : qn_own_folder_take(&workdir->folder, parent, WORK_NAME, err));
+    atomic_store(&workdir->is_made, true);
+    return QUERN_OK;
+}
+
+static quern_status open_users_folder(qn_workdir *workdir, const char *path, quern_error *err)
+{
+    QN_TRY(qn_path_join(workdir->parent, "", path, err));
+    QN_TRY(make_parent(workdir, err));
+    return make_folder(workdir, err);
+}
+
+static quern_status choose_scratch_place(qn_workdir *workdir, quern_error *err)
+{
+    const char *place = getenv("TMPDIR");
+    workdir->is_scratch = true;
+    return qn_path_join(workdir->parent, "", place && *place ? place : "/var/tmp", err);
+}
+
+quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error *err)
+{
+    *workdir = calloc(1, sizeof **workdir);
+    if (!*workdir)
+        return qn_error_oom(err);
+    pthread_mutex_init(&(*workdir)->making, NULL);
+    quern_status st =
+        path ? open_users_folder(*workdir, path, err) : choose_scratch_place(*workdir, err);
+    if (st != QUERN_OK) {
+        qn_workdir_close(*workdir, false);
+        *workdir = NULL;
+    }
+    return qn_error_wrap(err, st, "work folder %s", path ? path : "$TMPDIR");
+}
+
+const char *qn_workdir_path_if_made(qn_workdir *workdir)
+{
+    return atomic_load(&workdir->is_made) ? workdir->folder.path : NULL;
+}
+
+quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error *err)
+{
+    pthread_mutex_lock(&workdir->making);
+    quern_status st = atomic_load(&workdir->is_made) ? QUERN_OK : make_folder(workdir, err);
+    pthread_mutex_unlock(&workdir->making);
+    *path = qn_workdir_path_if_made(workdir);
+    return qn_error_wrap(err, st, "making a scratch folder in %s ($TMPDIR or --work moves it)",
+                         workdir->parent);
+}
+
+quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, const char *name),
+                              void *context, quern_error *err)
+{
+    if (!atomic_load(&workdir->is_made))
+        return QUERN_OK;
+    quern_status st = qn_own_folder_clear(&workdir->folder, keep, context, err);
+    return qn_error_wrap(err, st, "work folder %s", workdir->folder.path);
+}
+
+void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume)
+{
+    if (!workdir)
+        return;
+    if (keep_for_resume && !workdir->is_scratch) {
+        qn_own_folder_leave(&workdir->folder);
+    } else {
+        qn_own_folder_delete(&workdir->folder);
+        unmake_parent(workdir);
+    }
+    pthread_mutex_destroy(&workdir->making);
+    free(workdir);
+}
