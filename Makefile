@@ -12,7 +12,7 @@ MAKEFLAGS += --no-print-directory
 
 # Configuring every time finds libraries that were installed since, and naming no generator keeps
 # the folder's own.
-configure = cmake -S . -B $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS)
+configure = cmake -S . -B $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(CMAKE_FLAGS)
 compile = cmake --build $(1) --parallel $(JOBS)
 check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
 sanitized = -DQUERN_TESTS=ON \
