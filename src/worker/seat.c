@@ -1,0 +1,371 @@
+#include "worker/seat.h"
+
+#include "base/memory.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    BEATS_IN_SILENCE = 8,
+    GRACE_MS = 1000,       /* between closing stdin, SIGTERM, SIGKILL and giving up on it */
+    MOST_FALSE_STARTS = 6, /* in a row: a worker may be killed by chance as it starts */
+    SETTLED_MS = 1000,     /* a worker that was up for this long was no false start */
+    ERROR_READ_BYTES = 64 << 10,
+};
+
+enum { ITS_STDIN, ITS_STDOUT, ITS_STDERR };
+
+static uint64_t time_since(const qn_seat *seat, uint64_t then_ms)
+{
+    return seat->crew->clock.now_ms - then_ms;
+}
+
+static void enter(qn_seat *seat, qn_seat_state state)
+{
+    seat->state = state;
+    seat->state_since_ms = seat->heard_ms = seat->crew->clock.now_ms;
+}
+
+static bool is_talking(const qn_seat *seat)
+{
+    return seat->state > QN_SEAT_EMPTY && seat->state < QN_SEAT_LEAVING;
+}
+
+static uint32_t beat_ms(const qn_launcher *launcher)
+{
+    uint32_t patience_ms = launcher->patience_ms ? launcher->patience_ms : UINT32_MAX;
+    return (uint32_t)qn_min(launcher->silence_ms, patience_ms) / BEATS_IN_SILENCE;
+}
+
+static void report(const qn_seat *seat, qn_report news)
+{
+    news.worker = seat->worker;
+    if (seat->crew->handler)
+        seat->crew->handler(seat->crew->context, &news);
+}
+
+/* ---- Leaving ---- */
+
+static void send_next_signal(qn_seat *seat)
+{
+    qn_child_signal(&seat->child, seat->next_signal);
+    qn_child_signal(&seat->child, SIGCONT);
+    seat->next_signal = seat->next_signal == SIGTERM ? SIGKILL : 0;
+    enter(seat, QN_SEAT_LEAVING);
+}
+
+static void dismiss(qn_seat *seat, const char *why)
+{
+    if (!is_talking(seat))
+        return;
+    if (seat->state == QN_SEAT_UP && time_since(seat, seat->state_since_ms) >= SETTLED_MS)
+        seat->false_starts = 0;
+    (void)snprintf(seat->why_leaving, sizeof seat->why_leaving, "%.*s",
+                   (int)sizeof seat->why_leaving - 1, why);
+    qn_pipe_close(&seat->child.in);
+    seat->next_signal = SIGTERM;
+    enter(seat, QN_SEAT_LEAVING);
+}
+
+/* For a worker that is not reading its stdin. */
+static void evict(qn_seat *seat, const char *why)
+{
+    dismiss(seat, why);
+    send_next_signal(seat);
+}
+
+static void refuse(qn_seat *seat, quern_status status, const char *why)
+{
+    qn_crew *crew = seat->crew;
+    crew->status = qn_error(&crew->error, status, "worker %s: %s", seat->command[0], why);
+    crew->refused = seat->is_last_worker = true;
+    dismiss(seat, why);
+}
+
+static void close_seat(qn_seat *seat, const char *why)
+{
+    qn_crew *crew = seat->crew;
+    quern_bytes said = qn_tail_text(&seat->errors);
+    if (!crew->refused)
+        crew->status = qn_error(&crew->error, QUERN_SYSTEM, "worker %s%s: %s%s%.*s",
+                                seat->command[0], seat->announced ? "" : " did not start", why,
+                                said.size ? ": " : "", (int)said.size, said.data);
+    enter(seat, QN_SEAT_CLOSED);
+}
+
+static void read_errors(qn_seat *seat)
+{
+    char block[ERROR_READ_BYTES];
+    size_t size = qn_pipe_read(&seat->child.errors, block, sizeof block);
+    qn_tail_add(&seat->errors, qn_bytes(block, size));
+}
+
+static void vacate(qn_seat *seat)
+{
+    read_errors(seat);
+    qn_status_text how = qn_describe_status(seat->child.status);
+    const char *why = seat->why_leaving[0] ? seat->why_leaving : how.text;
+    if (seat->announced)
+        report(seat,
+               (qn_report){.kind = QN_WORKER_LOST,
+                           .text = why,
+                           .output = qn_tail_text(&seat->errors),
+                           .blameless = seat->crew->clock.now_ms < seat->crew->excused_until_ms});
+    if (seat->is_last_worker || ++seat->false_starts >= MOST_FALSE_STARTS)
+        close_seat(seat, why);
+    else
+        enter(seat, QN_SEAT_EMPTY);
+    seat->announced = false;
+    qn_seat_release(seat);
+}
+
+static void see_off(qn_seat *seat)
+{
+    if (qn_child_has_ended(&seat->child)) {
+        vacate(seat);
+    } else if (time_since(seat, seat->state_since_ms) < GRACE_MS) {
+        return;
+    } else if (seat->next_signal) {
+        send_next_signal(seat);
+    } else {
+        /* It is stuck in the kernel, as on a dead file server, and so would we be if we waited. */
+        seat->child.ended = true;
+        seat->child.status = QN_STATUS_UNKNOWN;
+        vacate(seat);
+    }
+}
+
+/* ---- Listening ---- */
+
+static void hear_greeting(qn_seat *seat, quern_bytes line)
+{
+    if (!qn_starts_with(line, quern_text(QN_GREETING)))
+        return;
+    quern_bytes version = qn_skip(qn_bytes(line.data, line.size - 1), strlen(QN_GREETING));
+    if (quern_equal(version, quern_text(QN_PROTOCOL_VERSION))) {
+        seat->state = QN_SEAT_GREETED;
+        return;
+    }
+    quern_error why;
+    qn_error_format(&why, "it is quern %s, and the master is " QN_PROTOCOL_VERSION,
+                    qn_excerpt_of(version).text);
+    refuse(seat, QUERN_USAGE, why.message);
+}
+
+static void hear_of_start(qn_seat *seat, const qn_message *message)
+{
+    if (message->kind == QN_SAY_GOODBYE && message->status != QUERN_OK) {
+        refuse(seat, message->status, message->text);
+    } else if (message->kind == QN_SAY_READY) {
+        enter(seat, QN_SEAT_UP);
+        seat->announced = true;
+        seat->worker = seat->crew->next_worker++;
+        seat->slots = (uint32_t)qn_clamp(message->slots, 1, seat->crew->launcher.slots);
+        report(seat, (qn_report){.kind = QN_WORKER_UP, .slots = seat->slots});
+    }
+}
+
+static uint32_t *find_attempt(const qn_seat *seat, uint32_t attempt)
+{
+    for (size_t i = 0; i < seat->attempt_count; i++)
+        if (seat->attempts[i] == attempt)
+            return &seat->attempts[i];
+    return NULL;
+}
+
+static void hear_of_attempt(qn_seat *seat, const qn_message *message, qn_report_kind kind)
+{
+    uint32_t *running = find_attempt(seat, message->attempt);
+    if (!running)
+        return;
+    if (kind == QN_ATTEMPT_RETURNED || kind == QN_ATTEMPT_CRASHED)
+        *running = seat->attempts[--seat->attempt_count];
+    qn_report news = {.kind = kind,
+                      .attempt = message->attempt,
+                      .done_bytes = message->done_bytes,
+                      .text = message->text,
+                      .extent = message->extent,
+                      .record_offset = message->record_offset,
+                      .own_fault = message->own_fault};
+    *(kind == QN_ATTEMPT_CRASHED ? &news.output : &news.result) = message->bytes;
+    report(seat, news);
+}
+
+static void hear_line(qn_seat *seat, quern_bytes line)
+{
+    qn_message message;
+    quern_error why;
+    if (seat->state == QN_SEAT_LAUNCHED)
+        hear_greeting(seat, line);
+    else if (qn_channel_decode(&seat->channel, line, &message, &why) != QUERN_OK)
+        dismiss(seat, why.message);
+    else if (seat->state == QN_SEAT_GREETED)
+        hear_of_start(seat, &message);
+    else if (message.kind == QN_SAY_ALIVE)
+        hear_of_attempt(seat, &message, QN_ATTEMPT_ALIVE);
+    else if (message.kind == QN_SAY_PRINTED)
+        hear_of_attempt(seat, &message, QN_ATTEMPT_PRINTED);
+    else if (message.kind == QN_SAY_RETURNED)
+        hear_of_attempt(seat, &message, QN_ATTEMPT_RETURNED);
+    else if (message.kind == QN_SAY_CRASHED)
+        hear_of_attempt(seat, &message, QN_ATTEMPT_CRASHED);
+    else if (message.kind == QN_SAY_GOODBYE)
+        dismiss(seat, message.text);
+}
+
+/* Returns whether anything came. */
+static bool listen_once(qn_seat *seat)
+{
+    if (!qn_channel_fill(&seat->channel, &seat->child.out))
+        return false;
+    seat->heard_ms = seat->crew->clock.now_ms;
+    for (quern_bytes line; qn_channel_next_line(&seat->channel, &line);)
+        if (is_talking(seat))
+            hear_line(seat, line);
+    return true;
+}
+
+static void check_health(qn_seat *seat)
+{
+    const qn_launcher *launcher = &seat->crew->launcher;
+    bool is_starting = seat->state != QN_SEAT_UP;
+    /* A worker sends no heartbeat before it is ready, but we can see whether it is stopped. */
+    if (is_starting && !qn_child_is_stopped(&seat->child))
+        seat->heard_ms = seat->crew->clock.now_ms;
+    if (time_since(seat, seat->heard_ms) > launcher->silence_ms) {
+        evict(seat, "went silent");
+    } else if (is_starting && launcher->start_ms &&
+               time_since(seat, seat->state_since_ms) > launcher->start_ms) {
+        seat->is_last_worker = true;
+        evict(seat, "it was not ready in time (see --task-timeout)");
+    }
+}
+
+/* ---- Speaking ---- */
+
+/* A worker that takes no more orders may have said why, so its stdout decides what happens. */
+static void flush(qn_seat *seat)
+{
+    quern_error unused;
+    if (qn_channel_flush(&seat->channel, seat->child.in, &unused) != QUERN_OK)
+        seat->channel.outgoing.size = 0;
+}
+
+static quern_status say(qn_seat *seat, const qn_message *message, quern_error *err)
+{
+    QN_TRY(qn_channel_send(&seat->channel, message, err));
+    flush(seat);
+    return QUERN_OK;
+}
+
+static quern_status launch(qn_seat *seat, quern_error *err)
+{
+    const qn_launcher *launcher = &seat->crew->launcher;
+    qn_message hello = {.kind = QN_SAY_HELLO,
+                        .slots = launcher->slots,
+                        .beat_ms = beat_ms(launcher),
+                        .patience_ms = launcher->patience_ms,
+                        .text = launcher->folder};
+    seat->channel.folder = NULL; /* the worker does not know it yet */
+    quern_status st = qn_channel_send(&seat->channel, &hello, err);
+    QN_TRY(qn_error_wrap(err, st, "sending the path of the work folder"));
+    seat->channel.folder = launcher->folder;
+    qn_child_spec spec = {.argv = seat->command,
+                          .environment = (const char *const[]){QN_WORKER_VARIABLE "=1", NULL},
+                          .in = QN_CHILD_PIPE,
+                          .out = QN_CHILD_PIPE,
+                          .errors = QN_CHILD_PIPE,
+                          .group = QN_CHILD_OWN_SESSION,
+                          .death_signal = SIGTERM};
+    QN_TRY(qn_child_start(&seat->child, &spec, err));
+    flush(seat);
+    return QUERN_OK;
+}
+
+void qn_seat_launch(qn_seat *seat)
+{
+    quern_error why;
+    seat->errors = (qn_tail){0};
+    if (launch(seat, &why) == QUERN_OK)
+        enter(seat, QN_SEAT_LAUNCHED);
+    else
+        close_seat(seat, why.message);
+}
+
+bool qn_seat_interest(const qn_seat *seat, struct pollfd polled[QN_SEAT_DESCRIPTORS])
+{
+    static const qn_child nobody = {.in = -1, .out = -1, .errors = -1};
+    const qn_child *child = seat->child.pid ? &seat->child : &nobody;
+    polled[ITS_STDIN] = (struct pollfd){seat->channel.outgoing.size ? child->in : -1, POLLOUT, 0};
+    polled[ITS_STDOUT] = (struct pollfd){child->out, POLLIN, 0};
+    polled[ITS_STDERR] = (struct pollfd){child->errors, POLLIN, 0};
+    return seat->state == QN_SEAT_LEAVING && child->errors < 0;
+}
+
+quern_status qn_seat_tend(qn_seat *seat, const struct pollfd polled[QN_SEAT_DESCRIPTORS],
+                          quern_error *err)
+{
+    if (!seat->child.pid)
+        return QUERN_OK;
+    if (polled[ITS_STDERR].revents)
+        read_errors(seat);
+    /* In this order, all that a dead worker has said is heard before it is dismissed. */
+    bool has_ended = qn_child_has_ended(&seat->child);
+    if (!listen_once(seat) && (has_ended || seat->child.out < 0))
+        dismiss(seat, "");
+    if (is_talking(seat))
+        check_health(seat);
+    if (seat->state == QN_SEAT_LEAVING) {
+        see_off(seat);
+        return QUERN_OK;
+    }
+    if (seat->state == QN_SEAT_UP)
+        QN_TRY(qn_channel_beat(&seat->channel, beat_ms(&seat->crew->launcher), err));
+    flush(seat);
+    return QUERN_OK;
+}
+
+quern_status qn_seat_start(qn_seat *seat, uint32_t attempt, quern_bytes description,
+                           quern_error *err)
+{
+    if (seat->state != QN_SEAT_UP)
+        return QUERN_OK;
+    QN_TRY(qn_array_reserve(&seat->attempts, &seat->attempt_capacity, seat->attempt_count + 1,
+                            sizeof *seat->attempts, err));
+    qn_message order = {.kind = QN_SAY_START, .attempt = attempt, .bytes = description};
+    QN_TRY(say(seat, &order, err));
+    seat->attempts[seat->attempt_count++] = attempt;
+    seat->false_starts = 0; /* from now on a loss spends an attempt, which bounds the retries */
+    return QUERN_OK;
+}
+
+bool qn_seat_cancel(qn_seat *seat, uint32_t attempt)
+{
+    if (seat->state != QN_SEAT_UP || !find_attempt(seat, attempt))
+        return false;
+    quern_error why;
+    if (say(seat, &(qn_message){.kind = QN_SAY_CANCEL, .attempt = attempt}, &why) != QUERN_OK)
+        dismiss(seat, why.message);
+    return true;
+}
+
+void qn_seat_retire(qn_seat *seat)
+{
+    seat->is_last_worker = true;
+    if (seat->state == QN_SEAT_EMPTY)
+        enter(seat, QN_SEAT_CLOSED);
+    else if (seat->state == QN_SEAT_UP)
+        dismiss(seat, "retired");
+    else if (is_talking(seat))
+        evict(seat, "retired");
+}
+
+void qn_seat_release(qn_seat *seat)
+{
+    qn_child_release(&seat->child);
+    qn_channel_release(&seat->channel);
+    free(seat->attempts);
+    seat->attempts = NULL;
+    seat->attempt_count = seat->attempt_capacity = 0;
+}

@@ -1,0 +1,80 @@
+/* seat.h: one command of a launcher, and the worker that it is running now, from the master's side.
+ *
+ *     EMPTY -> LAUNCHED -> GREETED -> UP
+ *       ^         |           |       |
+ *       +-------- LEAVING <---+-------+        and from LEAVING to CLOSED, for good
+ *
+ * Nothing here blocks, so a worker that is slow to come or to go holds up no other. */
+#ifndef QN_SEAT_H
+#define QN_SEAT_H
+
+#include "base/child.h"
+#include "worker/channel.h"
+#include "worker/launcher.h"
+
+#include <poll.h>
+
+typedef enum qn_seat_state {
+    QN_SEAT_EMPTY,
+    QN_SEAT_LAUNCHED,
+    QN_SEAT_GREETED, /* it is preparing the job */
+    QN_SEAT_UP,
+    QN_SEAT_LEAVING, /* its stdin is closed; SIGTERM and SIGKILL follow */
+    QN_SEAT_CLOSED,
+} qn_seat_state;
+
+/* What the seats of a pool share. */
+typedef struct qn_crew {
+    qn_launcher launcher;
+    qn_awake_clock clock;
+    uint64_t excused_until_ms; /* a loss before then comes of the master's own pause */
+    uint32_t next_worker;
+    qn_report_handler *handler; /* NULL while the pool closes */
+    void *context;
+
+    /* Why a seat last closed. A refusal, such as another version, ends the job at once. */
+    quern_status status;
+    quern_error error;
+    bool refused;
+} qn_crew;
+
+/* Start from the first two members. */
+typedef struct qn_seat {
+    qn_crew *crew;
+    const char *const *command;
+    qn_seat_state state;
+    bool is_last_worker; /* none will follow this one */
+    unsigned false_starts;
+
+    qn_child child;
+    qn_channel channel;
+    qn_tail errors;
+    uint64_t state_since_ms, heard_ms;
+    int next_signal;
+    char why_leaving[QN_SHORT_BYTES]; /* empty if its exit status must say */
+
+    bool announced; /* as UP, with this number and these slots */
+    uint32_t worker, slots;
+    uint32_t *attempts;
+    size_t attempt_count, attempt_capacity;
+} qn_seat;
+
+#define QN_SEAT_DESCRIPTORS 3
+
+/* Fills an empty seat. */
+void qn_seat_launch(qn_seat *seat);
+/* Says what to wait for. Returns true if that is the end of a process, which poll cannot see. */
+bool qn_seat_interest(const qn_seat *seat, struct pollfd polled[QN_SEAT_DESCRIPTORS]);
+/* Reads, writes, reports and keeps time. */
+quern_status qn_seat_tend(qn_seat *seat, const struct pollfd polled[QN_SEAT_DESCRIPTORS],
+                          quern_error *err);
+
+quern_status qn_seat_start(qn_seat *seat, uint32_t attempt, quern_bytes description,
+                           quern_error *err);
+/* Returns false if the attempt is not here. */
+bool qn_seat_cancel(qn_seat *seat, uint32_t attempt);
+/* The seat is CLOSED once it has been tended for long enough. */
+void qn_seat_retire(qn_seat *seat);
+void qn_seat_release(qn_seat *seat);
+
+#endif

@@ -1,0 +1,289 @@
+/* quern_serve: the supervisor of a worker process. It has one thread, runs no user code but
+ * `prepare`, and forks a child for each attempt. Running attempts on threads would save the fork,
+ * but user code would have to be thread-safe, a crash would take the innocent attempts with it, and
+ * a hung one could not be ended. */
+#include "base/thread.h"
+#include "worker/forked.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { SPARE_DESCRIPTORS = 16, GOODBYE_PATIENCE_MS = 1000 };
+
+/* Places in the poll set. The slots' outputs follow. */
+enum { POLL_FROM_MASTER, POLL_TO_MASTER, POLL_CHILDREN, POLL_SLOTS };
+
+typedef struct supervisor {
+    int from_master, to_master;
+    int child_signals; /* a signalfd */
+    qn_channel channel;
+    char *folder;
+    uint32_t beat_ms, patience_ms;
+    qn_runtime *runtime;
+
+    qn_forked *slots;
+    uint32_t slot_count;
+    struct pollfd *polled;
+    qn_allowance allowance;
+
+    qn_awake_clock clock;
+    uint64_t heard_ms, watched_ms;
+} supervisor;
+
+static bool is_busy(const qn_forked *slot)
+{
+    return slot->child.pid != 0;
+}
+
+/* From here on, stdin is empty and stdout is stderr. */
+static quern_status take_control_descriptors(supervisor *self, quern_error *err)
+{
+    self->from_master = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    self->to_master = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    bool moved = self->from_master >= 0 && self->to_master >= 0 && nothing >= 0 &&
+                 dup2(nothing, STDIN_FILENO) >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
+    quern_status st = moved ? QUERN_OK : qn_error_errno(err, "taking over stdin and stdout");
+    qn_pipe_close(&nothing);
+    return st;
+}
+
+/* SIGTERM suits a launcher, which has a remote job to cancel. We have nothing to tidy, and must go
+ * with the master even when we are stopped or the host program catches signals. */
+static void harden_death_signal(void)
+{
+    int number = 0;
+    if (prctl(PR_GET_PDEATHSIG, &number) == 0 && number != 0)
+        (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static uint32_t slots_that_descriptors_allow(uint32_t wanted)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return wanted;
+    uint64_t usable = limit.rlim_cur - qn_min(limit.rlim_cur, SPARE_DESCRIPTORS);
+    return (uint32_t)qn_clamp(usable / QN_FORKED_DESCRIPTORS, 1, wanted);
+}
+
+static quern_status accept_hello(supervisor *self, const qn_message *hello, quern_error *err)
+{
+    self->beat_ms = hello->beat_ms;
+    self->patience_ms = hello->patience_ms;
+    uint32_t slot_count = slots_that_descriptors_allow(hello->slots);
+    self->channel.folder = self->folder = strdup(hello->text);
+    self->slots = calloc(slot_count, sizeof *self->slots);
+    self->polled = calloc(POLL_SLOTS + (size_t)slot_count, sizeof *self->polled);
+    if (!self->folder || !self->slots || !self->polled)
+        return qn_error_oom(err);
+    self->slot_count = slot_count;
+    if (fcntl(self->to_master, F_SETFL, O_NONBLOCK) != 0)
+        return qn_error_errno(err, "stdout");
+    return QUERN_OK;
+}
+
+/* The greeting answers any line, so that a master of another version can say what is wrong. */
+static quern_status shake_hands(supervisor *self, quern_error *err)
+{
+    quern_bytes line;
+    while (!qn_channel_next_line(&self->channel, &line)) {
+        if (self->from_master < 0)
+            return qn_error(err, QUERN_USAGE, "a worker must be started by a master");
+        QN_TRY(qn_wait_for_fd(self->from_master, POLLIN, NULL, err));
+        qn_channel_fill(&self->channel, &self->from_master);
+    }
+    quern_bytes greeting = quern_text("\n" QN_GREETING QN_PROTOCOL_VERSION "\n");
+    QN_TRY(qn_channel_send_raw(&self->channel, greeting, err));
+    QN_TRY(qn_channel_flush(&self->channel, self->to_master, err));
+    qn_message hello;
+    QN_TRY(qn_channel_decode(&self->channel, line, &hello, err));
+    if (hello.kind != QN_SAY_HELLO)
+        return qn_error(err, QUERN_DAMAGED, "the master did not say hello");
+    return accept_hello(self, &hello, err);
+}
+
+static quern_status listen_for_children(supervisor *self, quern_error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    /* If a launcher has left it ignored, exit statuses would be thrown away. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    self->child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return self->child_signals < 0 ? qn_error_errno(err, "signalfd") : QUERN_OK;
+}
+
+static void close_descriptors(void *context)
+{
+    supervisor *self = context;
+    qn_pipe_close(&self->from_master);
+    qn_pipe_close(&self->to_master);
+    qn_pipe_close(&self->child_signals);
+    for (uint32_t i = 0; i < self->slot_count; i++)
+        if (is_busy(&self->slots[i]))
+            qn_forked_close_descriptors(&self->slots[i]);
+}
+
+static quern_status start_attempt(supervisor *self, const qn_message *order, quern_error *err)
+{
+    qn_forked *slot = self->slots;
+    while (slot < self->slots + self->slot_count && is_busy(slot))
+        slot++;
+    if (slot == self->slots + self->slot_count)
+        return qn_error(err, QUERN_DAMAGED, "the master started more attempts than fit");
+    *slot = (qn_forked){.relay = {.channel = &self->channel,
+                                  .allowance = &self->allowance,
+                                  .attempt = order->attempt}};
+    qn_forked_spec spec = {self->runtime, order->bytes, close_descriptors, self};
+    if (qn_forked_start(slot, &spec, self->clock.now_ms, err) == QUERN_OK)
+        return QUERN_OK;
+    qn_message crashed = {.kind = QN_SAY_CRASHED,
+                          .attempt = order->attempt,
+                          .record_offset = QN_NO_RECORD,
+                          .text = err->message};
+    return qn_channel_send(&self->channel, &crashed, err);
+}
+
+static void cancel_attempt(supervisor *self, uint32_t attempt)
+{
+    for (uint32_t i = 0; i < self->slot_count; i++)
+        if (is_busy(&self->slots[i]) && self->slots[i].relay.attempt == attempt)
+            qn_forked_cancel(&self->slots[i]);
+}
+
+static quern_status obey_master(supervisor *self, quern_error *err)
+{
+    for (quern_bytes line; qn_channel_next_line(&self->channel, &line);) {
+        qn_message order;
+        QN_TRY(qn_channel_decode(&self->channel, line, &order, err));
+        if (order.kind == QN_SAY_START)
+            QN_TRY(start_attempt(self, &order, err));
+        else if (order.kind == QN_SAY_CANCEL)
+            cancel_attempt(self, order.attempt);
+    }
+    return QUERN_OK;
+}
+
+static quern_status tend_attempts(supervisor *self, quern_error *err)
+{
+    struct signalfd_siginfo signal_info;
+    bool any_signal = self->polled[POLL_CHILDREN].revents &&
+                      read(self->child_signals, &signal_info, sizeof signal_info) > 0;
+    /* Pulses would pile up without end for a master that is not reading. */
+    bool watch = self->clock.now_ms - self->watched_ms >= QN_PULSE_INTERVAL_MS &&
+                 self->channel.outgoing.size == 0;
+    if (watch)
+        self->watched_ms = self->clock.now_ms;
+    for (uint32_t i = 0; i < self->slot_count; i++) {
+        qn_forked *slot = &self->slots[i];
+        if (!is_busy(slot))
+            continue;
+        if (self->polled[POLL_SLOTS + i].revents)
+            QN_TRY(qn_forked_drain(slot, err));
+        if ((any_signal || watch) && qn_child_has_ended(&slot->child)) {
+            QN_TRY(qn_forked_finish(slot, err));
+            qn_forked_release(slot);
+        } else if (watch) {
+            QN_TRY(qn_forked_watch(slot, self->clock.now_ms, err));
+        }
+    }
+    return QUERN_OK;
+}
+
+static quern_status wait_for_anything(supervisor *self, quern_error *err)
+{
+    struct pollfd *polled = self->polled;
+    int to_master = self->channel.outgoing.size ? self->to_master : -1;
+    polled[POLL_FROM_MASTER] = (struct pollfd){self->from_master, POLLIN, 0};
+    polled[POLL_TO_MASTER] = (struct pollfd){to_master, POLLOUT, 0};
+    polled[POLL_CHILDREN] = (struct pollfd){self->child_signals, POLLIN, 0};
+    for (uint32_t i = 0; i < self->slot_count; i++) {
+        int output = is_busy(&self->slots[i]) ? self->slots[i].child.out : -1;
+        polled[POLL_SLOTS + i] = (struct pollfd){output, POLLIN, 0};
+    }
+    if (poll(polled, POLL_SLOTS + self->slot_count, QN_PULSE_INTERVAL_MS) < 0 && errno != EINTR)
+        return qn_error_errno(err, "poll");
+    qn_awake_advance(&self->clock);
+    return QUERN_OK;
+}
+
+static quern_status supervise(supervisor *self, quern_error *err)
+{
+    while (self->from_master >= 0) {
+        QN_TRY(obey_master(self, err));
+        QN_TRY(qn_channel_beat(&self->channel, self->beat_ms, err));
+        QN_TRY(qn_channel_flush(&self->channel, self->to_master, err));
+        QN_TRY(wait_for_anything(self, err));
+        QN_TRY(tend_attempts(self, err));
+        if (self->polled[POLL_FROM_MASTER].revents &&
+            qn_channel_fill(&self->channel, &self->from_master))
+            self->heard_ms = self->clock.now_ms;
+        if (self->patience_ms && self->clock.now_ms - self->heard_ms > self->patience_ms)
+            return qn_error(err, QUERN_SYSTEM, "heard nothing from the master");
+    }
+    return QUERN_OK;
+}
+
+static quern_status serve(supervisor *self, const quern_job *job, quern_error *err)
+{
+    QN_TRY(shake_hands(self, err));
+    QN_TRY(qn_runtime_load(&self->runtime, job, self->folder, err));
+    (void)fflush(NULL); /* or every child would write what `prepare` left in a buffer */
+    QN_TRY(listen_for_children(self, err));
+    qn_message ready = {.kind = QN_SAY_READY, .slots = self->slot_count};
+    QN_TRY(qn_channel_send(&self->channel, &ready, err));
+    return supervise(self, err);
+}
+
+static void say_goodbye(supervisor *self, quern_status status, const quern_error *why)
+{
+    char text[QN_SHORT_BYTES] = "";
+    if (status != QUERN_OK)
+        (void)snprintf(text, sizeof text, "%.*s", (int)sizeof text - 1, why->message);
+    qn_message goodbye = {.kind = QN_SAY_GOODBYE, .status = status, .text = text};
+    struct pollfd link = {self->to_master, POLLOUT, 0};
+    quern_error unheard;
+    quern_status st = qn_channel_send(&self->channel, &goodbye, &unheard);
+    while (st == QUERN_OK && self->channel.outgoing.size && poll(&link, 1, GOODBYE_PATIENCE_MS) > 0)
+        st = qn_channel_flush(&self->channel, self->to_master, &unheard);
+}
+
+static void release_supervisor(supervisor *self)
+{
+    close_descriptors(self);
+    qn_channel_release(&self->channel);
+    if (self->runtime)
+        qn_runtime_free(self->runtime);
+    free(self->polled);
+    free(self->slots);
+    free(self->folder);
+}
+
+quern_status quern_serve(const quern_job *job, quern_error *error)
+{
+    supervisor self = {.child_signals = -1};
+    sigset_t mask_before;
+    sigprocmask(SIG_SETMASK, NULL, &mask_before);
+    harden_death_signal();
+    unsetenv(QN_WORKER_VARIABLE);
+    quern_status st = take_control_descriptors(&self, error);
+    if (st == QUERN_OK)
+        st = serve(&self, job, error);
+    for (uint32_t i = 0; i < self.slot_count; i++)
+        if (is_busy(&self.slots[i]))
+            qn_forked_release(&self.slots[i]);
+    if (self.channel.last_flush_ms) /* the greeting has gone out */
+        say_goodbye(&self, st, error);
+    release_supervisor(&self);
+    sigprocmask(SIG_SETMASK, &mask_before, NULL);
+    return st;
+}
