@@ -104,17 +104,17 @@ struct qn_sched {
 void qn_sched_queue(qn_sched *sched, qn_action action);
 void qn_sched_give_up(qn_sched *sched, uint32_t task, uint32_t attempt, qn_reason reason);
 /* Brings the sets of tasks into line with a task that has changed. */
-void qn_sched_refile(qn_sched *sched, uint32_t task);
+void qn_sched_refile(qn_sched *sched, uint32_t id);
 /* Whether it is known where the task must begin: at the `end` of the one before. */
 bool qn_sched_begin_known(const qn_sched *sched, uint32_t task);
 /* Queues at most one START. */
 void qn_sched_start_next(qn_sched *sched);
 /* Takes a live attempt from its task. QN_NONE is ignored. */
-void qn_sched_cancel(qn_sched *sched, uint32_t attempt, bool timed_out);
+void qn_sched_cancel(qn_sched *sched, uint32_t id, bool timed_out);
 /* Takes a running attempt from its task and frees its slots. Returns whether it was live. */
-bool qn_sched_end(qn_sched *sched, uint32_t attempt);
+bool qn_sched_end(qn_sched *sched, uint32_t id);
 /* Keeps `stragglers` up to date for a live attempt, or calls off a backup that is no use. */
-void qn_sched_review(qn_sched *sched, uint32_t attempt, bool work_waits);
+void qn_sched_review(qn_sched *sched, uint32_t id, bool work_waits);
 /* The waiting task that is next to start, or QN_NONE if none may. */
 uint32_t qn_sched_next_task(const qn_sched *sched);
 

@@ -13,9 +13,10 @@
 #include "base/bytes.h"
 
 #define LATE_FACTOR 2.5
-#define FORECAST_FACTOR 1.5 /* before this, progress says more about starting up than about pace   \
-                             */
-#define JITTER_MS 50        /* what a busy machine may add to any task, however small */
+#define FORECAST_FACTOR                                                                            \
+    1.5              /* before this, progress says more about starting up than about pace          \
+                      */
+#define JITTER_MS 50 /* what a busy machine may add to any task, however small */
 #define MOST_BACKUPS 2
 /* While work waits, a stage may have this many bets open or lost, and one more as tasks finish. */
 #define FREE_BETS 2

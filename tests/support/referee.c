@@ -336,6 +336,7 @@ static void see_cancel(referee *ref, referee_attempt *attempt, bool timed_out)
     }
     owe(ref, &attempt->must_cancel, false);
     attempt->cancelled = true;
+    attempt->heard_ms = ref->now_ms;
 }
 
 /* The DISCARD of a wrong guess comes just before the ACCEPT that shows it to be wrong. */

@@ -79,8 +79,18 @@ static void decide(simulation *sim, const qn_action *start, sim_fate *fate)
     fate->pulse_ms = below(sim, 3) * 40;
 }
 
+/* Not the referee's business, since a visit to every attempt would be too slow for large jobs. */
+static void require_hangs_noticed(const referee *ref)
+{
+    for (uint32_t id = 0; id < ref->attempt_count; id++) {
+        const referee_attempt *attempt = &ref->attempts[id];
+        REQUIRE(ref, attempt->ended || ref->now_ms - attempt->heard_ms < TIMEOUT_MS * 5 / 4);
+    }
+}
+
 static void disturb(simulation *sim)
 {
+    require_hangs_noticed(&sim->referee);
     uint32_t worker = below(sim, sim->workers_made);
     if (befalls(sim, LOST_WORKER) && worker < sim->referee.worker_capacity &&
         sim->referee.workers[worker].up) {
@@ -152,7 +162,7 @@ static void every_job_ends_and_breaks_no_rule(void **state)
         run_job(only, true, &seen);
         return;
     }
-    uint64_t seeds = number_from_environment("QUERN_SEEDS", 10000);
+    uint64_t seeds = number_from_environment("QUERN_SEEDS", 30000);
     for (uint64_t seed = 0; seed < seeds; seed++)
         run_job(seed, false, &seen);
     print_message("%" PRIu64 " jobs: %" PRIu64 " done, with %" PRIu64 " backups, %" PRIu64

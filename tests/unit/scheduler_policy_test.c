@@ -13,13 +13,14 @@ typedef struct workload {
     uint64_t task_ms[2];
     uint32_t spread_percent; /* either way */
     uint32_t pulses;         /* reports of progress in a usual task's time */
+    uint32_t most_delay_ms;  /* of any report, as on a busy machine */
     uint64_t seed;
     bool no_backups;
 
     uint32_t odd_task;
     uint32_t first_slowdown, slowdown; /* of its first attempt, or of all */
     uint32_t odd_slots;                /* it runs out of memory with fewer */
-    bool odd_crashes;
+    bool odd_crashes, odd_is_instant;
 
     uint32_t heavy_every;    /* one task in so many is eight times as heavy */
     uint32_t restored_tasks; /* the lowest come from a journal */
@@ -60,6 +61,8 @@ static void decide(simulation *sim, const qn_action *start, sim_fate *fate)
         fate->duration_ms *= load->first_slowdown;
     if (load->slowdown)
         fate->duration_ms *= load->slowdown;
+    if (load->odd_is_instant)
+        fate->duration_ms = 1;
     if (start->slots < load->odd_slots)
         sim_fail(fate, QN_FAIL_MEMORY);
 }
@@ -84,6 +87,7 @@ static outcome run(workload load)
         .tasks = {load.tasks[0], load.tasks[1]},
         .workers = load.workers,
         .slots = load.slots,
+        .most_delay_ms = load.most_delay_ms,
         .decide = decide,
         .on_tick = kill_workers,
         .context = &load,
@@ -179,7 +183,7 @@ static void healthy_jobs_start_no_backups(void **state)
     uint32_t tasks = 0, backups = 0;
     for (uint64_t seed = 0; seed < 600; seed++) {
         uint64_t random = seed;
-        workload load = {.seed = seed, .spread_percent = 35, .workers = 1};
+        workload load = {.seed = seed, .spread_percent = 35, .most_delay_ms = 40, .workers = 1};
         load.slots = 2U << random_below(&random, 5);
         load.tasks[0] = load.tasks[1] = load.slots * (2 + (uint32_t)random_below(&random, 3));
         load.task_ms[0] = 5U << random_below(&random, 8);
@@ -191,6 +195,14 @@ static void healthy_jobs_start_no_backups(void **state)
     }
     print_message("%u backups for %u tasks\n", backups, tasks);
     assert_int_equal(backups, 0);
+}
+
+static void one_quick_task_does_not_make_stragglers_of_the_rest(void **state)
+{
+    (void)state;
+    workload load = {
+        .tasks = {16}, .task_ms = {1000}, .workers = 1, .slots = 32, .odd_is_instant = true};
+    assert_in_range(run(load).backups, 0, 1);
 }
 
 static void a_backup_leaves_the_slow_machine(void **state)
@@ -317,6 +329,7 @@ int main(void)
         cmocka_unit_test(a_heavy_task_wastes_little_on_its_backup),
         cmocka_unit_test(uneven_tasks_waste_little_on_backups),
         cmocka_unit_test(healthy_jobs_start_no_backups),
+        cmocka_unit_test(one_quick_task_does_not_make_stragglers_of_the_rest),
         cmocka_unit_test(a_backup_leaves_the_slow_machine),
         cmocka_unit_test(bad_workers_are_retired_before_they_fail_the_job),
         cmocka_unit_test(a_bad_task_uses_its_attempts_and_retires_no_worker),
