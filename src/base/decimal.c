@@ -120,7 +120,7 @@ static bool parse_simple(quern_bytes text, char point, quern_number *number)
     return text.size > points;
 }
 
-static qn_reading parse_any(quern_bytes text, qn_number_style style, quern_number *number)
+static qn_verdict parse_any(quern_bytes text, qn_number_style style, quern_number *number)
 {
     skip_spaces(&text);
     int sign = take_sign(&text);
@@ -147,7 +147,7 @@ static qn_reading parse_any(quern_bytes text, qn_number_style style, quern_numbe
     return QN_NUMBER;
 }
 
-qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number)
+qn_verdict qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number)
 {
     if (text.size == 0)
         return QN_NOT_A_NUMBER;
@@ -179,11 +179,11 @@ static const char *style_hint(quern_bytes text, qn_number_style style)
 quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,
                              quern_error *err)
 {
-    qn_reading reading = qn_decimal_parse(text, style, number);
-    if (reading == QN_NUMBER)
+    qn_verdict verdict = qn_decimal_parse(text, style, number);
+    if (verdict == QN_NUMBER)
         return QUERN_OK;
     qn_excerpt excerpt = qn_excerpt_of(text);
-    if (reading == QN_TOO_WIDE)
+    if (verdict == QN_TOO_WIDE)
         return qn_error(err, QUERN_FAILED, "'%s' has over %d digits before or after its point",
                         excerpt.text, QN_MAX_PLACES);
     return qn_error(err, QUERN_FAILED, "'%s' is not a number%s", excerpt.text,

@@ -19,10 +19,10 @@ typedef enum qn_number_style {
     QN_DECIMAL_COMMA, /* 1.234,5 */
 } qn_number_style;
 
-typedef enum qn_reading { QN_NUMBER, QN_NOT_A_NUMBER, QN_TOO_WIDE } qn_reading;
+typedef enum qn_verdict { QN_NUMBER, QN_NOT_A_NUMBER, QN_TOO_WIDE } qn_verdict;
 
 /* Takes the whole text, such as "12", " +5. ", "-.5" or "1.5e-3". */
-qn_reading qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number);
+qn_verdict qn_decimal_parse(quern_bytes text, qn_number_style style, quern_number *number);
 
 /* Its short cut, for up to 8 bytes that are digits, a point and a minus sign; false for any other
  * text. No branch depends on the sign, the length or where the point is, as none can be foreseen.

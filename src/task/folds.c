@@ -15,13 +15,13 @@ static bool number_of(quern_task *task, const quern_value *value, char room[QN_N
         return true;
     }
     quern_bytes text = qn_value_text(value, room);
-    qn_reading reading = qn_decimal_parse(text, QN_PLAIN, number);
-    if (reading == QN_TOO_WIDE)
+    qn_verdict verdict = qn_decimal_parse(text, QN_PLAIN, number);
+    if (verdict == QN_TOO_WIDE)
         quern_fail(task, "the value '%s' has over %d digits before or after its point",
                    qn_excerpt_of(text).text, QN_MAX_PLACES);
-    else if (reading == QN_NOT_A_NUMBER)
+    else if (verdict == QN_NOT_A_NUMBER)
         quern_fail(task, "the value '%s' is not a number", qn_excerpt_of(text).text);
-    return reading == QN_NUMBER;
+    return verdict == QN_NUMBER;
 }
 
 static void emit_number(quern_task *task, quern_bytes key, quern_number number)

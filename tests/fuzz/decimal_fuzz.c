@@ -32,8 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         quern_error err;
         quern_number quick, general;
         bool read = qn_decimal_read(qn_bytes(data, size), style, &quick, &err) == QUERN_OK;
-        qn_reading reading = qn_decimal_parse(qn_bytes(spaced, size + 1), style, &general);
-        assert(read == (reading == QN_NUMBER));
+        qn_verdict verdict = qn_decimal_parse(qn_bytes(spaced, size + 1), style, &general);
+        assert(read == (verdict == QN_NUMBER));
         if (read) {
             assert(quern_number_compare(&quick, &general) == 0);
             check_round_trips(&quick);

@@ -92,9 +92,9 @@ static void short_cuts_read_what_the_general_parser_reads(void **state)
             text[i] = alphabet[random_below(&seed, sizeof alphabet - 1)];
         qn_number_style style = (qn_number_style)(round % 3);
         quern_number quick, general;
-        qn_reading reading = qn_decimal_parse(qn_bytes(text, size + 1), style, &general);
-        assert_int_equal(qn_decimal_parse(qn_bytes(text + 1, size), style, &quick), reading);
-        if (reading == QN_NUMBER)
+        qn_verdict verdict = qn_decimal_parse(qn_bytes(text, size + 1), style, &general);
+        assert_int_equal(qn_decimal_parse(qn_bytes(text + 1, size), style, &quick), verdict);
+        if (verdict == QN_NUMBER)
             assert_int_equal(quern_number_compare(&quick, &general), 0);
     }
 }
