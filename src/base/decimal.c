@@ -126,7 +126,7 @@ static qn_verdict parse_any(quern_bytes text, qn_number_style style, quern_numbe
     int sign = take_sign(&text);
     quern_bytes digits = text;
     size_t leading = qn_take_digits(&text);
-    if (style != QN_PLAIN && leading >= 1 && leading <= 3 && digits.data[0] != '0')
+    if (style != QN_DECIMAL_POINT && leading >= 1 && leading <= 3 && digits.data[0] != '0')
         take_groups(&text, style == QN_THOUSANDS ? "," : ".");
     size_t places =
         qn_take(&text, style == QN_DECIMAL_COMMA ? "," : ".") ? qn_take_digits(&text) : 0;
@@ -159,7 +159,7 @@ qn_verdict qn_decimal_parse(quern_bytes text, qn_number_style style, quern_numbe
 
 bool quern_parse_number(quern_bytes text, quern_number *number)
 {
-    return qn_decimal_parse(text, QN_PLAIN, number) == QN_NUMBER;
+    return qn_decimal_parse(text, QN_DECIMAL_POINT, number) == QN_NUMBER;
 }
 
 static const char *style_hint(quern_bytes text, qn_number_style style)

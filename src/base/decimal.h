@@ -14,7 +14,7 @@
 
 /* Under the last two, spaces and apostrophes may also group digits. */
 typedef enum qn_number_style {
-    QN_PLAIN,         /* 1234.5 */
+    QN_DECIMAL_POINT, /* 1234.5 */
     QN_THOUSANDS,     /* 1,234.5 */
     QN_DECIMAL_COMMA, /* 1.234,5 */
 } qn_number_style;

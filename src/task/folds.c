@@ -15,7 +15,7 @@ static bool number_of(quern_task *task, const quern_value *value, char room[QN_N
         return true;
     }
     quern_bytes text = qn_value_text(value, room);
-    qn_verdict verdict = qn_decimal_parse(text, QN_PLAIN, number);
+    qn_verdict verdict = qn_decimal_parse(text, QN_DECIMAL_POINT, number);
     if (verdict == QN_TOO_WIDE)
         quern_fail(task, "the value '%s' has over %d digits before or after its point",
                    qn_excerpt_of(text).text, QN_MAX_PLACES);

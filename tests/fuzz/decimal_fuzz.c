@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(spaced);
     spaced[0] = ' ';
     qn_put(spaced + 1, qn_bytes(data, size));
-    for (qn_number_style style = QN_PLAIN; style <= QN_DECIMAL_COMMA; style++) {
+    for (qn_number_style style = QN_DECIMAL_POINT; style <= QN_DECIMAL_COMMA; style++) {
         quern_error err;
         quern_number quick, general;
         bool read = qn_decimal_read(qn_bytes(data, size), style, &quick, &err) == QUERN_OK;

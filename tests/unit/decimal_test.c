@@ -50,7 +50,7 @@ static void every_spelling_prints_in_one_way(void **state)
         {"12345678901234567890.1234500", "12345678901234567890.12345"},
     };
     for (size_t i = 0; i < QN_COUNT_OF(cases); i++)
-        assert_prints(parsed(cases[i][0], QN_PLAIN), cases[i][1]);
+        assert_prints(parsed(cases[i][0], QN_DECIMAL_POINT), cases[i][1]);
 }
 
 static void other_text_is_no_number(void **state)
@@ -58,15 +58,15 @@ static void other_text_is_no_number(void **state)
     static const char *const cases[] = {"",    " ",   "-",   ".",    "e5", "1e",  "1e+",  "--1",
                                         "- 1", "1 2", "nan", "0x10", "$5", "inf", "1.2.3"};
     for (size_t i = 0; i < QN_COUNT_OF(cases); i++)
-        for (qn_number_style style = QN_PLAIN; style <= QN_DECIMAL_COMMA; style++)
+        for (qn_number_style style = QN_DECIMAL_POINT; style <= QN_DECIMAL_COMMA; style++)
             assert_refused(cases[i], style, "is not a number");
 }
 
 static void separators_are_read_only_under_their_option(void **state)
 {
-    assert_refused("1,5", QN_PLAIN, "give --decimal-comma");
-    assert_refused("1,234.50", QN_PLAIN, "give --thousands");
-    assert_refused("1,234", QN_PLAIN, "or --decimal-comma");
+    assert_refused("1,5", QN_DECIMAL_POINT, "give --decimal-comma");
+    assert_refused("1,234.50", QN_DECIMAL_POINT, "give --thousands");
+    assert_refused("1,234", QN_DECIMAL_POINT, "or --decimal-comma");
     assert_refused("1,5", QN_THOUSANDS, "give --decimal-comma");
     assert_refused("0,125", QN_THOUSANDS, "give --decimal-comma");
     assert_refused("1234,567", QN_THOUSANDS, "give --decimal-comma");
@@ -101,11 +101,11 @@ static void short_cuts_read_what_the_general_parser_reads(void **state)
 
 static void width_has_a_limit(void **state)
 {
-    assert_int_equal(parsed("9e9999", QN_PLAIN).scale, -9999);
-    assert_int_equal(parsed("1e-10000", QN_PLAIN).scale, 10000);
-    assert_refused("1e10000", QN_PLAIN, "over 10000 digits");
-    assert_refused("1e-10001", QN_PLAIN, "over 10000 digits");
-    assert_refused("1e99999999999999999999999", QN_PLAIN, "over 10000 digits");
+    assert_int_equal(parsed("9e9999", QN_DECIMAL_POINT).scale, -9999);
+    assert_int_equal(parsed("1e-10000", QN_DECIMAL_POINT).scale, 10000);
+    assert_refused("1e10000", QN_DECIMAL_POINT, "over 10000 digits");
+    assert_refused("1e-10001", QN_DECIMAL_POINT, "over 10000 digits");
+    assert_refused("1e99999999999999999999999", QN_DECIMAL_POINT, "over 10000 digits");
 }
 
 static void numbers_compare_by_value(void **state)
@@ -124,7 +124,8 @@ static void numbers_compare_by_value(void **state)
                                             "1e19"};
     for (size_t i = 0; i < QN_COUNT_OF(ascending); i++)
         for (size_t j = 0; j < QN_COUNT_OF(ascending); j++) {
-            quern_number a = parsed(ascending[i], QN_PLAIN), b = parsed(ascending[j], QN_PLAIN);
+            quern_number a = parsed(ascending[i], QN_DECIMAL_POINT),
+                         b = parsed(ascending[j], QN_DECIMAL_POINT);
             int order = quern_number_compare(&a, &b);
             assert_int_equal((order > 0) - (order < 0), (i > j) - (i < j));
         }
@@ -134,7 +135,7 @@ static quern_total *add_up(quern_total *total, const char *const *texts)
 {
     quern_total_clear(total);
     for (; *texts; texts++) {
-        quern_number number = parsed(*texts, QN_PLAIN);
+        quern_number number = parsed(*texts, QN_DECIMAL_POINT);
         quern_total_add(total, &number);
     }
     return total;
