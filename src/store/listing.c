@@ -29,7 +29,8 @@ typedef struct walk {
     qn_listing *listing;
     size_t limit_bytes;
     size_t pending_bytes; /* of the names that wait their turn */
-    uint32_t index;
+    const char *argument;
+    uint32_t index; /* of the argument */
     uid_t user;
     char path[PATH_MAX];
 } walk;
@@ -39,7 +40,7 @@ typedef struct folder {
     walk *walk;
     qn_wire names;
     size_t count, hidden_count, pending_bytes;
-    bool is_querns;
+    bool is_querns; /* some job's scratch or work */
 } folder;
 
 static barred identity_of(const struct statx *status, const barred *next)
@@ -190,7 +191,8 @@ static quern_status add_folder(walk *w, const struct statx *status, const barred
     barred with_this = identity_of(status, bars);
     quern_status st = qn_visit_names(AT_FDCWD, w->path, 0, note_name, &f, err);
     st = qn_error_wrap(err, st, "%s", w->path);
-    if (st == QUERN_OK && !f.is_querns) {
+    bool is_argument = strcmp(w->path, w->argument) == 0;
+    if (st == QUERN_OK && (is_argument || !f.is_querns)) {
         w->listing->hidden_count += f.hidden_count;
         st = add_entries(w, &f, &with_this, err);
     }
@@ -202,6 +204,7 @@ static quern_status add_folder(walk *w, const struct statx *status, const barred
 static quern_status add_argument(walk *w, const char *argument, const barred *bars,
                                  quern_error *err)
 {
+    w->argument = argument;
     quern_status st = qn_path_join(w->path, "", argument, err);
     if (st != QUERN_OK)
         return qn_error_wrap(err, st, "%s", qn_excerpt_of(quern_text(argument)).text);
