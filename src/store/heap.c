@@ -86,5 +86,5 @@ quern_status qn_heap_failure(const qn_heap *heap, quern_error *err)
     return qn_error(err, QUERN_NO_MEMORY,
                     "the compression needs a buffer of %zu MiB, which does not fit the budget; "
                     "raise --memory",
-                    qn_divide_up(heap->refused_bytes, QN_MIB));
+                    qn_max(1, heap->refused_bytes / QN_MIB));
 }

@@ -85,29 +85,31 @@ qn_descriptor_path qn_path_of_descriptor(int fd)
     return path;
 }
 
+/* readdir would allocate, and we must be able to clean up when memory has run out. */
+static quern_status visit_open_folder(int folder, qn_name_visitor *visit, void *context,
+                                      quern_error *err)
+{
+    struct dirent64 entries[16];
+    ssize_t size;
+    while ((size = getdents64(folder, entries, sizeof entries)) > 0) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + at);
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                QN_TRY(visit(context, folder, entry->d_name, err));
+            at += entry->d_reclen;
+        }
+    }
+    return size < 0 ? qn_error_cause(err) : QUERN_OK;
+}
+
 quern_status qn_visit_names(int parent, const char *path, int open_flags, qn_name_visitor *visit,
                             void *context, quern_error *err)
 {
-    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | open_flags);
-    if (fd < 0)
+    int folder = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | open_flags);
+    if (folder < 0)
         return qn_error_cause(err);
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return qn_error_cause(err);
-    }
-    quern_status st = QUERN_OK;
-    while (st == QUERN_OK) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry) {
-            st = errno ? qn_error_cause(err) : QUERN_OK;
-            break;
-        }
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            st = visit(context, fd, entry->d_name, err);
-    }
-    closedir(folder);
+    quern_status st = visit_open_folder(folder, visit, context, err);
+    close(folder);
     return st;
 }
 

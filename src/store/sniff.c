@@ -74,7 +74,7 @@ static quern_status push_peeker(qn_reader **reader, peeker **top, quern_error *e
         return qn_error_oom(err);
     p->reader.ops = &ops;
     p->source = *reader;
-    p->head = qn_bytes(p->room, 0);
+    p->head = (quern_bytes){p->room, 0};
     p->source_ended = false;
     *reader = &p->reader;
     *top = p;
