@@ -154,6 +154,18 @@ static void any_other_change_is_an_error_at_open_and_after(void **state)
     }
 }
 
+static void a_new_file_with_the_old_ones_inode_is_told_by_its_birth(void **state)
+{
+    (void)state;
+    write_file("f", quern_text("abc"));
+    assert_ok(list(LIST("f"), NULL));
+    bool births_are_kept = listing.inputs[0].stamp.born_ns++ != 0;
+    qn_reader *reader;
+    assert_status(qn_input_open(&reader, listing.inputs, 0, NULL, &err),
+                  births_are_kept ? QUERN_FAILED : QUERN_OK);
+    qn_reader_close(reader);
+}
+
 static void an_early_end_is_an_error(void **state)
 {
     (void)state;
@@ -229,6 +241,7 @@ int main(void)
         test_in_folder(a_deep_wide_tree_takes_few_descriptors_and_little_memory),
         test_in_folder(a_file_that_only_grows_is_read_on),
         test_in_folder(any_other_change_is_an_error_at_open_and_after),
+        test_in_folder(a_new_file_with_the_old_ones_inode_is_told_by_its_birth),
         test_in_folder(an_early_end_is_an_error),
         test_in_folder(redirected_stdin_is_read_from_where_it_stands),
         cmocka_unit_test(a_pipe_is_idle_until_it_is_written),
