@@ -1,0 +1,81 @@
+/* buffer.h: where a map task's pairs gather until they are sorted into a run.
+ *
+ * Adding a pair only appends a row. Every few kilobytes the new rows are *settled*: with a fold, they
+ * merge into the fold table. The buffer grows up to its limit, and is then sorted, read and cleared.
+ *
+ * Call order: init; then fits or make_room, and add, until it is full; sort; read the cursor; clear. */
+#ifndef QN_BUFFER_H
+#define QN_BUFFER_H
+
+#include "shuffle/cursor.h"
+#include "shuffle/sort.h"
+#include "shuffle/table.h"
+
+typedef struct qn_buffer {
+    qn_cursor cursor;
+    const qn_sort_entry *unread, *last;
+    size_t yielded;
+
+    qn_rows_in_use rows;
+    size_t batch_end; /* rows may be appended up to here */
+    qn_region memory; /* the rows, and behind them room to sort them */
+    size_t limit_bytes, state_size;
+    bool has_orders;
+
+    qn_table table; /* without a `fold`, unused */
+    bool probing;   /* off while keys rarely repeat */
+    char packed[QUERN_MAX_STATE_SIZE / 8 * QN_PACKED_BYTES + QN_SLACK];
+} qn_buffer;
+
+/* `fold` may be NULL. Takes no memory yet. */
+void qn_buffer_init(qn_buffer *buffer, const quern_fold *fold, quern_task *task, size_t limit_bytes,
+                    qn_budget *budget);
+/* The buffer stays usable, empty. */
+void qn_buffer_release(qn_buffer *buffer);
+
+static inline bool qn_buffer_fits(const qn_buffer *buffer, size_t row_bytes)
+{
+    return buffer->rows.end + row_bytes <= buffer->batch_end;
+}
+
+/* Makes the row fit. QUERN_NO_MEMORY means full: sort, read and clear the buffer, and ask again. */
+quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_error *err);
+
+/* Returns where the caller must write the state. */
+QN_INLINE int64_t *qn_buffer_add_state(qn_buffer *buffer, quern_bytes key, size_t state_size)
+{
+    qn_row *row = (void *)(buffer->rows.base + buffer->rows.end);
+    buffer->rows.end += qn_state_row_bytes(key.size, state_size);
+    uint32_t tag = qn_table_tag(&buffer->table, key, row->key);
+    __builtin_prefetch(qn_table_home(&buffer->table, tag));
+    *row = (qn_row){(uint32_t)key.size, tag};
+    return (int64_t *)(void *)(row->key + qn_padded_key_bytes(key.size));
+}
+
+static inline void qn_buffer_add_value(qn_buffer *buffer, const qn_pair *pair)
+{
+    qn_row *row = (void *)(buffer->rows.base + buffer->rows.end);
+    buffer->rows.end += qn_value_row_bytes(pair);
+    *row = (qn_row){(uint32_t)pair->key.size,
+                    (uint32_t)pair->value.size << QN_ROW_TAG_SHIFT | pair->type};
+    char *rest = qn_put(row->key, pair->key);
+    if (pair->order.size) {
+        buffer->has_orders = true;
+        row->tag |= QN_ROW_ORDERED;
+        qn_store32(rest, (uint32_t)pair->order.size);
+        rest = qn_put(rest + sizeof(uint32_t), pair->order);
+    }
+    qn_put(rest, pair->value);
+}
+
+static inline bool qn_buffer_is_empty(const qn_buffer *buffer)
+{
+    return buffer->rows.end == 0;
+}
+
+/* Returns the pairs by key, order key and then arrival, with a key's states merged where they can be. */
+qn_cursor *qn_buffer_sort(qn_buffer *buffer);
+/* Returns how many pairs had been added. */
+size_t qn_buffer_clear(qn_buffer *buffer);
+
+#endif

@@ -1,0 +1,121 @@
+#include "shuffle/run.h"
+
+#include <inttypes.h>
+
+qn_run qn_run_load(qn_unwire *in)
+{
+    qn_run run;
+    uint64_t *numbers[] = {&run.object,      &run.offset,        &run.block_bytes,
+                           &run.index_bytes, &run.largest_block, &run.digest};
+    for (size_t i = 0; i < QN_COUNT_OF(numbers); i++)
+        *numbers[i] = qn_unwire_number(in);
+    return run;
+}
+
+static quern_status damaged(const qn_run_reader *reader, uint64_t offset, quern_error *err)
+{
+    return qn_error(err, QUERN_DAMAGED, "run %016" PRIx64 " is damaged at byte %" PRIu64,
+                    reader->run.object, reader->run.offset + offset);
+}
+
+/* Reads `extra` more bytes than the block's `size`. */
+static quern_status read_block(qn_run_reader *reader, uint64_t offset, size_t size, size_t extra,
+                               qn_region *scratch, quern_bytes *content, quern_error *err)
+{
+    const char *block;
+    if (size < QN_BLOCK_HEADER_BYTES)
+        return damaged(reader, offset, err);
+    QN_TRY(qn_object_view(&reader->object, reader->run.offset + offset, size + extra, scratch,
+                          &block, err));
+    /* An object in memory has never left this process. */
+    if (!reader->object.memory.data &&
+        qn_hash(qn_bytes(block + 8, size - 8), offset) != qn_load64(block))
+        return damaged(reader, offset, err);
+    *content = qn_skip(qn_bytes(block, size), QN_BLOCK_HEADER_BYTES);
+    return QUERN_OK;
+}
+
+static uint64_t size_in_header(const char *header)
+{
+    return QN_BLOCK_HEADER_BYTES + (uint64_t)qn_load32(header + 8);
+}
+
+/* The last indexed block whose first key is surely less than `lower`. One that starts with `lower`
+ * itself would not do, since the block before it may end with that key too. */
+static quern_status find_first_block(qn_run_reader *reader, quern_bytes lower, qn_region *scratch,
+                                     quern_error *err)
+{
+    qn_unwire index = {{0}, false};
+    QN_TRY(read_block(reader, reader->run.block_bytes, reader->run.index_bytes, 0, scratch,
+                      &index.rest, err));
+    lower.size = qn_min(lower.size, QN_MAX_INDEX_KEY_BYTES);
+    while (index.rest.size) {
+        uint64_t offset = qn_unwire_number(&index);
+        quern_bytes first_key = qn_unwire_bytes(&index);
+        if (index.failed || offset >= reader->run.block_bytes)
+            return damaged(reader, reader->run.block_bytes, err);
+        if (quern_compare(first_key, lower) >= 0)
+            break;
+        reader->next_offset = offset;
+    }
+    return QUERN_OK;
+}
+
+size_t qn_run_reader_cost(const qn_run *run)
+{
+    return qn_region_cost(run->largest_block + QN_BLOCK_HEADER_BYTES);
+}
+
+quern_status qn_run_reader_open(qn_run_reader *reader, qn_store *store, const qn_run *run,
+                                quern_bytes lower, bool keep_open, qn_region *index_scratch,
+                                _Atomic uint64_t *done_bytes, quern_error *err)
+{
+    *reader = (qn_run_reader){
+        .run = *run, .block = {.budget = index_scratch->budget}, .done_bytes = done_bytes};
+    qn_object_init(&reader->object, store, run->object, keep_open);
+    if (lower.size)
+        QN_TRY(find_first_block(reader, lower, index_scratch, err));
+    const char *header;
+    QN_TRY(qn_object_view(&reader->object, run->offset + reader->next_offset, QN_BLOCK_HEADER_BYTES,
+                          index_scratch, &header, err));
+    reader->next_size = size_in_header(header);
+    if (reader->object.memory.data)
+        return QUERN_OK;
+    return qn_region_reserve(&reader->block, run->largest_block + QN_BLOCK_HEADER_BYTES, err);
+}
+
+void qn_run_reader_release(qn_run_reader *reader)
+{
+    qn_object_release(&reader->object);
+    qn_region_release(&reader->block);
+}
+
+/* Each read takes in the next header too, which is always there: the index's comes last. */
+static quern_status load_block(qn_run_reader *reader, quern_error *err)
+{
+    uint64_t offset = reader->next_offset, size = reader->next_size;
+    if (reader->at != reader->end || size > reader->run.largest_block ||
+        size > reader->run.block_bytes - offset || size == QN_BLOCK_HEADER_BYTES)
+        return damaged(reader, offset, err);
+    quern_bytes content;
+    QN_TRY(read_block(reader, offset, size, QN_BLOCK_HEADER_BYTES, &reader->block, &content, err));
+    size_t first_pair_bytes = qn_pair_get(content.data, content.size, &reader->pair);
+    if (first_pair_bytes > content.size)
+        return damaged(reader, offset, err);
+    reader->at = content.data + first_pair_bytes;
+    reader->end = content.data + content.size;
+    reader->next_offset += size;
+    reader->next_size = size_in_header(reader->end);
+    atomic_fetch_add_explicit(reader->done_bytes, size, memory_order_relaxed);
+    return QUERN_OK;
+}
+
+bool qn_run_reader_next_block(qn_run_reader *reader, quern_status *status, quern_error *err)
+{
+    if (reader->at == reader->end && reader->next_offset == reader->run.block_bytes)
+        return false;
+    quern_status st = load_block(reader, err);
+    if (st != QUERN_OK)
+        *status = st;
+    return st == QUERN_OK;
+}

@@ -1,0 +1,108 @@
+#include "shuffle/sample.h"
+
+#include <stdlib.h>
+
+/* A bound need not be a real key, so a long one is cut short. */
+enum { MAX_KEY_BYTES = 1024, AVERAGE_KEY_BYTES = 64, FIRST_STRIDE = 8 };
+
+void qn_sample_init(qn_sample *sample, size_t limit_count)
+{
+    *sample = (qn_sample){.stride = FIRST_STRIDE, .limit_count = limit_count};
+}
+
+void qn_sample_release(qn_sample *sample)
+{
+    qn_wire_release(&sample->keys);
+}
+
+/* Runs are sorted and alike in size, so a fixed rhythm could pick the same ranks from all of them. */
+static bool toss(qn_sample *sample)
+{
+    sample->random = sample->random * 6364136223846793005U + 1442695040888963407U;
+    return sample->random >> 63;
+}
+
+static void halve(qn_sample *sample)
+{
+    qn_unwire in = {qn_wire_content(&sample->keys), false};
+    size_t count = sample->count;
+    sample->keys.size = sample->count = 0;
+    bool keep = false;
+    for (size_t i = 0; i < count; i++) {
+        const char *start = in.rest.data;
+        qn_unwire_bytes(&in);
+        keep = i % 2 ? !keep : toss(sample);
+        if (keep) {
+            memmove(sample->keys.data + sample->keys.size, start, (size_t)(in.rest.data - start));
+            sample->keys.size += (size_t)(in.rest.data - start);
+            sample->count++;
+        }
+    }
+    sample->stride *= 2;
+}
+
+void qn_sample_take(qn_sample *sample, quern_bytes key)
+{
+    key.size = qn_min(key.size, MAX_KEY_BYTES);
+    while (sample->credit < 0 && !sample->keys.failed) {
+        qn_wire_bytes(&sample->keys, key);
+        sample->count++;
+        sample->credit += (int64_t)sample->stride;
+        if (sample->count >= sample->limit_count ||
+            sample->keys.size >= sample->limit_count * AVERAGE_KEY_BYTES)
+            halve(sample);
+    }
+}
+
+void qn_sample_save(const qn_sample *sample, qn_wire *out)
+{
+    qn_wire_number(out, sample->stride);
+    qn_wire_raw(out, qn_wire_content(&sample->keys));
+    out->failed |= sample->keys.failed;
+}
+
+void qn_sample_add_saved(qn_sample *sample, quern_bytes saved)
+{
+    qn_unwire in = {saved, false};
+    uint64_t stride = qn_min(qn_unwire_number(&in), (uint64_t)1 << 48);
+    while (in.rest.size)
+        qn_sample_add(sample, qn_unwire_bytes(&in), stride);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return quern_compare(*(const quern_bytes *)a, *(const quern_bytes *)b);
+}
+
+/* Moves a cut to the nearer edge of the equal keys that it falls among, but past `after`. */
+static size_t nearest_edge(const quern_bytes *keys, size_t count, size_t cut, size_t after)
+{
+    size_t down = cut, up = cut;
+    while (down > after && quern_equal(keys[down - 1], keys[cut]))
+        down--;
+    while (up < count && quern_equal(keys[up], keys[cut]))
+        up++;
+    return up < count && (down == after || up - cut < cut - down) ? up : down;
+}
+
+quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
+                              quern_error *err)
+{
+    QN_TRY(qn_wire_check(&sample->keys, err));
+    quern_bytes *keys = calloc(sample->count + 1, sizeof *keys);
+    if (!keys)
+        return qn_error_oom(err);
+    qn_unwire in = {qn_wire_content(&sample->keys), false};
+    for (size_t i = 0; i < sample->count; i++)
+        keys[i] = qn_unwire_bytes(&in);
+    qsort(keys, sample->count, sizeof *keys, compare_keys);
+
+    /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
+    for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {
+        if (sample->count)
+            cut = nearest_edge(keys, sample->count, cut + (sample->count - cut) / (ranges - i), cut);
+        bounds[i] = keys[cut];
+    }
+    free(keys);
+    return QUERN_OK;
+}

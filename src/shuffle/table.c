@@ -1,0 +1,193 @@
+/* Open addressing with linear probing. A slot is 32 bits: a row's offset, and seven bits of its hash that
+ * spare a look at most wrong rows.
+ *
+ * With a million keys, a probe misses the cache twice, for the slot and for the row. So rows are settled a
+ * batch at a time, in stages that each start the loads which the next will need: the emit prefetches the
+ * slot, a first pass prefetches the row, and a second compares and merges. Keys inside the slots would save
+ * one miss, but every empty slot would then cost a row's memory, and fresh memory is dearer than a miss that
+ * is prefetched. */
+#include "shuffle/table.h"
+
+#include "base/hash.h"
+#include "shuffle/cursor.h"
+
+enum { OFFSET_BITS = 25, LEAST_SLOTS = 1024 };
+#define OFFSET_MASK (((uint32_t)1 << OFFSET_BITS) - 1)
+/* Up to here the slots stay in cache, and a sparse table saves mispredicted branches. */
+#define SPARSE_SLOTS ((size_t)1 << 18)
+
+/* A slot points just past the row's header, so 0 is free to mean empty. */
+static inline uint32_t slot_for(const char *base, const qn_row *row)
+{
+    return (row->tag & ~OFFSET_MASK) | (uint32_t)((size_t)(row->key - base) / 8);
+}
+
+static inline qn_row *row_of(char *base, uint32_t slot)
+{
+    return (qn_row *)(void *)(base + (size_t)(slot & OFFSET_MASK) * 8) - 1;
+}
+
+static inline uint32_t *next_slot(const qn_table *table, uint32_t *slot)
+{
+    uint32_t *first = (uint32_t *)(void *)table->slots.data;
+    return slot + 1 == first + table->slot_count ? first : slot + 1;
+}
+
+void qn_table_init(qn_table *table, const quern_fold *fold, quern_task *task, qn_budget *budget)
+{
+    *table = (qn_table){fold, task, {qn_random(), qn_random()}, .slots = {.budget = budget}};
+}
+
+void qn_table_clear(qn_table *table)
+{
+    if (table->key_count)
+        memset(table->slots.data, 0, table->slot_count * sizeof(uint32_t));
+    table->key_count = 0;
+}
+
+void qn_table_release(qn_table *table)
+{
+    qn_region_release(&table->slots);
+    table->slot_count = table->key_count = 0;
+}
+
+static void index_rows(qn_table *table, const qn_rows_in_use *rows)
+{
+    enum { AHEAD = 16 };
+    const qn_row *queue[AHEAD] = {0};
+    size_t at = 0, state_size = table->fold->state_size;
+    for (size_t i = 0; i < rows->count + AHEAD; i++) {
+        const qn_row *due = queue[i % AHEAD];
+        if (due && (due->tag & (QN_ROW_TYPE | QN_ROW_SEALED)) == QN_STATE) {
+            uint32_t *slot = qn_table_home(table, due->tag);
+            while (*slot)
+                slot = next_slot(table, slot);
+            *slot = slot_for(rows->base, due);
+            table->key_count++;
+        }
+        if (i < rows->count) {
+            const qn_row *row = queue[i % AHEAD] = (const void *)(rows->base + at);
+            __builtin_prefetch(qn_table_home(table, row->tag));
+            at += qn_row_bytes(row, state_size);
+        } else {
+            queue[i % AHEAD] = NULL;
+        }
+    }
+}
+
+quern_status qn_table_reserve(qn_table *table, const qn_rows_in_use *rows, size_t more,
+                              size_t limit_bytes, quern_error *err)
+{
+    size_t keys = table->key_count + more, count = qn_max(table->slot_count, LEAST_SLOTS);
+    while (count * 2 * sizeof(uint32_t) <= limit_bytes &&
+           keys > (count < SPARSE_SLOTS ? count / 16 : count / 3))
+        count *= count * 4 * sizeof(uint32_t) <= limit_bytes ? 4 : 2;
+    if (keys > count / 8 * 5) {
+        qn_table_clear(table);
+        return qn_error(err, QUERN_NO_MEMORY, "the fold table is full; raise --memory");
+    }
+    if (count == table->slot_count)
+        return QUERN_OK;
+    qn_table_release(table);
+    QN_TRY(qn_region_zero(&table->slots, count * sizeof(uint32_t), err));
+    table->slot_count = count;
+    index_rows(table, rows);
+    return QUERN_OK;
+}
+
+/* The slot of the key's latest state, or the empty one where it belongs. */
+static inline uint32_t *find(const qn_table *table, char *base, quern_bytes key, uint32_t tag)
+{
+    uint32_t *slot = qn_table_home(table, tag);
+    for (; *slot; slot = next_slot(table, slot)) {
+        const qn_row *row = row_of(base, *slot);
+        if ((*slot ^ tag) <= OFFSET_MASK && (row->tag & ~(uint32_t)QN_ROW_SEALED) == tag &&
+            qn_equal_wide(qn_bytes(row->key, row->key_size), key))
+            break;
+    }
+    return slot;
+}
+
+QN_INLINE bool merge(const qn_table *table, bool sums, int64_t *state, const int64_t *next)
+{
+    if (!sums)
+        return table->fold->merge(table->task, state, next);
+    int64_t sum;
+    if (QN_UNLIKELY(__builtin_add_overflow(*state, *next, &sum)))
+        return false;
+    *state = sum;
+    return true;
+}
+
+/* Everything but a short key that is found at once. Returns the row's size. */
+static QN_NOINLINE size_t settle_row(qn_table *table, qn_rows_in_use *rows, qn_row *row, bool sums)
+{
+    size_t size = qn_row_bytes(row, table->fold->state_size);
+    quern_bytes key = {row->key, row->key_size};
+    bool is_state = qn_row_is_state(row);
+    uint32_t *slot = find(table, rows->base, key, is_state ? row->tag : qn_table_tag(table, key, NULL));
+    if (*slot) {
+        qn_row *held = row_of(rows->base, *slot);
+        if (is_state && held->tag == row->tag &&
+            merge(table, sums, qn_row_state(held), qn_row_state(row)))
+            return size;
+        held->tag |= QN_ROW_SEALED;
+    }
+    qn_row *moved = (void *)(rows->base + rows->settled);
+    for (size_t i = 0; i < size; i += 8)
+        qn_store64((char *)moved + i, qn_load64((char *)row + i));
+    if (is_state) {
+        table->key_count += !*slot;
+        *slot = slot_for(rows->base, moved);
+    }
+    rows->settled += size;
+    rows->count++;
+    return size;
+}
+
+static inline bool same_short_row(const qn_row *a, const qn_row *b)
+{
+    return !((qn_load64(a) ^ qn_load64(b)) | (qn_load64(a->key) ^ qn_load64(b->key)) |
+             (qn_load64(a->key + 8) ^ qn_load64(b->key + 8)));
+}
+
+QN_INLINE void settle_rows(qn_table *table, qn_rows_in_use *rows, bool sums)
+{
+    const qn_table view = *table; /* a copy stays in registers across the stores to rows */
+    const size_t state_size = sums ? sizeof(int64_t) : view.fold->state_size;
+    const size_t short_row_bytes = qn_state_row_bytes(16, state_size);
+    char *base = rows->base, *first = base + rows->settled, *end = base + rows->end;
+
+    size_t added = 0;
+    for (char *at = first; at < end; added++) {
+        const qn_row *row = (const void *)at;
+        __builtin_prefetch(base + (size_t)(*qn_table_home(&view, row->tag) & OFFSET_MASK) * 8);
+        if (QN_LIKELY(row->key_size <= 16 && qn_row_is_state(row)))
+            at += short_row_bytes;
+        else
+            at += qn_row_bytes(row, state_size);
+    }
+    for (char *at = first; at < end;) {
+        qn_row *row = (void *)at;
+        uint32_t slot = *qn_table_home(&view, row->tag);
+        if (QN_LIKELY(slot && row->key_size <= 16 && qn_row_is_state(row))) {
+            qn_row *held = row_of(base, slot);
+            if (QN_LIKELY(same_short_row(held, row) &&
+                          merge(&view, sums, (void *)(held->key + 16), (void *)(row->key + 16)))) {
+                at += short_row_bytes;
+                continue;
+            }
+        }
+        at += settle_row(table, rows, row, sums);
+    }
+    rows->added += added;
+    rows->end = rows->settled;
+}
+
+void qn_table_settle(qn_table *table, qn_rows_in_use *rows)
+{
+    if (table->fold->merge == quern_sum.merge)
+        settle_rows(table, rows, true);
+    else
+        settle_rows(table, rows, false);
+}

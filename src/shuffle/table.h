@@ -1,0 +1,73 @@
+/* table.h: the fold table: finds the row that holds a key's state, and merges later states into it.
+ *
+ * The table is only an index. Its rows belong to the buffer, in the order in which their keys first
+ * came, so the common keys share cache lines and growing moves no row. */
+#ifndef QN_TABLE_H
+#define QN_TABLE_H
+
+#include "base/memory.h"
+#include "base/scan.h"
+#include "shuffle/row.h"
+
+typedef struct qn_table {
+    const quern_fold *fold;
+    quern_task *task; /* for the fold */
+    uint64_t seeds[2]; /* random, so that no input can be made to collide */
+    qn_region slots;
+    size_t slot_count, key_count;
+} qn_table;
+
+/* Rows in one block of memory: the table holds those before `settled`, and the rest are new. */
+typedef struct qn_rows_in_use {
+    char *base;
+    size_t settled, end;
+    size_t count; /* of the settled rows */
+    size_t added; /* rows ever settled or merged */
+} qn_rows_in_use;
+
+void qn_table_init(qn_table *table, const quern_fold *fold, quern_task *task, qn_budget *budget);
+/* Forgets every key. */
+void qn_table_clear(qn_table *table);
+void qn_table_release(qn_table *table);
+
+/* Makes room for `more` keys, in at most `limit_bytes`. QUERN_NO_MEMORY leaves the table empty. */
+quern_status qn_table_reserve(qn_table *table, const qn_rows_in_use *rows, size_t more,
+                              size_t limit_bytes, quern_error *err);
+
+/* Merges each new row into its key's row, or else moves it down to be that row. */
+void qn_table_settle(qn_table *table, qn_rows_in_use *rows);
+
+static inline uint64_t qn_table_mix(const qn_table *table, uint64_t hash, qn_head chunk)
+{
+    __uint128_t product =
+        (__uint128_t)(chunk.low ^ table->seeds[0]) * (chunk.high ^ table->seeds[1] ^ hash);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Hashes the key. With `padded`, also copies it there as a state row holds it. Returns a row's tag. */
+QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *padded)
+{
+    uint64_t hash = key.size;
+    size_t at = 0;
+    for (; QN_UNLIKELY(key.size - at > 16); at += 16) {
+        hash = qn_table_mix(table, hash,
+                            (qn_head){qn_load64(key.data + at), qn_load64(key.data + at + 8)});
+        if (padded)
+            memcpy(padded + at, key.data + at, 16);
+    }
+    qn_head last = qn_head_of(at ? key.data + at : key.data, key.size - at);
+    if (padded) {
+        qn_store64(padded + at, last.low);
+        qn_store64(padded + at + 8, last.high);
+    }
+    hash = qn_table_mix(table, hash, last) * 0x9e3779b97f4a7c15U;
+    return (uint32_t)(hash >> 36) << QN_ROW_TAG_SHIFT | QN_STATE;
+}
+
+static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)
+{
+    return (uint32_t *)(void *)table->slots.data +
+           (tag >> QN_ROW_TAG_SHIFT & (table->slot_count - 1));
+}
+
+#endif
