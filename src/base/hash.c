@@ -12,6 +12,24 @@ uint64_t qn_hash(quern_bytes bytes, uint64_t seed)
     return XXH3_64bits_withSeed(bytes.size ? bytes.data : "", bytes.size, seed);
 }
 
+_Static_assert(sizeof(qn_hasher) >= sizeof(XXH3_state_t), "a hasher holds xxHash's state");
+
+void qn_hasher_init(qn_hasher *hasher)
+{
+    memset(hasher, 0, sizeof *hasher);
+    XXH3_64bits_reset((XXH3_state_t *)(void *)hasher);
+}
+
+void qn_hasher_add(qn_hasher *hasher, quern_bytes bytes)
+{
+    XXH3_64bits_update((XXH3_state_t *)(void *)hasher, bytes.size ? bytes.data : "", bytes.size);
+}
+
+uint64_t qn_hasher_result(const qn_hasher *hasher)
+{
+    return XXH3_64bits_digest((const XXH3_state_t *)(const void *)hasher);
+}
+
 qn_digest qn_digest_add(qn_digest before, quern_bytes bytes)
 {
     XXH128_hash_t added = XXH3_128bits(bytes.size ? bytes.data : "", bytes.size);

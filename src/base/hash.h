@@ -6,6 +6,15 @@
 
 uint64_t qn_hash(quern_bytes bytes, uint64_t seed);
 
+/* qn_hash, with seed 0, of bytes that come in parts. */
+typedef struct qn_hasher {
+    _Alignas(64) unsigned char state[576];
+} qn_hasher;
+
+void qn_hasher_init(qn_hasher *hasher);
+void qn_hasher_add(qn_hasher *hasher, quern_bytes bytes);
+uint64_t qn_hasher_result(const qn_hasher *hasher);
+
 typedef struct qn_digest {
     uint64_t low, high;
 } qn_digest;

@@ -1,0 +1,117 @@
+/* A record belongs to the extent in which it starts. So a range of a file first looks for its first
+ * record, and reads on past its end to finish its last. */
+#include "records/split.h"
+
+static quern_status parse_until(qn_extent_reader *reader, qn_parser *parser, uint64_t stop,
+                                quern_error *err)
+{
+    qn_window *window = &reader->window;
+    reader->begin = reader->end = window->offset;
+    window->read_hint = stop;
+    while (window->offset < stop) {
+        QN_TRY(parser->ops->parse(parser, window, stop, reader->feed, err));
+        atomic_fetch_add_explicit(reader->done_bytes, window->offset - reader->end,
+                                  memory_order_relaxed);
+        reader->end = window->offset;
+        if (window->at_end || window->offset >= stop || !qn_feed_is_open(reader->feed))
+            break;
+        QN_TRY(qn_window_extend(window, parser, reader->reading, err));
+    }
+    const qn_reader_ops *ops = window->reader->ops;
+    return ops->verify ? ops->verify(window->reader, err) : QUERN_OK;
+}
+
+static quern_status open_file_at(qn_window *window, const qn_extent *extent, uint64_t offset,
+                                 quern_error *err)
+{
+    qn_reader *file = NULL;
+    QN_TRY(qn_input_open(&file, &extent->input, offset, NULL, err));
+    qn_window_reset(window, file, offset);
+    return QUERN_OK;
+}
+
+static quern_status find_start(qn_window *window, qn_parser *parser, const qn_extent *extent,
+                               uint64_t from, uint64_t give_up, quern_error *err)
+{
+    QN_TRY(open_file_at(window, extent, from - qn_min(from, parser->look_behind), err));
+    window->read_hint = from;
+    return parser->ops->find_start(parser, window, from, give_up, err);
+}
+
+static quern_status read_range(qn_extent_reader *reader, qn_parser *parser, const qn_extent *extent,
+                               quern_error *err)
+{
+    qn_window *window = &reader->window;
+    uint64_t stop = extent->end;
+    bool may_cut = parser->may_cut && !extent->is_last;
+    if (may_cut && !extent->end_is_exact) {
+        uint64_t give_up = stop + reader->reading->max_record_bytes + QN_WINDOW_BYTES;
+        QN_TRY(find_start(window, parser, extent, stop, give_up, err));
+        stop = window->offset;
+    }
+    if (extent->begin_is_exact)
+        QN_TRY(open_file_at(window, extent, extent->begin, err));
+    else
+        QN_TRY(find_start(window, parser, extent, extent->begin, stop, err));
+    if (may_cut && window->offset < stop) {
+        window->read_limit = stop;
+        window->bytes.size = qn_min(window->bytes.size, stop - window->offset);
+    }
+    return parse_until(reader, parser, stop, err);
+}
+
+static quern_status read_chunk(qn_extent_reader *reader, qn_parser *parser, const qn_extent *extent,
+                               quern_error *err)
+{
+    qn_reader *object = NULL;
+    QN_TRY(qn_object_reader(&object, reader->store, extent->object, extent->end - extent->begin, err));
+    qn_window_reset(&reader->window, object, extent->begin);
+    return parse_until(reader, parser, extent->is_last ? UINT64_MAX : extent->end, err);
+}
+
+static quern_status open_whole(qn_extent_reader *reader, const qn_extent *extent, quern_error *err)
+{
+    qn_reader *whole = NULL;
+    if (extent->kind == QN_WHOLE_FILE)
+        QN_TRY(qn_input_open(&whole, &extent->input, 0, NULL, err));
+    else
+        QN_TRY(qn_object_reader(&whole, reader->store, extent->object, extent->end, err));
+    QN_TRY(qn_open_input(&reader->opening, &reader->window, whole, extent->input.path,
+                         reader->reading, err));
+    reader->feed->line = reader->opening.head_lines;
+    return QUERN_OK;
+}
+
+static quern_status read_whole(qn_extent_reader *reader, qn_parser *parser, const qn_extent *extent,
+                               quern_error *err)
+{
+    bool may_have_grown = extent->kind == QN_WHOLE_FILE && reader->opening.is_plain &&
+                          parser->seeking != QN_SEEK_NEVER;
+    return parse_until(reader, parser, may_have_grown ? extent->input.stamp.size : UINT64_MAX, err);
+}
+
+quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, quern_error *err)
+{
+    bool is_whole = extent->kind == QN_WHOLE_FILE || extent->kind == QN_WHOLE_OBJECT;
+    reader->window.memory.budget = reader->budget;
+    reader->feed->line = extent->head_lines;
+    qn_parser *parser = NULL;
+    quern_status st = is_whole ? open_whole(reader, extent, err) : QUERN_OK;
+    if (st == QUERN_OK)
+        st = qn_parser_open(&parser, reader->reading,
+                            is_whole ? qn_wire_content(&reader->opening.layout) : extent->layout,
+                            reader->budget, err);
+    if (st == QUERN_OK)
+        st = is_whole                        ? read_whole(reader, parser, extent, err)
+             : extent->kind == QN_FILE_RANGE ? read_range(reader, parser, extent, err)
+                                             : read_chunk(reader, parser, extent, err);
+    qn_parser_close(parser);
+    qn_window_reset(&reader->window, NULL, 0);
+    return qn_error_wrap(err, st, "%s", qn_input_name(&extent->input));
+}
+
+void qn_extent_reader_release(qn_extent_reader *reader)
+{
+    qn_window_release(&reader->window);
+    qn_wire_release(&reader->opening.layout);
+}

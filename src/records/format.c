@@ -1,0 +1,100 @@
+#include "records/format.h"
+
+#include "store/codec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const qn_format *const formats[] = {&qn_lines_format, &qn_whole_file_format,
+                                           &qn_fixed_size_format, &qn_pairs_format};
+
+static const qn_format *format_named(const char *name)
+{
+    for (size_t i = 0; name && i < QN_COUNT_OF(formats); i++)
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i];
+    return NULL;
+}
+
+static const qn_format *format_of_job(const quern_job *job)
+{
+    if (job->map_pair)
+        return &qn_pairs_format;
+    if (job->records == QUERN_WHOLE_FILES)
+        return &qn_whole_file_format;
+    return job->records == QUERN_FIXED_SIZE ? &qn_fixed_size_format : &qn_lines_format;
+}
+
+quern_status qn_reading_check(const qn_reading *reading, quern_error *err)
+{
+    const quern_job *job = reading->job;
+    const char *format = reading->options->format;
+    if (job->records == QUERN_FIXED_SIZE && job->record_size == 0)
+        return qn_error(err, QUERN_USAGE, "a job of fixed-size records needs a record_size");
+    if (format && format_named(format) != format_of_job(job))
+        return qn_error(err, QUERN_USAGE, "--format %s: this job reads %s", format,
+                        format_of_job(job)->name);
+    return reading->options->encoding ? qn_encoding_check(reading->options->encoding, err) : QUERN_OK;
+}
+
+quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
+                           const char *name, const qn_reading *reading, quern_error *err)
+{
+    (void)name;
+    const qn_format *format = format_of_job(reading->job);
+    qn_decoding decoding = {.encoding = format->binary ? NULL : reading->options->encoding,
+                            .verbatim = format->binary};
+    quern_status st = qn_decode(&reader, &decoding, window->memory.budget, err);
+    qn_window_reset(window, reader, decoding.mark_bytes);
+    QN_TRY(st);
+    opening->is_plain = decoding.codec == QN_PLAIN && !decoding.recoded;
+    opening->head_lines = opening->layout.size = 0;
+    qn_wire_text(&opening->layout, format->name);
+    if (format->read_head)
+        QN_TRY(format->read_head(reading, window, &opening->layout, &opening->head_lines, err));
+    return qn_wire_check(&opening->layout, err);
+}
+
+quern_status qn_parser_open(qn_parser **parser, const qn_reading *reading, quern_bytes layout,
+                            qn_budget *budget, quern_error *err)
+{
+    qn_unwire in = {layout, false};
+    const qn_format *format = format_named(qn_unwire_text(&in));
+    if (!format)
+        return qn_error(err, QUERN_DAMAGED, "a split names no format");
+    return format->open(parser, reading, in.rest, budget, err);
+}
+
+quern_status qn_parser_new(qn_parser **parser, size_t size, qn_parser base, quern_error *err)
+{
+    *parser = calloc(1, size);
+    if (!*parser)
+        return qn_error_oom(err);
+    **parser = base;
+    return QUERN_OK;
+}
+
+void qn_parser_close(qn_parser *parser)
+{
+    if (parser && parser->ops->close)
+        parser->ops->close(parser);
+    free(parser);
+}
+
+quern_status qn_refuse_long_record(const qn_reading *reading, uint64_t offset, quern_error *err)
+{
+    bool by_budget = !reading->options->max_record_bytes && reading->max_record_bytes < 64 * QN_MIB;
+    return qn_error(err, QUERN_FAILED,
+                    "the record at offset %" PRIu64 " is longer than the limit of %zu bytes; raise %s",
+                    offset, reading->max_record_bytes,
+                    by_budget ? "--memory or --max-record" : "--max-record");
+}
+
+quern_status qn_window_extend(qn_window *window, const qn_parser *parser, const qn_reading *reading,
+                              quern_error *err)
+{
+    size_t most_bytes = reading->max_record_bytes + parser->framing_bytes;
+    if (window->bytes.size > most_bytes)
+        return qn_refuse_long_record(reading, window->offset, err);
+    return qn_window_fill(window, most_bytes + 1, err);
+}

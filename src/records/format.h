@@ -1,0 +1,130 @@
+/* format.h: how bytes become records: the seam between reading an input and each format.
+ *
+ * Whoever reads the start of an input learns its *layout*: its format, and whatever its head says. The
+ * layout travels with every split of that input, and a parser is made from it. A parser is called once for
+ * each window of bytes, and calls map directly for each record. */
+#ifndef QN_FORMAT_H
+#define QN_FORMAT_H
+
+#include "base/wire.h"
+#include "records/window.h"
+
+/* How one job reads, the same in master and workers. */
+typedef struct qn_reading {
+    const quern_options *options;
+    const quern_job *job;
+    size_t max_record_bytes;
+} qn_reading;
+
+/* Where a parser's records go. */
+typedef struct qn_feed {
+    void (*map)(quern_task *task, quern_bytes record);
+    quern_task *task;
+    const quern_status *status; /* the task's: parsing stops when it is not QUERN_OK */
+    const atomic_bool *cancelled;
+    _Atomic uint64_t *shown_offset;
+
+    /* The current record */
+    quern_bytes record;
+    uint64_t offset;
+    uint64_t line; /* lines before it, in this extent; the parser keeps count */
+    const quern_value *fields;
+    uint64_t count;
+} qn_feed;
+
+/* A record that cannot be parsed is announced with this and then given to quern_reject. */
+static inline void qn_feed_locate(qn_feed *feed, quern_bytes record, uint64_t offset)
+{
+    feed->record = record;
+    feed->offset = offset;
+    atomic_store_explicit(feed->shown_offset, offset, memory_order_relaxed);
+}
+
+static inline bool qn_feed_is_open(const qn_feed *feed)
+{
+    return *feed->status == QUERN_OK && !atomic_load_explicit(feed->cancelled, memory_order_relaxed);
+}
+
+/* Returns false if the parser must return at once, leaving `line` as it is. */
+static inline bool qn_feed_record(qn_feed *feed, quern_bytes record, uint64_t offset)
+{
+    qn_feed_locate(feed, record, offset);
+    feed->count++;
+    feed->map(feed->task, record);
+    return qn_feed_is_open(feed);
+}
+
+typedef struct qn_parser qn_parser;
+
+/* Messages need not name the file. */
+typedef struct qn_parser_ops {
+    /* Feeds and consumes the window's whole records that start before the offset `stop`. The window starts
+     * at a record. With `at_end`, the last record may lack its end; it may be called with no bytes. */
+    quern_status (*parse)(qn_parser *parser, qn_window *window, uint64_t stop, qn_feed *feed,
+                          quern_error *err);
+    /* How many of `bytes`, which start at a record and have slack after them, surely are whole records. */
+    size_t (*whole)(qn_parser *parser, quern_bytes bytes);
+    /* Consumes up to the first record that starts at or after `from`; or to `give_up` or further, if none
+     * starts before that. The window is anywhere in a record, `look_behind` bytes before `from`. */
+    quern_status (*find_start)(qn_parser *parser, qn_window *window, uint64_t from, uint64_t give_up,
+                               quern_error *err);
+    void (*close)(qn_parser *parser);
+} qn_parser_ops;
+
+typedef enum qn_seeking {
+    QN_SEEK_NEVER,   /* an input cannot be cut at all */
+    QN_SEEK_BY_SCAN, /* only reading from the start shows where records are */
+    QN_SEEK_GUESSES, /* find_start may be wrong */
+    QN_SEEK_EXACTLY,
+} qn_seeking;
+
+struct qn_parser {
+    const qn_parser_ops *ops;
+    qn_seeking seeking;
+    bool may_cut; /* find_start may land inside a record, so a split must end just there */
+    size_t look_behind;
+    size_t framing_bytes; /* that a record may have beyond the limit, such as its line end */
+};
+
+typedef struct qn_format {
+    const char *name;
+    bool binary; /* no byte-order mark or encoding applies */
+    /* Consumes what precedes the records, counts its `*lines`, and appends to `detail` what `open` will
+     * need. May be NULL. */
+    quern_status (*read_head)(const qn_reading *reading, qn_window *window, qn_wire *detail,
+                              uint64_t *lines, quern_error *err);
+    /* `reading` and `detail` outlive the parser. */
+    quern_status (*open)(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
+                         qn_budget *budget, quern_error *err);
+} qn_format;
+
+extern const qn_format qn_lines_format, qn_whole_file_format, qn_fixed_size_format, qn_pairs_format;
+
+/* QUERN_USAGE if the job and the options do not fit together. */
+quern_status qn_reading_check(const qn_reading *reading, quern_error *err);
+
+/* An input that has been opened at its start, and read up to its first record. */
+typedef struct qn_opening {
+    qn_wire layout;
+    uint64_t head_lines;
+    bool is_plain; /* offsets in the window are offsets in the file */
+} qn_opening;
+
+/* Takes over `reader`, decodes it into `window`, and chooses its format. `opening->layout` is reused. */
+quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
+                           const char *name, const qn_reading *reading, quern_error *err);
+
+quern_status qn_parser_open(qn_parser **parser, const qn_reading *reading, quern_bytes layout,
+                            qn_budget *budget, quern_error *err);
+void qn_parser_close(qn_parser *parser);
+
+/* For a format's `open`: a zeroed parser of `size` bytes, which starts with a copy of `base`. With no
+ * `close` among its ops, it is just freed. */
+quern_status qn_parser_new(qn_parser **parser, size_t size, qn_parser base, quern_error *err);
+
+/* Adds to a window whose bytes hold no whole record, or refuses that record as too long. */
+quern_status qn_window_extend(qn_window *window, const qn_parser *parser, const qn_reading *reading,
+                              quern_error *err);
+quern_status qn_refuse_long_record(const qn_reading *reading, uint64_t offset, quern_error *err);
+
+#endif

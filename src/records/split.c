@@ -1,0 +1,85 @@
+#include "records/split.h"
+
+#include <inttypes.h>
+
+void qn_extent_save(const qn_extent *extent, qn_wire *out)
+{
+    const qn_input *input = &extent->input;
+    qn_wire_number(out, extent->kind);
+    qn_wire_text(out, input->path);
+    qn_wire_number(out, input->index);
+    qn_wire_number(out, input->stamp.size);
+    qn_wire_number(out, input->stamp.inode);
+    qn_wire_number(out, input->stamp.modified_ns);
+    qn_wire_number(out, input->stamp.changed_ns);
+    if (extent->kind == QN_WHOLE_FILE)
+        return;
+    qn_wire_number(out, extent->begin);
+    qn_wire_number(out, extent->end);
+    qn_wire_number(out, extent->object);
+    qn_wire_bytes(out, extent->layout);
+    qn_wire_number(out, extent->head_lines);
+    qn_wire_number(out, extent->continues);
+    qn_wire_number(out, extent->is_last);
+    qn_wire_number(out, extent->begin_is_exact);
+    qn_wire_number(out, extent->end_is_exact);
+}
+
+qn_extent qn_extent_load(qn_unwire *in)
+{
+    qn_extent extent = {.kind = (qn_extent_kind)qn_unwire_number(in)};
+    qn_input *input = &extent.input;
+    input->path = qn_unwire_text(in);
+    input->path = input->path ? input->path : "";
+    input->index = (uint32_t)qn_unwire_number(in);
+    input->stamp.size = qn_unwire_number(in);
+    input->stamp.inode = qn_unwire_number(in);
+    input->stamp.modified_ns = qn_unwire_number(in);
+    input->stamp.changed_ns = qn_unwire_number(in);
+    if (extent.kind == QN_WHOLE_FILE)
+        return extent;
+    extent.begin = qn_unwire_number(in);
+    extent.end = qn_unwire_number(in);
+    extent.object = qn_unwire_number(in);
+    extent.layout = qn_unwire_bytes(in);
+    extent.head_lines = qn_unwire_number(in);
+    extent.continues = qn_unwire_number(in);
+    extent.is_last = qn_unwire_number(in);
+    extent.begin_is_exact = qn_unwire_number(in);
+    extent.end_is_exact = qn_unwire_number(in);
+    return extent;
+}
+
+bool qn_split_extent(quern_bytes split, size_t index, qn_extent *extent)
+{
+    for (qn_unwire in = {split, false}; in.rest.size; index--) {
+        *extent = qn_extent_load(&in);
+        if (index == 0)
+            return !in.failed;
+    }
+    return false;
+}
+
+const char *qn_input_name(const qn_input *input)
+{
+    return strcmp(input->path, "-") == 0 ? "standard input" : input->path;
+}
+
+void qn_split_describe(quern_bytes split, qn_wire *text)
+{
+    qn_unwire in = {split, false};
+    qn_extent first = qn_extent_load(&in), last = first;
+    size_t count = 1;
+    for (; in.rest.size; count++)
+        last = qn_extent_load(&in);
+    qn_wire_printf(text, "%s", qn_input_name(&first.input));
+    if (count > 1)
+        qn_wire_printf(text, " to %s, %zu files", qn_input_name(&last.input), count);
+    else if (first.kind == QN_SOURCE_SPLIT)
+        qn_wire_printf(text, ", split %" PRIu64, first.begin);
+    else if (first.kind == QN_RECORD_RANGE)
+        qn_wire_printf(text, " %" PRIu64 " to %" PRIu64, first.begin + 1, first.end);
+    else
+        qn_wire_printf(text, ", bytes %" PRIu64 " to %" PRIu64, first.begin,
+                       first.kind == QN_WHOLE_FILE ? first.input.stamp.size : first.end);
+}
