@@ -12,6 +12,7 @@ struct qn_cursor {
     bool (*next)(qn_cursor *cursor);
     qn_pair pair; /* until the next move; each part has slack after it */
     quern_status status;
+    quern_error *err; /* says why */
 };
 
 /* Copies whole vectors, so both sides need slack. A call to memcpy would spend longer choosing among

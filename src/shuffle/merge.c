@@ -54,7 +54,7 @@ static inline contender current(const qn_merge *merge, size_t run)
 
 static inline contender advance(qn_merge *merge, size_t run)
 {
-    if (QN_LIKELY(qn_run_reader_next(&merge->readers[run], &merge->cursor.status, merge->err)))
+    if (QN_LIKELY(qn_run_reader_next(&merge->readers[run], &merge->cursor.status, merge->cursor.err)))
         return current(merge, run);
     merge->failed_run = run;
     return (contender){UINT64_MAX, (uint64_t)NO_MORE, run};
@@ -112,7 +112,7 @@ static contender first_in_range(qn_merge *merge, size_t run)
     qn_run_reader *reader = &merge->readers[run];
     while (merge->cursor.status == QUERN_OK) {
         merge->failed_run = run;
-        if (!qn_run_reader_next(reader, &merge->cursor.status, merge->err))
+        if (!qn_run_reader_next(reader, &merge->cursor.status, merge->cursor.err))
             break;
         if (quern_compare(reader->pair.key, merge->range.lower) >= 0)
             return current(merge, run);
@@ -162,7 +162,7 @@ size_t qn_merge_cost(const qn_run *run)
 
 quern_status qn_merge_open(qn_merge *merge, const qn_merge_input *input, quern_error *err)
 {
-    *merge = (qn_merge){{.next = first_pair}, .memory = {.budget = input->budget}, .err = err};
+    *merge = (qn_merge){{.next = first_pair, .err = err}, .memory = {.budget = input->budget}};
     take_range(merge, input->range);
     size_t count = input->run_count;
     QN_TRY(qn_region_reserve(&merge->memory, count * (sizeof(qn_run_reader) + sizeof(contender)), err));

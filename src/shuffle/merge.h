@@ -27,7 +27,6 @@ typedef struct qn_merge {
     struct qn_contender *losers;
     size_t run_count, winner;
     qn_region memory;
-    quern_error *err;
 } qn_merge;
 
 /* `input->range` is borrowed until release, and so is `err`, for the cursor's failures. */

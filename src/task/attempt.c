@@ -1,0 +1,106 @@
+#include "task/task.h"
+
+#include <stdlib.h>
+
+void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_order *order,
+                     qn_pulse *pulse)
+{
+    *attempt = (qn_attempt){
+        .runtime = runtime,
+        .link = &runtime->links[order->link],
+        .order = order,
+        .pulse = pulse,
+        .budget = {.limit_bytes = order->memory_bytes},
+        .outcome = {.object = order->object, .lost_input = QN_NO_INPUT},
+    };
+}
+
+void qn_attempt_release(qn_attempt *attempt)
+{
+    for (size_t i = 0; attempt->side_pieces && i < attempt->runtime->side_output_count; i++)
+        qn_piece_free(attempt->side_pieces[i]);
+    free(attempt->side_pieces);
+    qn_counters_release(&attempt->counters);
+    qn_wire_release(&attempt->runs);
+    qn_wire_release(&attempt->rejects);
+    qn_wire_release(&attempt->sample);
+}
+
+void qn_attempt_fail(qn_attempt *attempt, quern_status status, const char *format, ...)
+{
+    if (attempt->status != QUERN_OK)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    qn_error_vformat(&attempt->error, format, arguments);
+    va_end(arguments);
+    attempt->status = status;
+}
+
+void qn_attempt_count(qn_attempt *attempt, const char *name, uint64_t amount)
+{
+    if (attempt->status == QUERN_OK)
+        attempt->status = qn_counters_add(&attempt->counters, name, (int64_t)amount, &attempt->error);
+}
+
+void qn_attempt_finish_runs(qn_attempt *attempt, qn_run_writer *writer)
+{
+    if (qn_attempt_is_on(attempt))
+        attempt->status = qn_run_writer_finish(writer, &attempt->runs, &attempt->error);
+    if (qn_attempt_is_on(attempt))
+        attempt->status = qn_object_writer_finish(writer->object, &attempt->error);
+    attempt->outcome.piece.size = writer->object->size;
+}
+
+static void save_outcome(qn_attempt *attempt, qn_wire *result)
+{
+    qn_wire side_pieces = {0}, counters = {0};
+    if (atomic_load(&attempt->pulse->cancelled))
+        qn_attempt_fail(attempt, QUERN_CANCELLED, "cancelled");
+    for (size_t i = 0; i < attempt->runtime->side_output_count; i++) {
+        qn_piece piece = qn_piece_finish(attempt->side_pieces ? attempt->side_pieces[i] : NULL);
+        qn_piece_save(&piece, &side_pieces);
+    }
+    qn_counters_save(&attempt->counters, &counters);
+    if (side_pieces.failed || counters.failed || attempt->rejects.failed || attempt->sample.failed)
+        qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
+
+    qn_outcome *outcome = &attempt->outcome;
+    outcome->status = attempt->status;
+    outcome->rejects = qn_wire_content(&attempt->rejects);
+    if (attempt->status == QUERN_OK) {
+        outcome->runs = qn_wire_content(&attempt->runs);
+        outcome->side_pieces = qn_wire_content(&side_pieces);
+        outcome->counters = qn_wire_content(&counters);
+        outcome->sample = qn_wire_content(&attempt->sample);
+        for (qn_unwire runs = {outcome->runs, false}; runs.rest.size; outcome->run_count++)
+            qn_run_load(&runs);
+    } else {
+        outcome->message = attempt->error.message;
+    }
+    qn_outcome_save(outcome, result);
+    qn_wire_release(&side_pieces);
+    qn_wire_release(&counters);
+}
+
+void qn_attempt_run(const qn_runtime *runtime, quern_bytes description, qn_pulse *pulse,
+                    qn_wire *result)
+{
+    qn_order order;
+    quern_error err;
+    if (qn_order_load(&order, description, &err) != QUERN_OK || order.link >= runtime->link_count) {
+        qn_outcome_save(&(qn_outcome){QUERN_SYSTEM, .message = "the worker's order is malformed"},
+                        result);
+        return;
+    }
+    qn_attempt attempt;
+    qn_attempt_init(&attempt, runtime, &order, pulse);
+    if (order.phase == QUERN_MAP)
+        qn_run_map(&attempt);
+    else if (order.phase == QUERN_MERGE)
+        qn_run_merge(&attempt);
+    else
+        qn_run_reduce(&attempt);
+    save_outcome(&attempt, result);
+    qn_attempt_release(&attempt);
+}

@@ -1,0 +1,186 @@
+/* What user code can ask of its task, or tell it, besides emitting. */
+#include "task/task.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void *quern_state(const quern_task *task)
+{
+    return task->state;
+}
+
+void *quern_context(const quern_task *task)
+{
+    return task->attempt->link->job.context;
+}
+
+const char *const *quern_params(const quern_task *task)
+{
+    static const char *const none[] = {NULL};
+    const char *const *params = task->attempt->runtime->options.params;
+    return params ? params : none;
+}
+
+/* The index of the last setting with this name, or the length of the list. */
+static size_t find_setting(const char *const *settings, const char *name, const char **value)
+{
+    size_t count = qn_list_length(settings);
+    for (size_t i = count; i--;) {
+        quern_bytes found;
+        *value = qn_split_setting(settings[i], &found);
+        if (quern_equal(found, quern_text(name)))
+            return i;
+    }
+    *value = NULL;
+    return count;
+}
+
+const char *quern_param(const quern_task *task, const char *name)
+{
+    const char *value;
+    find_setting(quern_params(task), name, &value);
+    return value;
+}
+
+quern_bytes quern_side_file(quern_task *task, const char *name)
+{
+    const qn_runtime *runtime = task->attempt->runtime;
+    const char *path;
+    size_t index = find_setting(runtime->options.side_files, name, &path);
+    if (path)
+        return qn_wire_content(&runtime->side_files[index]);
+    qn_attempt_fail(task->attempt, QUERN_USAGE, "the job needs --side-file %s=PATH", name);
+    return quern_text("");
+}
+
+void quern_count(quern_task *task, const char *name, int64_t amount)
+{
+    qn_attempt_count(task->attempt, name, (uint64_t)amount);
+}
+
+void quern_progress(quern_task *task)
+{
+    atomic_fetch_add_explicit(&task->attempt->pulse->beats, 1, memory_order_relaxed);
+}
+
+bool quern_failed(const quern_task *task)
+{
+    return !qn_attempt_is_on(task->attempt);
+}
+
+static qn_place current_place(const qn_attempt *attempt)
+{
+    const quern_job *job = &attempt->link->job;
+    bool by_line = job->map && job->records == QUERN_LINES;
+    return (qn_place){attempt->extent_index, by_line ? attempt->feed->line + 1 : 0,
+                      attempt->feed->offset};
+}
+
+static __attribute__((format(printf, 3, 0))) void fail(qn_attempt *attempt, quern_status status,
+                                                       const char *format, va_list arguments)
+{
+    if (attempt->status != QUERN_OK)
+        return;
+    qn_error_vformat(&attempt->error, format, arguments);
+    attempt->status = status;
+    attempt->outcome.has_place = attempt->feed && status == QUERN_FAILED;
+    if (attempt->outcome.has_place)
+        attempt->outcome.place = current_place(attempt);
+}
+
+void quern_fail(quern_task *task, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    /* What `prepare` refuses is a parameter or an option: no record has been read yet. */
+    fail(task->attempt, task->attempt->is_preparing ? QUERN_USAGE : QUERN_FAILED, format, arguments);
+    va_end(arguments);
+}
+
+void quern_retry(quern_task *task, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail(task->attempt, QUERN_SYSTEM, format, arguments);
+    va_end(arguments);
+}
+
+void quern_reject(quern_task *task, const char *format, ...)
+{
+    enum { MAX_CAUSE_BYTES = 400 };
+    qn_attempt *attempt = task->attempt;
+    va_list arguments;
+    va_start(arguments, format);
+    if (attempt->feed && attempt->outcome.reject_count < attempt->runtime->options.skip_bad_records) {
+        char cause[MAX_CAUSE_BYTES];
+        (void)vsnprintf(cause, sizeof cause, format, arguments);
+        qn_place place = current_place(attempt);
+        qn_place_save(&place, &attempt->rejects);
+        qn_wire_text(&attempt->rejects, attempt->outcome.reject_count++ < QN_MAX_CAUSES ? cause : NULL);
+    } else {
+        fail(attempt, QUERN_FAILED, format, arguments);
+    }
+    va_end(arguments);
+}
+
+const char *quern_input_file(const quern_task *task)
+{
+    return task->attempt->extent.input.path ? task->attempt->extent.input.path : "";
+}
+
+size_t quern_input_index(const quern_task *task)
+{
+    return task->attempt->extent.input.index;
+}
+
+uint64_t quern_input_offset(const quern_task *task)
+{
+    return task->attempt->feed ? task->attempt->feed->offset : 0;
+}
+
+static quern_id id_of(qn_digest digest)
+{
+    quern_id id;
+    (void)snprintf(id.text, sizeof id.text, "%016" PRIx64 "%016" PRIx64, digest.high, digest.low);
+    return id;
+}
+
+quern_id quern_task_id(const quern_task *task)
+{
+    return id_of(task->attempt->order->task_id);
+}
+
+quern_id quern_record_id(const quern_task *task)
+{
+    qn_attempt *attempt = task->attempt;
+    if (!attempt->feed)
+        return quern_task_id(task);
+    /* A file is the same file however the path to it is spelt. */
+    if (!attempt->real_path && attempt->extent.input.stamp.inode &&
+        !(attempt->real_path = realpath(quern_input_file(task), NULL)))
+        qn_attempt_fail(attempt, QUERN_SYSTEM, "%s: its full path cannot be found", quern_input_file(task));
+    const char *path = attempt->real_path ? attempt->real_path : quern_input_file(task);
+    bool numbered = attempt->extent.kind == QN_SOURCE_SPLIT || attempt->extent.kind == QN_WHOLE_OBJECT;
+    char position[16];
+    qn_store64(position, attempt->feed->offset);
+    qn_store64(position + 8, numbered ? attempt->extent.begin : 0);
+    qn_digest digest = qn_digest_add((qn_digest){0}, quern_text(path));
+    digest = qn_digest_add(digest, qn_bytes(position, sizeof position));
+    return id_of(qn_digest_add(digest, attempt->feed->record));
+}
+
+size_t quern_task_number(const quern_task *task)
+{
+    return task->attempt->order->number;
+}
+
+unsigned quern_attempt_number(const quern_task *task)
+{
+    return task->attempt->order->ordinal;
+}
+
+const quern_value *quern_fields(const quern_task *task)
+{
+    return task->attempt->feed ? task->attempt->feed->fields : NULL;
+}

@@ -1,0 +1,118 @@
+/* The quern_emit family: each call ends in the task's spill or its rows. */
+#include "task/spill.h"
+
+#include <stdlib.h>
+
+static inline void emit_row(quern_task *task, const quern_value *cells, size_t count)
+{
+    if (QN_UNLIKELY(!task->rows)) {
+        quern_fail(task, task->spill ? "only the results of a job can be rows; this code emits pairs"
+                                     : "nothing can be emitted here");
+        return;
+    }
+    task->row_count++;
+    task->rows->style->format->write(task->rows, cells, count);
+}
+
+static inline void emit(quern_task *task, quern_bytes key, quern_bytes order, const quern_value *value)
+{
+    if (task->spill) {
+        qn_spill_add(task->spill, task, key, order, value);
+        return;
+    }
+    const quern_value cells[] = {{QUERN_BYTES, .bytes = key}, *value};
+    emit_row(task, cells, QN_COUNT_OF(cells));
+}
+
+static inline quern_value value_of(quern_bytes bytes)
+{
+    return (quern_value){bytes.data ? QUERN_BYTES : QUERN_NULL, .bytes = bytes};
+}
+
+void quern_emit_value(quern_task *task, quern_bytes key, const quern_value *value)
+{
+    emit(task, key, (quern_bytes){0}, value);
+}
+
+void quern_emit(quern_task *task, quern_bytes key, quern_bytes value)
+{
+    quern_value typed = value_of(value);
+    emit(task, key, (quern_bytes){0}, &typed);
+}
+
+void quern_emit_double(quern_task *task, quern_bytes key, double value)
+{
+    emit(task, key, (quern_bytes){0}, &(quern_value){QUERN_DOUBLE, .real = value});
+}
+
+void quern_emit_ordered(quern_task *task, quern_bytes key, quern_bytes order, quern_bytes value)
+{
+    quern_value typed = value_of(value);
+    if (task->spill && task->spill->fold)
+        quern_fail(task, "a job with a fold cannot order its values");
+    else
+        emit(task, key, order, &typed);
+}
+
+void quern_emit_row(quern_task *task, const quern_value *cells, size_t count)
+{
+    emit_row(task, cells, count);
+}
+
+static QN_NOINLINE void emit_any_int(quern_task *task, quern_bytes key, int64_t value)
+{
+    qn_buffer *sums = task->sums;
+    size_t row_bytes = qn_state_row_bytes(key.size, sizeof value);
+    if (sums && (qn_buffer_fits(sums, row_bytes) || qn_spill_make_room(task->spill, row_bytes)))
+        *qn_buffer_add_state(sums, key, sizeof value) = value;
+    else
+        emit(task, key, (quern_bytes){0}, &(quern_value){QUERN_INT, .integer = value});
+}
+
+/* Counting is the commonest job, so a short key's way into the fold table has no call on it. */
+QN_INLINE void emit_int(quern_task *task, qn_buffer *sums, quern_bytes key, int64_t value)
+{
+    if (QN_LIKELY(sums && key.size - 1 < 16 && qn_can_read16(key.data) &&
+                  qn_buffer_fits(sums, qn_state_row_bytes(16, sizeof value))))
+        *qn_buffer_add_state(sums, key, sizeof value) = value;
+    else
+        emit_any_int(task, key, value);
+}
+
+void quern_emit_int(quern_task *task, quern_bytes key, int64_t value)
+{
+    emit_int(task, task->sums, key, value);
+}
+
+void quern_emit_int_each(quern_task *task, const quern_bytes *keys, size_t count, int64_t value)
+{
+    qn_buffer *sums = task->sums;
+    for (size_t i = 0; i < count; i++)
+        emit_int(task, sums, keys[i], value);
+}
+
+static qn_rows *side_rows(quern_task *task, const char *name)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_runtime *runtime = attempt->runtime;
+    size_t i = 0, count = runtime->side_output_count;
+    while (i < count && !quern_equal(runtime->side_outputs[i].name, quern_text(name)))
+        i++;
+    if (i == count)
+        qn_attempt_fail(attempt, QUERN_USAGE, "the job needs --side-output %s=PATH", name);
+    else if (attempt->is_preparing)
+        quern_fail(task, "nothing can be emitted here");
+    else if (!attempt->side_pieces && !(attempt->side_pieces = calloc(count, sizeof *attempt->side_pieces)))
+        qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
+    else if (attempt->side_pieces[i] || (attempt->side_pieces[i] = qn_side_piece_open(attempt, i)))
+        return &attempt->side_pieces[i]->rows;
+    return NULL;
+}
+
+void quern_emit_to(quern_task *task, const char *name, quern_bytes key, quern_bytes value)
+{
+    const quern_value cells[] = {{QUERN_BYTES, .bytes = key}, value_of(value)};
+    qn_rows *rows = side_rows(task, name);
+    if (rows)
+        rows->style->format->write(rows, cells, QN_COUNT_OF(cells));
+}

@@ -1,0 +1,189 @@
+/* A map attempt: reads each extent of its split, and feeds the records to the job. */
+#include "task/spill.h"
+
+#include <stdlib.h>
+
+/* Beyond this, a buffer without a fold gains nothing: its sort leaves the cache, to spare a merge level. */
+#define MAX_PLAIN_BUFFER_BYTES (64 * QN_MIB)
+enum { SAMPLE_KEYS = 1024, SAMPLE_KEYS_PER_PART = 64, MAX_SAMPLE_KEYS = 16384 };
+
+static void map_pair(quern_task *task, quern_bytes frame)
+{
+    (void)frame;
+    const quern_value *pair = task->attempt->feed->fields;
+    task->attempt->link->job.map_pair(task, pair[0].bytes, &pair[1]);
+}
+
+static void map_unless_skipped(quern_task *task, quern_bytes record)
+{
+    const qn_attempt *attempt = task->attempt;
+    const quern_job *job = &attempt->link->job;
+    for (qn_unwire skips = {attempt->order->skips, false}; skips.rest.size;) {
+        qn_place place = qn_place_load(&skips);
+        if (place.extent == attempt->extent_index && place.offset == attempt->feed->offset) {
+            quern_reject(task, "map crashes or hangs on this record");
+            return;
+        }
+    }
+    (job->map ? job->map : map_pair)(task, record);
+}
+
+bool quern_feed(quern_task *task, quern_bytes record)
+{
+    qn_feed *feed = task->attempt->feed;
+    if (!feed || !qn_feed_is_open(feed) || !qn_feed_record(feed, record, feed->line))
+        return false;
+    feed->line++;
+    return true;
+}
+
+static void read_records(quern_task *task, const qn_extent *extent)
+{
+    qn_attempt *attempt = task->attempt;
+    const quern_bytes *records = attempt->runtime->options.records;
+    for (uint64_t i = extent->begin; i < extent->end && quern_feed(task, records[i]); i++)
+        atomic_fetch_add_explicit(&attempt->pulse->done_bytes, records[i].size + 1,
+                                  memory_order_relaxed);
+}
+
+static void read_extent(quern_task *task, qn_extent_reader *reader)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_extent *extent = &attempt->extent;
+    const quern_source *source = attempt->link->job.source;
+    quern_error err;
+    quern_status st = QUERN_OK;
+    reader->feed->line = extent->head_lines;
+    if (extent->kind == QN_SOURCE_SPLIT)
+        source->read(task, extent->begin, source->context);
+    else if (extent->kind == QN_RECORD_RANGE)
+        read_records(task, extent);
+    else
+        st = qn_extent_read(reader, extent, &err);
+    if (st != QUERN_OK)
+        qn_attempt_fail(attempt, st, "%s", err.message);
+    /* These bytes were sound when they were written. */
+    if (extent->kind == QN_WHOLE_OBJECT && st == QUERN_FAILED && !attempt->outcome.has_place)
+        attempt->status = QUERN_DAMAGED;
+    if (attempt->status == QUERN_DAMAGED)
+        attempt->outcome.lost_input = attempt->extent_index;
+}
+
+static void read_split(quern_task *task)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_order *order = attempt->order;
+    const quern_job *job = &attempt->link->job;
+    qn_pulse *pulse = attempt->pulse;
+    qn_feed feed = {.map = order->skips.size ? map_unless_skipped
+                           : job->map        ? job->map
+                                             : map_pair,
+                    .task = task,
+                    .status = &attempt->status,
+                    .cancelled = &pulse->cancelled,
+                    .shown_offset = &pulse->record_offset};
+    qn_extent_reader reader = {&attempt->link->reading, attempt->runtime->store, &attempt->budget,
+                               &feed, .done_bytes = &pulse->done_bytes};
+    attempt->feed = &feed;
+    for (qn_unwire split = {order->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
+        attempt->extent = qn_extent_load(&split);
+        if (order->begin_known) {
+            attempt->extent.begin = order->begin;
+            attempt->extent.begin_is_exact = true;
+        }
+        atomic_store(&pulse->extent, (uint32_t)attempt->extent_index);
+        read_extent(task, &reader);
+        atomic_store(&pulse->record_offset, QN_NO_RECORD);
+        free(attempt->real_path);
+        attempt->real_path = NULL;
+        attempt->extent_index++;
+    }
+    attempt->feed = NULL;
+    attempt->outcome.begin = reader.begin;
+    attempt->outcome.end = reader.end;
+    attempt->outcome.lines = feed.line;
+    qn_extent_reader_release(&reader);
+    qn_attempt_count(attempt, "quern.map_input_records", feed.count);
+    qn_attempt_count(attempt, "quern.map_input_bytes", atomic_load(&pulse->done_bytes));
+}
+
+static void run_job(quern_task *task)
+{
+    qn_attempt *attempt = task->attempt;
+    qn_unwire split = {attempt->order->split, false};
+    attempt->extent = qn_extent_load(&split); /* so that set-up can ask for the file */
+    qn_task_begin(task, attempt->link->job.map_setup);
+    read_split(task);
+    if (task->state && attempt->link->job.map_teardown)
+        attempt->link->job.map_teardown(task);
+}
+
+static void map_to_piece(quern_task *task)
+{
+    qn_attempt *attempt = task->attempt;
+    qn_piece_writer *piece = qn_piece_open(attempt);
+    if (!piece)
+        return;
+    task->rows = &piece->rows;
+    run_job(task);
+    attempt->outcome.piece = qn_piece_finish(piece);
+    qn_piece_free(piece);
+    qn_attempt_count(attempt, "quern.map_output_pairs", task->row_count);
+}
+
+static void map_to_writer(quern_task *task, qn_run_writer *writer)
+{
+    qn_attempt *attempt = task->attempt;
+    const quern_job *job = &attempt->link->job;
+    size_t limit_bytes = attempt->runtime->limits.buffer_bytes;
+    if (!job->fold)
+        limit_bytes = qn_min(limit_bytes / (job->combine ? 2 : 1), MAX_PLAIN_BUFFER_BYTES);
+    qn_spill spill, combined;
+    qn_spill_init(&combined, task, limit_bytes, NULL, writer);
+    qn_spill_init(&spill, task, limit_bytes, job->combine ? &combined : NULL, writer);
+    run_job(task);
+    qn_spill_flush(&spill);
+    qn_spill_release(&spill);
+    qn_spill_flush(&combined);
+    qn_spill_release(&combined);
+    task->spill = NULL;
+    task->sums = NULL;
+    qn_attempt_count(attempt, "quern.map_output_pairs", spill.pair_count);
+    if (job->combine)
+        qn_attempt_count(attempt, "quern.combine_output_pairs", combined.pair_count);
+}
+
+static void map_to_runs(quern_task *task)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_link *link = attempt->link;
+    const qn_runtime *runtime = attempt->runtime;
+    bool needs_ranges = !link->hashes_keys && link->partitions != 1;
+    size_t parts = qn_max(link->partitions, runtime->limits.slots);
+    qn_sample sample;
+    qn_object_writer object;
+    qn_run_writer writer;
+    qn_sample_init(&sample, qn_clamp(parts * SAMPLE_KEYS_PER_PART, SAMPLE_KEYS, MAX_SAMPLE_KEYS));
+    qn_object_writer_init(&object, runtime->store, attempt->order->object, 0);
+    qn_run_writer_init(&writer, &object, needs_ranges ? &sample : NULL, runtime->limits.block_bytes,
+                       &attempt->budget);
+    map_to_writer(task, &writer);
+    qn_attempt_finish_runs(attempt, &writer);
+    qn_attempt_count(attempt, "quern.shuffle_bytes", object.size);
+    qn_sample_save(&sample, &attempt->sample);
+    qn_run_writer_release(&writer);
+    qn_object_writer_release(&object);
+    qn_sample_release(&sample);
+}
+
+void qn_run_map(qn_attempt *attempt)
+{
+    quern_task task;
+    qn_task_init(&task, attempt);
+    if (qn_link_is_map_only(attempt->link))
+        map_to_piece(&task);
+    else
+        map_to_runs(&task);
+    /* Only now, since the fold may use the task's state up to the last flush. */
+    qn_task_release(&task);
+}

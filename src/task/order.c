@@ -1,0 +1,124 @@
+#include "task/order.h"
+
+void qn_order_save(const qn_order *order, qn_wire *out)
+{
+    qn_wire_number(out, order->link);
+    qn_wire_number(out, order->phase);
+    qn_wire_number(out, order->number);
+    qn_wire_number(out, order->ordinal);
+    qn_wire_number(out, order->task_id.low);
+    qn_wire_number(out, order->task_id.high);
+    qn_wire_number(out, order->object);
+    qn_wire_number(out, order->memory_bytes);
+    qn_wire_number(out, order->input_bytes);
+    qn_wire_bytes(out, order->split);
+    qn_wire_number(out, order->begin_known);
+    qn_wire_number(out, order->begin);
+    qn_wire_bytes(out, order->skips);
+    qn_wire_bytes(out, order->runs);
+    qn_wire_number(out, order->run_count);
+    qn_wire_bytes(out, order->range.lower);
+    qn_wire_bytes(out, order->range.upper);
+    qn_wire_number(out, order->range.bounded);
+}
+
+quern_status qn_order_load(qn_order *order, quern_bytes message, quern_error *err)
+{
+    qn_unwire in = {message, false};
+    order->link = qn_unwire_number(&in);
+    order->phase = (quern_phase)qn_unwire_number(&in);
+    order->number = qn_unwire_number(&in);
+    order->ordinal = (unsigned)qn_unwire_number(&in);
+    order->task_id.low = qn_unwire_number(&in);
+    order->task_id.high = qn_unwire_number(&in);
+    order->object = qn_unwire_number(&in);
+    order->memory_bytes = qn_unwire_number(&in);
+    order->input_bytes = qn_unwire_number(&in);
+    order->split = qn_unwire_bytes(&in);
+    order->begin_known = qn_unwire_number(&in);
+    order->begin = qn_unwire_number(&in);
+    order->skips = qn_unwire_bytes(&in);
+    order->runs = qn_unwire_bytes(&in);
+    order->run_count = qn_unwire_number(&in);
+    order->range.lower = qn_unwire_bytes(&in);
+    order->range.upper = qn_unwire_bytes(&in);
+    order->range.bounded = qn_unwire_number(&in);
+    in.failed |= order->run_count > order->runs.size;
+    return qn_unwire_check(&in, err);
+}
+
+void qn_place_save(const qn_place *place, qn_wire *out)
+{
+    qn_wire_number(out, place->extent);
+    qn_wire_number(out, place->line);
+    qn_wire_number(out, place->offset);
+}
+
+qn_place qn_place_load(qn_unwire *in)
+{
+    qn_place place;
+    place.extent = qn_unwire_number(in);
+    place.line = qn_unwire_number(in);
+    place.offset = qn_unwire_number(in);
+    return place;
+}
+
+void qn_piece_save(const qn_piece *piece, qn_wire *out)
+{
+    qn_wire_number(out, piece->size);
+    qn_wire_number(out, piece->checksum);
+}
+
+qn_piece qn_piece_load(qn_unwire *in)
+{
+    qn_piece piece;
+    piece.size = qn_unwire_number(in);
+    piece.checksum = qn_unwire_number(in);
+    return piece;
+}
+
+void qn_outcome_save(const qn_outcome *outcome, qn_wire *out)
+{
+    qn_wire_number(out, outcome->status);
+    qn_wire_text(out, outcome->message);
+    qn_wire_number(out, outcome->has_place);
+    qn_place_save(&outcome->place, out);
+    qn_wire_number(out, outcome->lost_input);
+    qn_wire_number(out, outcome->begin);
+    qn_wire_number(out, outcome->end);
+    qn_wire_number(out, outcome->lines);
+    qn_wire_number(out, outcome->object);
+    qn_piece_save(&outcome->piece, out);
+    qn_wire_bytes(out, outcome->runs);
+    qn_wire_number(out, outcome->run_count);
+    qn_wire_bytes(out, outcome->side_pieces);
+    qn_wire_bytes(out, outcome->counters);
+    qn_wire_bytes(out, outcome->rejects);
+    qn_wire_number(out, outcome->reject_count);
+    qn_wire_raw(out, outcome->sample);
+}
+
+quern_status qn_outcome_load(qn_outcome *outcome, quern_bytes message, quern_error *err)
+{
+    qn_unwire in = {message, false};
+    outcome->status = (quern_status)qn_unwire_number(&in);
+    outcome->message = qn_unwire_text(&in);
+    outcome->has_place = qn_unwire_number(&in);
+    outcome->place = qn_place_load(&in);
+    outcome->lost_input = qn_unwire_number(&in);
+    outcome->begin = qn_unwire_number(&in);
+    outcome->end = qn_unwire_number(&in);
+    outcome->lines = qn_unwire_number(&in);
+    outcome->object = qn_unwire_number(&in);
+    outcome->piece = qn_piece_load(&in);
+    outcome->runs = qn_unwire_bytes(&in);
+    outcome->run_count = qn_unwire_number(&in);
+    outcome->side_pieces = qn_unwire_bytes(&in);
+    outcome->counters = qn_unwire_bytes(&in);
+    outcome->rejects = qn_unwire_bytes(&in);
+    outcome->reject_count = qn_unwire_number(&in);
+    outcome->sample = in.rest;
+    in.failed |= outcome->run_count > outcome->runs.size || outcome->status > QUERN_CLOSED ||
+                 (outcome->status != QUERN_OK && !outcome->message);
+    return qn_unwire_check(&in, err);
+}

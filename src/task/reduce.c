@@ -1,0 +1,75 @@
+/* The attempts that read runs: a merge, which writes fewer and longer ones, and a reduce. */
+#include "shuffle/merge.h"
+#include "task/values.h"
+
+static qn_reduced merge_and_reduce(quern_task *task, qn_reducer *reducer)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_order *order = attempt->order;
+    const qn_merge_input input = {attempt->runtime->store,
+                                  order->runs,
+                                  order->run_count,
+                                  order->range,
+                                  attempt->runtime->limits.open_files,
+                                  &attempt->budget,
+                                  &attempt->pulse->done_bytes};
+    qn_merge merge;
+    quern_error err;
+    qn_reduced totals = {0};
+    quern_status st = qn_merge_open(&merge, &input, &err);
+    if (st == QUERN_OK)
+        totals = qn_reduce_each_key(task, &merge.cursor, reducer);
+    else
+        qn_attempt_fail(attempt, st, "merging %zu runs: %s", order->run_count, err.message);
+    if (attempt->status == QUERN_DAMAGED)
+        attempt->outcome.lost_input = merge.failed_run;
+    qn_merge_release(&merge);
+    return totals;
+}
+
+typedef struct copier {
+    quern_task task;
+    qn_run_writer writer;
+} copier;
+
+static void copy_pairs(quern_task *task, quern_bytes key, quern_values *values)
+{
+    (void)key;
+    qn_attempt *attempt = task->attempt;
+    for (qn_pair pair; qn_next_pair(values, &pair) && attempt->status == QUERN_OK;)
+        attempt->status = qn_run_writer_add_wide(&((copier *)task)->writer, &pair, &attempt->error);
+}
+
+void qn_run_merge(qn_attempt *attempt)
+{
+    const qn_runtime *runtime = attempt->runtime;
+    qn_object_writer object;
+    copier copy;
+    qn_object_writer_init(&object, runtime->store, attempt->order->object, 0);
+    qn_run_writer_init(&copy.writer, &object, NULL, runtime->limits.block_bytes, &attempt->budget);
+    qn_task_init(&copy.task, attempt);
+    merge_and_reduce(&copy.task, copy_pairs);
+    qn_task_release(&copy.task);
+    qn_attempt_finish_runs(attempt, &copy.writer);
+    qn_run_writer_release(&copy.writer);
+    qn_object_writer_release(&object);
+}
+
+void qn_run_reduce(qn_attempt *attempt)
+{
+    const quern_job *job = &attempt->link->job;
+    qn_piece_writer *piece = qn_piece_open(attempt);
+    if (!piece)
+        return;
+    quern_task task;
+    qn_task_init(&task, attempt);
+    task.rows = &piece->rows;
+    qn_task_begin(&task, job->reduce_setup);
+    qn_reduced totals = merge_and_reduce(&task, job->reduce);
+    qn_task_end(&task, job->reduce_teardown);
+    attempt->outcome.piece = qn_piece_finish(piece);
+    qn_piece_free(piece);
+    qn_attempt_count(attempt, "quern.reduce_keys", totals.keys);
+    qn_attempt_count(attempt, "quern.reduce_input_pairs", totals.pairs);
+    qn_attempt_count(attempt, "quern.reduce_output_pairs", task.row_count);
+}

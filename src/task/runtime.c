@@ -1,0 +1,248 @@
+#include "task/runtime.h"
+
+#include "base/file.h"
+#include "task/settings.h"
+#include "task/task.h"
+
+#include <stdlib.h>
+
+/* `prepare` runs as a task of its own, which lasts as long as the runtime. */
+typedef struct qn_preparation {
+    qn_pulse pulse;
+    qn_attempt attempt;
+    qn_order order;
+    quern_task task;
+} qn_preparation;
+
+const char *qn_split_setting(const char *setting, quern_bytes *name)
+{
+    *name = qn_bytes(setting, strcspn(setting, "="));
+    return setting[name->size] && name->size ? setting + name->size + 1 : NULL;
+}
+
+static quern_status check_settings(const char *option, const char *form, const char *const *settings,
+                                   quern_error *err)
+{
+    quern_bytes name;
+    for (; settings && *settings; settings++)
+        if (!qn_split_setting(*settings, &name))
+            return qn_error(err, QUERN_USAGE, "%s %s: write it as NAME=%s", option, *settings, form);
+    return QUERN_OK;
+}
+
+static quern_status load_side_files(qn_runtime *runtime, quern_error *err)
+{
+    const char *const *settings = runtime->options.side_files;
+    size_t count = qn_list_length(settings);
+    runtime->side_files = calloc(count + 1, sizeof *runtime->side_files);
+    if (!runtime->side_files)
+        return qn_error_oom(err);
+    quern_bytes name;
+    for (size_t i = 0; i < count; i++)
+        QN_TRY(qn_read_file(qn_split_setting(settings[i], &name), &runtime->side_files[i], err));
+    return QUERN_OK;
+}
+
+static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
+{
+    static const quern_job plain_job;
+    static const quern_options plain_options;
+    size_t count = qn_list_length(runtime->options.side_outputs);
+    if (count > QN_MAX_SIDE_OUTPUTS)
+        return qn_error(err, QUERN_USAGE, "a job may have %d side outputs", QN_MAX_SIDE_OUTPUTS);
+    runtime->side_outputs = calloc(count + 1, sizeof *runtime->side_outputs);
+    if (!runtime->side_outputs)
+        return qn_error_oom(err);
+    for (size_t i = 0; i < count; i++) {
+        qn_side_output *side = &runtime->side_outputs[runtime->side_output_count++];
+        side->path = qn_split_setting(runtime->options.side_outputs[i], &side->name);
+        QN_TRY(qn_row_style_choose(&side->style, &plain_job, &plain_options, NULL, err));
+        const char *output = runtime->options.output;
+        bool clashes = output && strcmp(output, side->path) == 0;
+        for (const qn_side_output *other = runtime->side_outputs; other < side; other++)
+            clashes |= quern_equal(other->name, side->name) || strcmp(other->path, side->path) == 0;
+        if (clashes)
+            return qn_error(err, QUERN_USAGE, "--side-output %s: another output has that name or path",
+                            runtime->options.side_outputs[i]);
+    }
+    return QUERN_OK;
+}
+
+static quern_status check_job(const quern_job *job, bool is_first, quern_error *err)
+{
+    const quern_fold *fold = job->fold;
+    const char *fault = NULL;
+    if (!job->map == !job->map_pair)
+        fault = "a job needs either `map` or `map_pair`";
+    else if (!is_first && (job->map || job->source))
+        fault = "a job that follows another needs `map_pair`, and has no `source`";
+    else if (job->source && (!job->map || !job->source->read))
+        fault = "a job with a `source` needs its `read`, and `map`";
+    else if (fold && job->combine)
+        fault = "a job may have a `fold` or a `combine`, not both";
+    else if (fold && (!fold->merge || fold->state_size == 0 || fold->state_size % 8 ||
+                      fold->state_size > QUERN_MAX_STATE_SIZE))
+        fault = "a fold needs `merge`, and a `state_size` that is a multiple of 8, up to 1024";
+    else if (!job->reduce && (fold || job->combine || job->reduce_setup || job->reduce_teardown))
+        fault = "this job needs a `reduce`; quern_identity passes the pairs on";
+    return fault ? qn_error(err, QUERN_USAGE, "%s", fault) : QUERN_OK;
+}
+
+/* Options that say how the user's files are read mean nothing for a later link. */
+static quern_status choose_reading(qn_runtime *runtime, qn_link *link, quern_error *err)
+{
+    link->reading = (qn_reading){&link->reading_options, &link->job, QN_MAX_PAIR_BYTES};
+    if (link == runtime->links) {
+        link->reading_options = runtime->options;
+        link->reading.max_record_bytes = runtime->limits.max_record_bytes;
+    }
+    return qn_reading_check(&link->reading, err);
+}
+
+static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error *err)
+{
+    const quern_options *options = &runtime->options;
+    const char *name = options->output_folder ? options->output_folder : options->output;
+    bool to_sink = !name && (options->sink || link->job.sink);
+    quern_bytes stem;
+    link->whole_pieces = link->job.then || options->output_folder;
+    if (link->job.then || to_sink)
+        return qn_row_style_choose(&link->style, &link->job, &(quern_options){.to = "pairs"}, NULL, err);
+    if (options->output_folder)
+        link->codec = qn_codec_of_name(name, &stem);
+    return qn_row_style_choose(&link->style, &link->job, options, name, err);
+}
+
+/* Keys are hashed only where someone can tell the parts apart: in a folder, or to reducers that keep state.
+ * Everywhere else results come in key order, however they were cut. */
+static quern_status choose_partitions(qn_runtime *runtime, qn_link *link, quern_error *err)
+{
+    const quern_options *options = &runtime->options;
+    bool is_last = !link->job.then, keeps_state = link->job.reduce_teardown != NULL;
+    QN_TRY(qn_partitioner_init(&link->partitioner, options, err));
+    bool hashes = link->job.partition || link->partitioner.kind != QN_BY_RANGE;
+    bool parts_show = is_last && (options->output_folder || keeps_state);
+    link->partitions = parts_show ? link->partitioner.count : 0;
+    if (!link->partitions && keeps_state)
+        link->partitions = 1;
+    if (!link->partitions && hashes && parts_show)
+        link->partitions = runtime->limits.slots;
+    link->partitioner.count = link->partitions;
+    link->hashes_keys = hashes && link->partitions > 1;
+    if (is_last && qn_link_is_map_only(link) && (hashes || options->partitions) && parts_show)
+        return qn_error(err, QUERN_USAGE,
+                        "this job has no reduce, so it has no keys to partition: its parts follow the "
+                        "input, and --split-size sets their size");
+    return QUERN_OK;
+}
+
+static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_error *err)
+{
+    if (runtime->link_count == QN_MAX_LINKS)
+        return qn_error(err, QUERN_USAGE, "a chain may have %d jobs", QN_MAX_LINKS);
+    qn_link *link = &runtime->links[runtime->link_count++];
+    qn_preparation *preparation = runtime->preparation;
+    link->job = *job;
+    /* One `prepare` can so serve a whole chain. */
+    if (!job->context && link != runtime->links)
+        link->job.context = link[-1].job.context;
+    if (job->prepare) {
+        preparation->attempt.link = link;
+        job->prepare(&preparation->task, &link->job);
+        *err = preparation->attempt.error;
+        QN_TRY(preparation->attempt.status);
+    }
+    if (link->job.fold && !link->job.reduce)
+        link->job.reduce = link->job.fold->reduce;
+    QN_TRY(check_job(&link->job, link == runtime->links, err));
+    QN_TRY(choose_reading(runtime, link, err));
+    QN_TRY(choose_style(runtime, link, err));
+    return choose_partitions(runtime, link, err);
+}
+
+static quern_status prepare(qn_runtime *runtime, const quern_job *job, quern_error *err)
+{
+    const quern_options *options = &runtime->options;
+    QN_TRY(check_settings("--set", "VALUE", options->params, err));
+    QN_TRY(check_settings("--side-file", "PATH", options->side_files, err));
+    QN_TRY(check_settings("--side-output", "PATH", options->side_outputs, err));
+    QN_TRY(load_side_files(runtime, err));
+    QN_TRY(name_side_outputs(runtime, err));
+
+    runtime->links = calloc(QN_MAX_LINKS, sizeof *runtime->links);
+    qn_preparation *preparation = aligned_alloc(_Alignof(qn_preparation), sizeof *preparation);
+    if (!runtime->links || !preparation) {
+        free(preparation);
+        return qn_error_oom(err);
+    }
+    runtime->preparation = preparation;
+    *preparation = (qn_preparation){.pulse.record_offset = QN_NO_RECORD,
+                                    .order.memory_bytes = options->memory_bytes / 2};
+    qn_attempt_init(&preparation->attempt, runtime, &preparation->order, &preparation->pulse);
+    preparation->attempt.is_preparing = true;
+    qn_task_init(&preparation->task, &preparation->attempt);
+    for (; job; job = runtime->links[runtime->link_count - 1].job.then)
+        QN_TRY(add_link(runtime, job, err));
+    return QUERN_OK;
+}
+
+quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job, const quern_options *options,
+                            const qn_limits *limits, quern_error *err)
+{
+    *runtime = calloc(1, sizeof **runtime);
+    if (!*runtime)
+        return qn_error_oom(err);
+    (*runtime)->options = *options;
+    (*runtime)->limits = *limits;
+    quern_status st = prepare(*runtime, job, err);
+    if (st != QUERN_OK) {
+        qn_runtime_free(*runtime);
+        *runtime = NULL;
+    }
+    return st;
+}
+
+size_t qn_runtime_memory_bytes(const qn_runtime *runtime)
+{
+    return atomic_load(&runtime->preparation->attempt.budget.used_bytes);
+}
+
+quern_status qn_runtime_load(qn_runtime **runtime, const quern_job *job, const char *folder,
+                             quern_error *err)
+{
+    qn_saved_settings *saved = NULL;
+    quern_status st = qn_settings_load(&saved, folder, err);
+    if (st == QUERN_OK)
+        st = qn_runtime_new(runtime, job, &saved->options, &saved->limits, err);
+    if (st != QUERN_OK) {
+        qn_settings_free(saved);
+        return st;
+    }
+    (*runtime)->saved = saved;
+    st = qn_store_join(&(*runtime)->store, folder, err);
+    if (st != QUERN_OK) {
+        qn_runtime_free(*runtime);
+        *runtime = NULL;
+    }
+    return st;
+}
+
+void qn_runtime_free(qn_runtime *runtime)
+{
+    if (!runtime)
+        return;
+    if (runtime->preparation) {
+        qn_task_release(&runtime->preparation->task);
+        qn_attempt_release(&runtime->preparation->attempt);
+    }
+    for (size_t i = 0; runtime->side_files && i < qn_list_length(runtime->options.side_files); i++)
+        qn_wire_release(&runtime->side_files[i]);
+    if (runtime->store)
+        qn_store_free(runtime->store);
+    qn_settings_free(runtime->saved);
+    free(runtime->preparation);
+    free(runtime->side_files);
+    free(runtime->side_outputs);
+    free(runtime->links);
+    free(runtime);
+}

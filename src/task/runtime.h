@@ -1,0 +1,77 @@
+/* runtime.h: the prepared job: what the master and every attempt must agree on.
+ *
+ * The master makes one from the caller's options, and saves those in the work folder for worker processes
+ * to make the same. Once the job runs, a runtime is only read. */
+#ifndef QN_RUNTIME_H
+#define QN_RUNTIME_H
+
+#include "records/format.h"
+#include "records/rows.h"
+#include "shuffle/partition.h"
+#include "store/codec.h"
+#include "store/store.h"
+#include "task/attempt.h"
+
+#define QN_SETTINGS_NAME "settings"
+enum { QN_MAX_LINKS = 64, QN_MAX_SIDE_OUTPUTS = 200 };
+
+/* What the master has decided beyond the options. */
+typedef struct qn_limits {
+    size_t slots;            /* attempts at once on a machine */
+    size_t max_record_bytes;
+    size_t buffer_bytes; /* for the pairs of a map attempt */
+    size_t block_bytes;  /* of a run */
+    size_t open_files;   /* that one merge may keep */
+    bool checks_pieces;  /* they pass through other processes or outlive this one */
+} qn_limits;
+
+/* One job of a chain. */
+typedef struct qn_link {
+    quern_job job;
+    qn_reading reading;
+    quern_options reading_options; /* those that apply to this link's input */
+    qn_row_style style;
+    bool whole_pieces; /* each piece is a file: a part of a folder, or input to the next link */
+    qn_codec codec;    /* of such a piece */
+
+    size_t partitions; /* 0: as many ranges as suit the data */
+    bool hashes_keys;  /* so they start with their partition */
+    qn_partitioner partitioner;
+} qn_link;
+
+typedef struct qn_side_output {
+    quern_bytes name;
+    const char *path;
+    qn_row_style style;
+} qn_side_output;
+
+struct qn_runtime {
+    quern_options options;
+    qn_limits limits;
+    qn_store *store;
+    qn_link *links;
+    size_t link_count;
+    qn_side_output *side_outputs;
+    size_t side_output_count;
+    qn_wire *side_files; /* their content, in the order of the option */
+
+    struct qn_preparation *preparation; /* owns what `prepare` allocated */
+    struct qn_saved_settings *saved;    /* in a worker: owns the options and the store */
+};
+
+/* Loads side files and prepares each link. What `options` points at must outlive the runtime. The caller
+ * then sets `store`. */
+quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job, const quern_options *options,
+                            const qn_limits *limits, quern_error *err);
+/* What `prepare` has taken from the budget. */
+size_t qn_runtime_memory_bytes(const qn_runtime *runtime);
+
+static inline bool qn_link_is_map_only(const qn_link *link)
+{
+    return !link->job.reduce;
+}
+
+/* Splits NAME=VALUE. Returns NULL if there is no `=`. */
+const char *qn_split_setting(const char *setting, quern_bytes *name);
+
+#endif

@@ -1,0 +1,76 @@
+/* task.h: the inside of an attempt, and of the quern_task that user code holds.
+ *
+ * An attempt has one status. The first failure sticks to it, whoever causes it, and all that follows does
+ * nothing; so most functions here return no status of their own. */
+#ifndef QN_TASK_H
+#define QN_TASK_H
+
+#include "records/split.h"
+#include "shuffle/buffer.h"
+#include "task/counters.h"
+#include "task/piece.h"
+
+struct qn_attempt {
+    quern_status status;
+    const qn_runtime *runtime;
+    const qn_link *link;
+    const qn_order *order;
+    qn_pulse *pulse;
+    qn_budget budget;
+    bool is_preparing;
+
+    /* While map has a record */
+    qn_feed *feed;
+    qn_extent extent;
+    size_t extent_index;
+    char *real_path; /* of the extent's file, once someone has asked */
+
+    qn_piece_writer **side_pieces; /* opened when first written to */
+    qn_counters counters;
+    qn_wire runs, rejects, sample;
+    qn_outcome outcome;
+    quern_error error;
+};
+
+void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_order *order,
+                     qn_pulse *pulse);
+void qn_attempt_release(qn_attempt *attempt);
+void qn_attempt_fail(qn_attempt *attempt, quern_status status, const char *format, ...)
+    QUERN_PRINTF(3);
+/* Adds to one of the engine's own counters. */
+void qn_attempt_count(qn_attempt *attempt, const char *name, uint64_t amount);
+
+/* Ends the last run and its object. */
+void qn_attempt_finish_runs(qn_attempt *attempt, qn_run_writer *writer);
+
+static inline bool qn_attempt_is_on(const qn_attempt *attempt)
+{
+    return attempt->status == QUERN_OK &&
+           !atomic_load_explicit(&attempt->pulse->cancelled, memory_order_relaxed);
+}
+
+/* One of these fills in `attempt->outcome`. */
+void qn_run_map(qn_attempt *attempt);
+void qn_run_merge(qn_attempt *attempt);
+void qn_run_reduce(qn_attempt *attempt);
+
+/* One use of the job's code: an attempt's map or reduce, one pass of its combiner, or `prepare`. Its
+ * pairs go to a `spill`, or to `rows` as results, or nowhere. */
+struct quern_task {
+    qn_buffer *sums; /* the spill's buffer, when an integer can go straight in as a state */
+    struct qn_spill *spill;
+    qn_rows *rows;
+    uint64_t row_count;
+    qn_attempt *attempt;
+    void *state;
+    struct qn_holding *holdings;
+};
+
+void qn_task_init(quern_task *task, qn_attempt *attempt);
+/* Gives the task its state and calls `setup`, which may be NULL. */
+void qn_task_begin(quern_task *task, void (*setup)(quern_task *));
+/* Calls `teardown` if the task began, and releases it. */
+void qn_task_end(quern_task *task, void (*teardown)(quern_task *));
+void qn_task_release(quern_task *task);
+
+#endif
