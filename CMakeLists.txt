@@ -43,6 +43,19 @@ add_library(quern_static STATIC $<TARGET_OBJECTS:quern_engine>)
 target_link_libraries(quern_static PUBLIC quern_common)
 set_target_properties(quern_static PROPERTIES OUTPUT_NAME quern)
 
+add_library(quern_shared SHARED $<TARGET_OBJECTS:quern_engine>)
+target_link_libraries(quern_shared PRIVATE quern_common)
+target_link_options(quern_shared PRIVATE LINKER:-Bsymbolic-functions)
+set_target_properties(quern_shared PROPERTIES OUTPUT_NAME quern VERSION ${PROJECT_VERSION} SOVERSION 1)
+
+# The program exports quern_* to the jobs that it loads.
+file(GLOB program_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/cli/*.c)
+add_executable(quern ${program_sources})
+target_link_libraries(quern PRIVATE quern_engine)
+target_compile_options(quern PRIVATE ${warnings})
+target_link_options(quern PRIVATE LINKER:--as-needed)
+set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
+
 if(QUERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

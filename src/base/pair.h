@@ -8,8 +8,8 @@
 /* Beside the quern_types: the value is a fold's state. */
 enum { QN_STATE = 7 };
 
-/* An INT's `value` is a packed number, a STATE's is one for each of its words, and a DOUBLE's is its
- * eight bytes. */
+/* An INT's `value` is a packed number, a STATE's is one for each of its words, and a DOUBLE's is
+ * its eight bytes. */
 typedef struct qn_pair {
     quern_bytes key, order, value;
     unsigned type;
@@ -120,8 +120,8 @@ static inline char *qn_pair_put(char *out, const qn_pair *pair)
                   pair->value);
 }
 
-/* Returns the size of the pair at `in`, which must have slack after its `size` bytes. If that is more
- * than `size`, the pair is cut short and `*pair` means nothing. */
+/* Returns the size of the pair at `in`, which must have slack after its `size` bytes. If that is
+ * more than `size`, the pair is cut short and `*pair` means nothing. */
 static inline size_t qn_pair_get(const char *in, size_t size, qn_pair *pair)
 {
     const unsigned char *header = (const unsigned char *)in;
@@ -136,8 +136,8 @@ static inline size_t qn_pair_get(const char *in, size_t size, qn_pair *pair)
     size_t total = header_bytes + key + order + value;
     if (QN_LIKELY(total <= size)) {
         const char *body = in + header_bytes;
-        *pair = (qn_pair){{body, key}, {body + key, order}, {body + key + order, value},
-                          header[0] & 7U};
+        *pair = (qn_pair){
+            {body, key}, {body + key, order}, {body + key + order, value}, header[0] & 7U};
     }
     return total;
 }

@@ -17,8 +17,7 @@ static quern_status parse_until(qn_extent_reader *reader, qn_parser *parser, uin
             break;
         QN_TRY(qn_window_extend(window, parser, reader->reading, err));
     }
-    const qn_reader_ops *ops = window->reader->ops;
-    return ops->verify ? ops->verify(window->reader, err) : QUERN_OK;
+    return qn_reader_verify(window->reader, err);
 }
 
 static quern_status open_file_at(qn_window *window, const qn_extent *extent, uint64_t offset,
@@ -64,7 +63,8 @@ static quern_status read_chunk(qn_extent_reader *reader, qn_parser *parser, cons
                                quern_error *err)
 {
     qn_reader *object = NULL;
-    QN_TRY(qn_object_reader(&object, reader->store, extent->object, extent->end - extent->begin, err));
+    QN_TRY(
+        qn_object_reader(&object, reader->store, extent->object, extent->end - extent->begin, err));
     qn_window_reset(&reader->window, object, extent->begin);
     return parse_until(reader, parser, extent->is_last ? UINT64_MAX : extent->end, err);
 }

@@ -34,7 +34,8 @@ quern_status qn_reading_check(const qn_reading *reading, quern_error *err)
     if (format && format_named(format) != format_of_job(job))
         return qn_error(err, QUERN_USAGE, "--format %s: this job reads %s", format,
                         format_of_job(job)->name);
-    return reading->options->encoding ? qn_encoding_check(reading->options->encoding, err) : QUERN_OK;
+    return reading->options->encoding ? qn_encoding_check(reading->options->encoding, err)
+                                      : QUERN_OK;
 }
 
 quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
@@ -84,10 +85,10 @@ void qn_parser_close(qn_parser *parser)
 quern_status qn_refuse_long_record(const qn_reading *reading, uint64_t offset, quern_error *err)
 {
     bool by_budget = !reading->options->max_record_bytes && reading->max_record_bytes < 64 * QN_MIB;
-    return qn_error(err, QUERN_FAILED,
-                    "the record at offset %" PRIu64 " is longer than the limit of %zu bytes; raise %s",
-                    offset, reading->max_record_bytes,
-                    by_budget ? "--memory or --max-record" : "--max-record");
+    return qn_error(
+        err, QUERN_FAILED,
+        "the record at offset %" PRIu64 " is longer than the limit of %zu bytes; raise %s", offset,
+        reading->max_record_bytes, by_budget ? "--memory or --max-record" : "--max-record");
 }
 
 quern_status qn_window_extend(qn_window *window, const qn_parser *parser, const qn_reading *reading,

@@ -1,8 +1,8 @@
 /* format.h: how bytes become records: the seam between reading an input and each format.
  *
- * Whoever reads the start of an input learns its *layout*: its format, and whatever its head says. The
- * layout travels with every split of that input, and a parser is made from it. A parser is called once for
- * each window of bytes, and calls map directly for each record. */
+ * Whoever reads the start of an input learns its *layout*: its format, and whatever its head says.
+ * The layout travels with every split of that input, and a parser is made from it. A parser is
+ * called once for each window of bytes, and calls map directly for each record. */
 #ifndef QN_FORMAT_H
 #define QN_FORMAT_H
 
@@ -42,7 +42,8 @@ static inline void qn_feed_locate(qn_feed *feed, quern_bytes record, uint64_t of
 
 static inline bool qn_feed_is_open(const qn_feed *feed)
 {
-    return *feed->status == QUERN_OK && !atomic_load_explicit(feed->cancelled, memory_order_relaxed);
+    return *feed->status == QUERN_OK &&
+           !atomic_load_explicit(feed->cancelled, memory_order_relaxed);
 }
 
 /* Returns false if the parser must return at once, leaving `line` as it is. */
@@ -58,16 +59,19 @@ typedef struct qn_parser qn_parser;
 
 /* Messages need not name the file. */
 typedef struct qn_parser_ops {
-    /* Feeds and consumes the window's whole records that start before the offset `stop`. The window starts
-     * at a record. With `at_end`, the last record may lack its end; it may be called with no bytes. */
+    /* Feeds and consumes the window's whole records that start before the offset `stop`. The window
+     * starts at a record. With `at_end`, the last record may lack its end; it may be called with no
+     * bytes. */
     quern_status (*parse)(qn_parser *parser, qn_window *window, uint64_t stop, qn_feed *feed,
                           quern_error *err);
-    /* How many of `bytes`, which start at a record and have slack after them, surely are whole records. */
+    /* How many of `bytes`, which start at a record and have slack after them, surely are whole
+     * records. */
     size_t (*whole)(qn_parser *parser, quern_bytes bytes);
-    /* Consumes up to the first record that starts at or after `from`; or to `give_up` or further, if none
-     * starts before that. The window is anywhere in a record, `look_behind` bytes before `from`. */
-    quern_status (*find_start)(qn_parser *parser, qn_window *window, uint64_t from, uint64_t give_up,
-                               quern_error *err);
+    /* Consumes up to the first record that starts at or after `from`; or to `give_up` or further,
+     * if none starts before that. The window is anywhere in a record, `look_behind` bytes before
+     * `from`. */
+    quern_status (*find_start)(qn_parser *parser, qn_window *window, uint64_t from,
+                               uint64_t give_up, quern_error *err);
     void (*close)(qn_parser *parser);
 } qn_parser_ops;
 
@@ -89,8 +93,8 @@ struct qn_parser {
 typedef struct qn_format {
     const char *name;
     bool binary; /* no byte-order mark or encoding applies */
-    /* Consumes what precedes the records, counts its `*lines`, and appends to `detail` what `open` will
-     * need. May be NULL. */
+    /* Consumes what precedes the records, counts its `*lines`, and appends to `detail` what `open`
+     * will need. May be NULL. */
     quern_status (*read_head)(const qn_reading *reading, qn_window *window, qn_wire *detail,
                               uint64_t *lines, quern_error *err);
     /* `reading` and `detail` outlive the parser. */
@@ -110,7 +114,8 @@ typedef struct qn_opening {
     bool is_plain; /* offsets in the window are offsets in the file */
 } qn_opening;
 
-/* Takes over `reader`, decodes it into `window`, and chooses its format. `opening->layout` is reused. */
+/* Takes over `reader`, decodes it into `window`, and chooses its format. `opening->layout` is
+ * reused. */
 quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
                            const char *name, const qn_reading *reading, quern_error *err);
 
@@ -118,8 +123,8 @@ quern_status qn_parser_open(qn_parser **parser, const qn_reading *reading, quern
                             qn_budget *budget, quern_error *err);
 void qn_parser_close(qn_parser *parser);
 
-/* For a format's `open`: a zeroed parser of `size` bytes, which starts with a copy of `base`. With no
- * `close` among its ops, it is just freed. */
+/* For a format's `open`: a zeroed parser of `size` bytes, which starts with a copy of `base`. With
+ * no `close` among its ops, it is just freed. */
 quern_status qn_parser_new(qn_parser **parser, size_t size, qn_parser base, quern_error *err);
 
 /* Adds to a window whose bytes hold no whole record, or refuses that record as too long. */

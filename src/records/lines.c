@@ -33,8 +33,8 @@ static size_t through_last_separator(const lines *self, quern_bytes bytes)
     return size;
 }
 
-/* How much of an unfinished line can go ahead as a record of its own. The cut stays clear of the end,
- * where a separator may have begun. */
+/* How much of an unfinished line can go ahead as a record of its own. The cut stays clear of the
+ * end, where a separator may have begun. */
 static size_t through_last_cut(const lines *self, quern_bytes line)
 {
     if (!self->parser.may_cut || line.size <= UNCUT_BYTES + self->parser.framing_bytes)
@@ -52,8 +52,8 @@ static size_t whole(qn_parser *parser, quern_bytes bytes)
     return size + through_last_cut(self, qn_skip(bytes, size));
 }
 
-/* Feeds the window's first `size` bytes as a record, and consumes `end_bytes` more. Returns false if the
- * parse must end, with `*st` set if that is for a record that is too long. */
+/* Feeds the window's first `size` bytes as a record, and consumes `end_bytes` more. Returns false
+ * if the parse must end, with `*st` set if that is for a record that is too long. */
 QN_INLINE bool take(const lines *self, qn_window *window, size_t size, size_t end_bytes,
                     qn_feed *feed, quern_status *st, quern_error *err)
 {
@@ -97,13 +97,14 @@ static bool take_by_string(const lines *self, qn_window *window, uint64_t stop, 
                            quern_status *st, quern_error *err)
 {
     for (const char *found; window->offset < stop && (found = find_separator(self, window->bytes));)
-        if (!take(self, window, (size_t)(found - window->bytes.data), self->separator.size, feed, st,
-                  err))
+        if (!take(self, window, (size_t)(found - window->bytes.data), self->separator.size, feed,
+                  st, err))
             return false;
     return true;
 }
 
-/* Takes the lines that end before `stop` at once. A block within the record limit holds no line over it. */
+/* Takes the lines that end before `stop` at once. A block within the record limit holds no line
+ * over it. */
 static bool take_block(const lines *self, qn_window *window, uint64_t stop, qn_feed *feed)
 {
     quern_bytes block = window->bytes;
@@ -150,8 +151,8 @@ static bool consume_to_cut(const lines *self, qn_window *window, uint64_t from, 
     return false;
 }
 
-static quern_status find_start(qn_parser *parser, qn_window *window, uint64_t from, uint64_t give_up,
-                               quern_error *err)
+static quern_status find_start(qn_parser *parser, qn_window *window, uint64_t from,
+                               uint64_t give_up, quern_error *err)
 {
     const lines *self = (lines *)parser;
     size_t kept = self->parser.framing_bytes;

@@ -31,7 +31,8 @@ static size_t frame_size(quern_bytes bytes, qn_pair *pair)
 
 static quern_status get_mark(quern_bytes bytes, qn_frame *frame, quern_error *err)
 {
-    frame->kind = qn_starts_with(bytes, quern_text(QN_PAIR_FILE_END)) ? QN_FRAME_END : QN_FRAME_START;
+    frame->kind =
+        qn_starts_with(bytes, quern_text(QN_PAIR_FILE_END)) ? QN_FRAME_END : QN_FRAME_START;
     if (frame->kind == QN_FRAME_END || qn_starts_with(bytes, quern_text(QN_PAIR_FILE_START)))
         return QUERN_OK;
     if (qn_starts_with(bytes, qn_bytes(QN_PAIR_FILE_START, VERSION_AT + 1)))
@@ -108,8 +109,9 @@ static quern_status read_head(const qn_reading *reading, qn_window *window, qn_w
     *lines = 0;
     QN_TRY(qn_window_require(window, VERSION_AT, err));
     if (!qn_starts_with(window->bytes, qn_bytes(QN_PAIR_FILE_START, VERSION_AT)))
-        return qn_error(err, QUERN_FAILED,
-                        "this job maps over pairs, and this is no pair file; --to pairs writes one");
+        return qn_error(
+            err, QUERN_FAILED,
+            "this job maps over pairs, and this is no pair file; --to pairs writes one");
     return QUERN_OK;
 }
 

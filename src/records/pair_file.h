@@ -1,7 +1,8 @@
 /* pair_file.h: binary pair files, which one job writes and the next maps over (docs/formats.md).
  *
- * A file is a start mark, frames, and an end mark. A frame is a pair and its own checksum: blocks would be
- * cheaper, but their edges would depend on how the work was split, and the bytes must not. */
+ * A file is a start mark, frames, and an end mark. A frame is a pair and its own checksum: blocks
+ * would be cheaper, but their edges would depend on how the work was split, and the bytes must not.
+ */
 #ifndef QN_PAIR_FILE_H
 #define QN_PAIR_FILE_H
 

@@ -66,13 +66,15 @@ static quern_status cut_evenly(planner *p, qn_extent extent, bool guesses, quern
     for (uint64_t left = qn_divide_up(size - extent.begin, p->plan->split_bytes); left; left--) {
         extent.end = extent.begin + (size - extent.begin) / left;
         extent.is_last = left == 1;
-        QN_TRY(add_extent(p, &extent, (qn_planned_split){.guesses = guesses && extent.continues}, err));
+        QN_TRY(add_extent(p, &extent, (qn_planned_split){.guesses = guesses && extent.continues},
+                          err));
     }
     return QUERN_OK;
 }
 
-/* Moves the window past about `bytes` of whole records, at least one; to `out`, if that is not NULL. Stops
- * short at the end of the input, which `*ended` tells, and for an eager plan when a stream pauses. */
+/* Moves the window past about `bytes` of whole records, at least one; to `out`, if that is not
+ * NULL. Stops short at the end of the input, which `*ended` tells, and for an eager plan when a
+ * stream pauses. */
 static quern_status pass_records(planner *p, qn_parser *parser, uint64_t bytes, qn_writer *out,
                                  qn_hasher *hasher, bool *ended, quern_error *err)
 {
@@ -144,7 +146,8 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     return add_extent(p, extent, planned, err);
 }
 
-static quern_status cut_opened(planner *p, const qn_input *input, qn_parser *parser, quern_error *err)
+static quern_status cut_opened(planner *p, const qn_input *input, qn_parser *parser,
+                               quern_error *err)
 {
     bool streams = input->is_stream || !p->opening.is_plain;
     if (!input->is_stream && (parser->seeking == QN_SEEK_NEVER ||
@@ -180,8 +183,8 @@ static quern_status cut(planner *p, const qn_input *input, quern_error *err)
         input->stamp.size >= plan->least_streamed_bytes)
         st = qn_window_require(&p->window, 1, err); /* a decoder takes its memory now */
     if (st == QUERN_OK)
-        st = qn_parser_open(&parser, plan->reading, qn_wire_content(&p->opening.layout), plan->budget,
-                            err);
+        st = qn_parser_open(&parser, plan->reading, qn_wire_content(&p->opening.layout),
+                            plan->budget, err);
     if (st == QUERN_OK)
         st = cut_opened(p, input, parser, err);
     else if (st == QUERN_NO_MEMORY && !input->is_stream)
@@ -208,7 +211,8 @@ static quern_status plan_files(planner *p, quern_error *err)
 static quern_status plan_source(planner *p, const quern_source *source, quern_error *err)
 {
     for (size_t i = 0; i < source->split_count; i++) {
-        qn_extent extent = {QN_SOURCE_SPLIT, {.path = "the job's source"}, .begin = i, .end = i + 1};
+        qn_extent extent = {
+            QN_SOURCE_SPLIT, {.path = "the job's source"}, .begin = i, .end = i + 1};
         QN_TRY(add_extent(p, &extent, (qn_planned_split){0}, err));
     }
     return QUERN_OK;
@@ -239,9 +243,10 @@ quern_status qn_plan_splits(const qn_planning *planning, quern_error *err)
     const quern_source *source = planning->reading->job->source;
     planner p = {planning, .window = {.memory = {.budget = planning->budget}},
                  .next_chunk = planning->first_chunk, .chunk_bytes = planning->first_chunk_bytes};
-    quern_status st = source             ? plan_source(&p, source, err)
-                      : options->records ? plan_records(&p, options->records, options->record_count, err)
-                                         : plan_files(&p, err);
+    quern_status st = source ? plan_source(&p, source, err)
+                      : options->records
+                          ? plan_records(&p, options->records, options->record_count, err)
+                          : plan_files(&p, err);
     qn_window_release(&p.window);
     qn_wire_release(&p.opening.layout);
     qn_wire_release(&p.split);

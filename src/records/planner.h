@@ -1,7 +1,8 @@
 /* planner.h: cuts the inputs into splits, in input order.
  *
- * Plain files are cut by arithmetic, and small ones bundled. A stream is read here, and stored in chunks of
- * whole records as it arrives, so the planner has a thread of its own and may take as long as the job. */
+ * Plain files are cut by arithmetic, and small ones bundled. A stream is read here, and stored in
+ * chunks of whole records as it arrives, so the planner has a thread of its own and may take as
+ * long as the job. */
 #ifndef QN_PLANNER_H
 #define QN_PLANNER_H
 
@@ -29,8 +30,8 @@ typedef struct qn_planning {
 
     uint64_t split_bytes;
     uint64_t first_chunk_bytes, chunk_bytes; /* chunks double from the one to the other */
-    bool eager;         /* a stream that pauses ends the chunk */
-    bool digest_chunks; /* else a chunk's identity leaves out its content */
+    bool eager;                              /* a stream that pauses ends the chunk */
+    bool digest_chunks;                      /* else a chunk's identity leaves out its content */
     /* A compressed file of at least this size is read as a stream, so that workers can share it. */
     uint64_t least_streamed_bytes;
 

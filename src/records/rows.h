@@ -1,7 +1,7 @@
 /* rows.h: results as bytes: the half of a sink that runs in attempts.
  *
- * Every result is a row of cells; a pair is a row of two. A row's bytes depend on nothing but the row, so
- * pieces from different attempts join into one output. */
+ * Every result is a row of cells; a pair is a row of two. A row's bytes depend on nothing but the
+ * row, so pieces from different attempts join into one output. */
 #ifndef QN_ROWS_H
 #define QN_ROWS_H
 
@@ -30,8 +30,8 @@ typedef struct qn_row_style {
 quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
                                  const quern_options *options, const char *name, quern_error *err);
 
-/* A failure sticks in `*status`, and later rows are dropped. Call order: init; begin, writes and end;
- * flush; release. */
+/* A failure sticks in `*status`, and later rows are dropped. Call order: init; begin, writes and
+ * end; flush; release. */
 struct qn_rows {
     char *at, *end; /* the room in `buffer` */
     const qn_row_style *style;

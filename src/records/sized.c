@@ -65,8 +65,8 @@ static size_t whole_fixed(qn_parser *parser, quern_bytes bytes)
     return bytes.size - bytes.size % ((sized *)parser)->record_size;
 }
 
-static quern_status find_fixed(qn_parser *parser, qn_window *window, uint64_t from, uint64_t give_up,
-                               quern_error *err)
+static quern_status find_fixed(qn_parser *parser, qn_window *window, uint64_t from,
+                               uint64_t give_up, quern_error *err)
 {
     (void)give_up;
     uint64_t start = qn_round_up(from, ((sized *)parser)->record_size);

@@ -12,6 +12,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     qn_wire_number(out, input->stamp.inode);
     qn_wire_number(out, input->stamp.modified_ns);
     qn_wire_number(out, input->stamp.changed_ns);
+    qn_wire_number(out, input->stamp.born_ns);
     if (extent->kind == QN_WHOLE_FILE)
         return;
     qn_wire_number(out, extent->begin);
@@ -36,6 +37,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     input->stamp.inode = qn_unwire_number(in);
     input->stamp.modified_ns = qn_unwire_number(in);
     input->stamp.changed_ns = qn_unwire_number(in);
+    input->stamp.born_ns = qn_unwire_number(in);
     if (extent.kind == QN_WHOLE_FILE)
         return extent;
     extent.begin = qn_unwire_number(in);

@@ -1,7 +1,7 @@
 /* split.h: what one map task reads: a list of extents, each a stretch of one input.
  *
- * A split is its extents, saved one after another. It is either one range of a large input, or a bundle of
- * whole small ones. */
+ * A split is its extents, saved one after another. It is either one range of a large input, or a
+ * bundle of whole small ones. */
 #ifndef QN_SPLIT_H
 #define QN_SPLIT_H
 
@@ -41,8 +41,8 @@ const char *qn_input_name(const qn_input *input);
 /* Appends "FILE, bytes A to B" or the like. */
 void qn_split_describe(quern_bytes split, qn_wire *text);
 
-/* Reads the extents that hold bytes, one after another, reusing its memory. Start from all but the last
- * four members. */
+/* Reads the extents that hold bytes, one after another, reusing its memory. Start from all but the
+ * last four members. */
 typedef struct qn_extent_reader {
     const qn_reading *reading;
     qn_store *store;

@@ -60,8 +60,8 @@ quern_status qn_window_fill(qn_window *window, size_t most_bytes, quern_error *e
                              LEAST_READ_BYTES, QN_WINDOW_BYTES);
     size_t end = qn_min(held + qn_max(wanted, held), window->memory.capacity);
     QN_TRY(read_some(window, end - held, err));
-    /* The parser looks at an unfinished record from its start each time. Doubling what it has keeps that
-     * linear, however little a pipe gives at once. */
+    /* The parser looks at an unfinished record from its start each time. Doubling what it has keeps
+     * that linear, however little a pipe gives at once. */
     while (held > QN_WINDOW_BYTES && window->bytes.size < end && !window->at_end)
         QN_TRY(read_some(window, end - window->bytes.size, err));
     return QUERN_OK;

@@ -24,8 +24,8 @@ typedef struct qn_window {
 void qn_window_reset(qn_window *window, qn_reader *reader, uint64_t offset);
 void qn_window_release(qn_window *window);
 
-/* Adds at least a byte, or sets `at_end`. It makes room for up to `most_bytes`, which must be more than
- * it holds. */
+/* Adds at least a byte, or sets `at_end`. It makes room for up to `most_bytes`, which must be more
+ * than it holds. */
 quern_status qn_window_fill(qn_window *window, size_t most_bytes, quern_error *err);
 /* Fills until it holds `size` bytes, or all there are. */
 quern_status qn_window_require(qn_window *window, size_t size, quern_error *err);

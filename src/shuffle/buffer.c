@@ -1,7 +1,8 @@
 #include "shuffle/buffer.h"
 
 enum {
-    BATCH_BYTES = 4096, /* rows enough to hide a cache miss, few enough to stay in the first cache */
+    BATCH_BYTES =
+        4096, /* rows enough to hide a cache miss, few enough to stay in the first cache */
     BATCH_ROWS = BATCH_BYTES / sizeof(qn_row),
     BATCH_STATES = BATCH_BYTES / 32,
     PREFETCH_AHEAD = 16,
@@ -81,8 +82,9 @@ static bool same_key(const qn_buffer *buffer, const qn_sort_entry *a, const qn_s
                          qn_bytes(buffer->rows.base + b->offset, b->size));
 }
 
-/* Sorts the entries of one key by their order keys. Meanwhile an entry stands for the order key, which
- * lies at one distance from the key in all of them; an entry without one stands for no bytes there. */
+/* Sorts the entries of one key by their order keys. Meanwhile an entry stands for the order key,
+ * which lies at one distance from the key in all of them; an entry without one stands for no bytes
+ * there. */
 static void sort_by_order(qn_buffer *buffer, qn_sort_entry *entries, size_t count, void *scratch)
 {
     uint32_t key_size = entries->size, distance = key_size + (uint32_t)sizeof(uint32_t);
@@ -122,7 +124,8 @@ static bool next_pair(qn_cursor *cursor)
     }
     int64_t *state = qn_row_state(row);
     while (!buffer->probing && buffer->unread != buffer->last &&
-           row_of(buffer, buffer->unread)->tag == row->tag && same_key(buffer, entry, buffer->unread) &&
+           row_of(buffer, buffer->unread)->tag == row->tag &&
+           same_key(buffer, entry, buffer->unread) &&
            buffer->table.fold->merge(buffer->table.task, state,
                                      qn_row_state(row_of(buffer, buffer->unread))))
         take_row(buffer);

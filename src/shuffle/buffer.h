@@ -1,9 +1,11 @@
 /* buffer.h: where a map task's pairs gather until they are sorted into a run.
  *
- * Adding a pair only appends a row. Every few kilobytes the new rows are *settled*: with a fold, they
- * merge into the fold table. The buffer grows up to its limit, and is then sorted, read and cleared.
+ * Adding a pair only appends a row. Every few kilobytes the new rows are *settled*: with a fold,
+ * they merge into the fold table. The buffer grows up to its limit, and is then sorted, read and
+ * cleared.
  *
- * Call order: init; then fits or make_room, and add, until it is full; sort; read the cursor; clear. */
+ * Call order: init; then fits or make_room, and add, until it is full; sort; read the cursor;
+ * clear. */
 #ifndef QN_BUFFER_H
 #define QN_BUFFER_H
 
@@ -73,7 +75,8 @@ static inline bool qn_buffer_is_empty(const qn_buffer *buffer)
     return buffer->rows.end == 0;
 }
 
-/* Returns the pairs by key, order key and then arrival, with a key's states merged where they can be. */
+/* Returns the pairs by key, order key and then arrival, with a key's states merged where they can
+ * be. */
 qn_cursor *qn_buffer_sort(qn_buffer *buffer);
 /* Returns how many pairs had been added. */
 size_t qn_buffer_clear(qn_buffer *buffer);

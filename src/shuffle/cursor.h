@@ -15,8 +15,8 @@ struct qn_cursor {
     quern_error *err; /* says why */
 };
 
-/* Copies whole vectors, so both sides need slack. A call to memcpy would spend longer choosing among
- * its sizes than this does copying. Returns the end of the copy. */
+/* Copies whole vectors, so both sides need slack. A call to memcpy would spend longer choosing
+ * among its sizes than this does copying. Returns the end of the copy. */
 static inline char *qn_put_wide(char *to, quern_bytes from)
 {
     size_t i = 0;

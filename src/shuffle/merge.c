@@ -1,5 +1,5 @@
-/* A tree of losers. The runs are the leaves of a knock-out tournament, and each inner node remembers who
- * lost there. With runs whose next keys are a=5, b=2, c=7, d=3:
+/* A tree of losers. The runs are the leaves of a knock-out tournament, and each inner node
+ * remembers who lost there. With runs whose next keys are a=5, b=2, c=7, d=3:
  *
  *            b wins
  *              d            When b's next key is 9, only the nodes on b's path play again:
@@ -8,12 +8,13 @@
  *          / \   / \
  *         a   b c   d
  *
- * Who wins is a coin toss that no branch predictor can learn. So a contender carries the head of its key
- * as a number, and a match is arithmetic and masks; only long keys with equal heads are really compared. */
+ * Who wins is a coin toss that no branch predictor can learn. So a contender carries the head of
+ * its key as a number, and a match is arithmetic and masks; only long keys with equal heads are
+ * really compared. */
 #include "shuffle/merge.h"
 
-/* A head is 15 bytes of the key, then a byte that orders a short key before its extensions, and whose
- * lowest bit says that equal heads may hide a difference. */
+/* A head is 15 bytes of the key, then a byte that orders a short key before its extensions, and
+ * whose lowest bit says that equal heads may hide a difference. */
 enum { HEAD_BYTES = 15, UNDECIDED = 1 };
 #define NO_MORE (~(__uint128_t)UNDECIDED)
 
@@ -54,7 +55,8 @@ static inline contender current(const qn_merge *merge, size_t run)
 
 static inline contender advance(qn_merge *merge, size_t run)
 {
-    if (QN_LIKELY(qn_run_reader_next(&merge->readers[run], &merge->cursor.status, merge->cursor.err)))
+    if (QN_LIKELY(
+            qn_run_reader_next(&merge->readers[run], &merge->cursor.status, merge->cursor.err)))
         return current(merge, run);
     merge->failed_run = run;
     return (contender){UINT64_MAX, (uint64_t)NO_MORE, run};
@@ -165,7 +167,8 @@ quern_status qn_merge_open(qn_merge *merge, const qn_merge_input *input, quern_e
     *merge = (qn_merge){{.next = first_pair, .err = err}, .memory = {.budget = input->budget}};
     take_range(merge, input->range);
     size_t count = input->run_count;
-    QN_TRY(qn_region_reserve(&merge->memory, count * (sizeof(qn_run_reader) + sizeof(contender)), err));
+    QN_TRY(qn_region_reserve(&merge->memory, count * (sizeof(qn_run_reader) + sizeof(contender)),
+                             err));
     merge->readers = (void *)merge->memory.data;
     merge->losers = (void *)(merge->readers + count);
 

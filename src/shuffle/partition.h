@@ -1,7 +1,8 @@
 /* partition.h: which part a key belongs to, under the partitioners that hash.
  *
- * Users store data by these functions, so their results may never change (docs/partitioners.md). The
- * part's number goes in front of the key, after which the engine sorts and cuts ranges as ever. */
+ * Users store data by these functions, so their results may never change (docs/partitioners.md).
+ * The part's number goes in front of the key, after which the engine sorts and cuts ranges as ever.
+ */
 #ifndef QN_PARTITION_H
 #define QN_PARTITION_H
 

@@ -1,7 +1,7 @@
 /* run.h: sorted pairs in an object: checksummed blocks, then a sparse index (docs/formats.md).
  *
- * An object holds all the runs of one attempt, one after another. A reader takes one range of keys, and
- * the index takes it to within a block or so of the first. */
+ * An object holds all the runs of one attempt, one after another. A reader takes one range of keys,
+ * and the index takes it to within a block or so of the first. */
 #ifndef QN_RUN_H
 #define QN_RUN_H
 
@@ -55,7 +55,8 @@ static inline quern_status qn_run_writer_add_wide(qn_run_writer *writer, const q
     size_t size = QN_SHORT_HEADER_BYTES + qn_pair_body_bytes(pair);
     if (QN_UNLIKELY(!qn_pair_is_short(pair) || writer->size + size > writer->block_end))
         return qn_run_writer_add(writer, pair, err);
-    char *out = qn_put_wide(qn_pair_put_header(writer->pending.data + writer->size, pair), pair->key);
+    char *out =
+        qn_put_wide(qn_pair_put_header(writer->pending.data + writer->size, pair), pair->key);
     if (pair->order.size)
         out = qn_put_wide(out, pair->order);
     qn_put_wide(out, pair->value);

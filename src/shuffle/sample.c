@@ -15,7 +15,8 @@ void qn_sample_release(qn_sample *sample)
     qn_wire_release(&sample->keys);
 }
 
-/* Runs are sorted and alike in size, so a fixed rhythm could pick the same ranks from all of them. */
+/* Runs are sorted and alike in size, so a fixed rhythm could pick the same ranks from all of them.
+ */
 static bool toss(qn_sample *sample)
 {
     sample->random = sample->random * 6364136223846793005U + 1442695040888963407U;
@@ -100,7 +101,8 @@ quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_byte
     /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
     for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {
         if (sample->count)
-            cut = nearest_edge(keys, sample->count, cut + (sample->count - cut) / (ranges - i), cut);
+            cut =
+                nearest_edge(keys, sample->count, cut + (sample->count - cut) / (ranges - i), cut);
         bounds[i] = keys[cut];
     }
     free(keys);

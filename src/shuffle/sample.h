@@ -1,8 +1,9 @@
-/* sample.h: a bounded sample of keys, weighted by the bytes of their pairs, and the ranges it suggests.
+/* sample.h: a bounded sample of keys, weighted by the bytes of their pairs, and the ranges it
+ * suggests.
  *
- * One key is taken for every `stride` bytes. When the sample is full, half of it goes and the stride
- * doubles. A map attempt samples what it writes, and the master samples those samples. The same keys in
- * the same order give the same sample, which a resumed job relies on. */
+ * One key is taken for every `stride` bytes. When the sample is full, half of it goes and the
+ * stride doubles. A map attempt samples what it writes, and the master samples those samples. The
+ * same keys in the same order give the same sample, which a resumed job relies on. */
 #ifndef QN_SAMPLE_H
 #define QN_SAMPLE_H
 
@@ -31,8 +32,8 @@ static inline void qn_sample_add(qn_sample *sample, quern_bytes key, size_t weig
 void qn_sample_save(const qn_sample *sample, qn_wire *out);
 void qn_sample_add_saved(qn_sample *sample, quern_bytes saved);
 
-/* Fills `bounds` with `ranges` - 1 ascending keys, borrowed from the sample, that cut it into ranges of
- * about equal weight. Bounds repeat where there are too few distinct keys. */
+/* Fills `bounds` with `ranges` - 1 ascending keys, borrowed from the sample, that cut it into
+ * ranges of about equal weight. Bounds repeat where there are too few distinct keys. */
 quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
                               quern_error *err);
 

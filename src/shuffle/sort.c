@@ -1,10 +1,11 @@
-/* A most-significant-digit radix sort on 64-bit prefixes, then the same again on the next seven bytes of
- * whatever tied.
+/* A most-significant-digit radix sort on 64-bit prefixes, then the same again on the next seven
+ * bytes of whatever tied.
  *
- * Real keys use few of the values that a byte can have, so a digit is not a byte: it is the top of the
- * range between the least and greatest prefix, as wide as the entries can fill. Buckets that stay small
- * are finished by insertion on their way back from the scratch array. An in-place radix sort would save
- * that array, but is not stable, and stability is what keeps a key's values in input order. */
+ * Real keys use few of the values that a byte can have, so a digit is not a byte: it is the top of
+ * the range between the least and greatest prefix, as wide as the entries can fill. Buckets that
+ * stay small are finished by insertion on their way back from the scratch array. An in-place radix
+ * sort would save that array, but is not stable, and stability is what keeps a key's values in
+ * input order. */
 #include "shuffle/sort.h"
 
 #include "base/scan.h"
@@ -94,7 +95,8 @@ static void sort_by_prefix(qn_sort_entry *entries, qn_sort_entry *spare, size_t 
 }
 
 /* How far all the strings agree, given that they do up to `depth`. */
-static size_t shared_depth(const sorter *s, const qn_sort_entry *entries, size_t count, size_t depth)
+static size_t shared_depth(const sorter *s, const qn_sort_entry *entries, size_t count,
+                           size_t depth)
 {
     const char *first = s->base + entries[0].offset + depth;
     size_t shared = entries[0].size - depth;
@@ -126,8 +128,8 @@ static void sort_level(const sorter *s, qn_sort_entry *entries, size_t count)
     sort_by_prefix(entries, s->spare, count, range, s->counts);
 }
 
-/* The entries agree on their first `depth` bytes, and hold the prefixes of what follows. A tie of more
- * than half of them is taken up by the loop, so the recursion is shallow on any input. */
+/* The entries agree on their first `depth` bytes, and hold the prefixes of what follows. A tie of
+ * more than half of them is taken up by the loop, so the recursion is shallow on any input. */
 static void sort_from(const sorter *s, qn_sort_entry *entries, size_t count, size_t depth)
 {
     while (count > 1) {

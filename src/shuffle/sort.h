@@ -10,8 +10,9 @@ typedef struct qn_sort_entry {
     uint32_t offset, size;
 } qn_sort_entry;
 
-/* Seven bytes, big-endian, and then how many bytes are left, up to eight. So prefixes order as their
- * strings do, and equal ones mean equal strings unless the last byte is 8. Reads eight bytes. */
+/* Seven bytes, big-endian, and then how many bytes are left, up to eight. So prefixes order as
+ * their strings do, and equal ones mean equal strings unless the last byte is 8. Reads eight bytes.
+ */
 static inline uint64_t qn_sort_prefix(const char *data, size_t size)
 {
     uint64_t kept = ~(~(uint64_t)0 >> 8 * qn_min(size, 7));
@@ -20,8 +21,8 @@ static inline uint64_t qn_sort_prefix(const char *data, size_t size)
 
 size_t qn_sort_scratch_bytes(size_t count);
 
-/* Each entry comes with the prefix of its string, which is at `base + offset` and has slack after it.
- * `scratch` is 8-byte aligned. */
+/* Each entry comes with the prefix of its string, which is at `base + offset` and has slack after
+ * it. `scratch` is 8-byte aligned. */
 void qn_sort(const char *base, qn_sort_entry *entries, size_t count, void *scratch);
 
 #endif

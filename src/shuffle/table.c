@@ -1,11 +1,11 @@
-/* Open addressing with linear probing. A slot is 32 bits: a row's offset, and seven bits of its hash that
- * spare a look at most wrong rows.
+/* Open addressing with linear probing. A slot is 32 bits: a row's offset, and seven bits of its
+ * hash that spare a look at most wrong rows.
  *
- * With a million keys, a probe misses the cache twice, for the slot and for the row. So rows are settled a
- * batch at a time, in stages that each start the loads which the next will need: the emit prefetches the
- * slot, a first pass prefetches the row, and a second compares and merges. Keys inside the slots would save
- * one miss, but every empty slot would then cost a row's memory, and fresh memory is dearer than a miss that
- * is prefetched. */
+ * With a million keys, a probe misses the cache twice, for the slot and for the row. So rows are
+ * settled a batch at a time, in stages that each start the loads which the next will need: the emit
+ * prefetches the slot, a first pass prefetches the row, and a second compares and merges. Keys
+ * inside the slots would save one miss, but every empty slot would then cost a row's memory, and
+ * fresh memory is dearer than a miss that is prefetched. */
 #include "shuffle/table.h"
 
 #include "base/hash.h"
@@ -125,7 +125,8 @@ static QN_NOINLINE size_t settle_row(qn_table *table, qn_rows_in_use *rows, qn_r
     size_t size = qn_row_bytes(row, table->fold->state_size);
     quern_bytes key = {row->key, row->key_size};
     bool is_state = qn_row_is_state(row);
-    uint32_t *slot = find(table, rows->base, key, is_state ? row->tag : qn_table_tag(table, key, NULL));
+    uint32_t *slot =
+        find(table, rows->base, key, is_state ? row->tag : qn_table_tag(table, key, NULL));
     if (*slot) {
         qn_row *held = row_of(rows->base, *slot);
         if (is_state && held->tag == row->tag &&

@@ -11,7 +11,7 @@
 
 typedef struct qn_table {
     const quern_fold *fold;
-    quern_task *task; /* for the fold */
+    quern_task *task;  /* for the fold */
     uint64_t seeds[2]; /* random, so that no input can be made to collide */
     qn_region slots;
     size_t slot_count, key_count;
@@ -44,7 +44,8 @@ static inline uint64_t qn_table_mix(const qn_table *table, uint64_t hash, qn_hea
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Hashes the key. With `padded`, also copies it there as a state row holds it. Returns a row's tag. */
+/* Hashes the key. With `padded`, also copies it there as a state row holds it. Returns a row's tag.
+ */
 QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *padded)
 {
     uint64_t hash = key.size;

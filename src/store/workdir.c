@@ -119,16 +119,25 @@ quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, c
     return qn_error_wrap(err, st, "work folder %s", workdir->folder.path);
 }
 
-void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume)
+void qn_workdir_abandon(qn_workdir *workdir, bool keep_for_resume)
 {
-    if (!workdir)
-        return;
+    pthread_mutex_lock(&workdir->making);
+    atomic_store(&workdir->is_made, false);
     if (keep_for_resume && !workdir->is_scratch) {
         qn_own_folder_leave(&workdir->folder);
     } else {
         qn_own_folder_delete(&workdir->folder);
         unmake_parent(workdir);
     }
+    workdir->parent[0] = '\0';
+    pthread_mutex_unlock(&workdir->making);
+}
+
+void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume)
+{
+    if (!workdir)
+        return;
+    qn_workdir_abandon(workdir, keep_for_resume);
     pthread_mutex_destroy(&workdir->making);
     free(workdir);
 }

@@ -28,5 +28,7 @@ quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, c
 
 /* Deletes all that we made, unless this is the user's folder and `keep_for_resume` is set. */
 void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume);
+/* The same, but not freed: a hung thread may yet wake and ask for the path, and is refused. */
+void qn_workdir_abandon(qn_workdir *workdir, bool keep_for_resume);
 
 #endif

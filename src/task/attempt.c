@@ -40,7 +40,8 @@ void qn_attempt_fail(qn_attempt *attempt, quern_status status, const char *forma
 void qn_attempt_count(qn_attempt *attempt, const char *name, uint64_t amount)
 {
     if (attempt->status == QUERN_OK)
-        attempt->status = qn_counters_add(&attempt->counters, name, (int64_t)amount, &attempt->error);
+        attempt->status =
+            qn_counters_add(&attempt->counters, name, (int64_t)amount, &attempt->error);
 }
 
 void qn_attempt_finish_runs(qn_attempt *attempt, qn_run_writer *writer)

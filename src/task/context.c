@@ -94,7 +94,8 @@ void quern_fail(quern_task *task, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     /* What `prepare` refuses is a parameter or an option: no record has been read yet. */
-    fail(task->attempt, task->attempt->is_preparing ? QUERN_USAGE : QUERN_FAILED, format, arguments);
+    fail(task->attempt, task->attempt->is_preparing ? QUERN_USAGE : QUERN_FAILED, format,
+         arguments);
     va_end(arguments);
 }
 
@@ -112,13 +113,16 @@ void quern_reject(quern_task *task, const char *format, ...)
     qn_attempt *attempt = task->attempt;
     va_list arguments;
     va_start(arguments, format);
-    if (attempt->feed && attempt->outcome.reject_count < attempt->runtime->options.skip_bad_records) {
+    if (attempt->feed &&
+        attempt->outcome.reject_count < attempt->runtime->options.skip_bad_records) {
         char cause[MAX_CAUSE_BYTES];
         (void)vsnprintf(cause, sizeof cause, format, arguments);
         qn_place place = current_place(attempt);
         qn_place_save(&place, &attempt->rejects);
-        qn_wire_text(&attempt->rejects, attempt->outcome.reject_count++ < QN_MAX_CAUSES ? cause : NULL);
+        qn_wire_text(&attempt->rejects,
+                     attempt->outcome.reject_count++ < QN_MAX_CAUSES ? cause : NULL);
     } else {
+        attempt->outcome.is_rejection |= attempt->feed && attempt->status == QUERN_OK;
         fail(attempt, QUERN_FAILED, format, arguments);
     }
     va_end(arguments);
@@ -159,9 +163,11 @@ quern_id quern_record_id(const quern_task *task)
     /* A file is the same file however the path to it is spelt. */
     if (!attempt->real_path && attempt->extent.input.stamp.inode &&
         !(attempt->real_path = realpath(quern_input_file(task), NULL)))
-        qn_attempt_fail(attempt, QUERN_SYSTEM, "%s: its full path cannot be found", quern_input_file(task));
+        qn_attempt_fail(attempt, QUERN_SYSTEM, "%s: its full path cannot be found",
+                        quern_input_file(task));
     const char *path = attempt->real_path ? attempt->real_path : quern_input_file(task);
-    bool numbered = attempt->extent.kind == QN_SOURCE_SPLIT || attempt->extent.kind == QN_WHOLE_OBJECT;
+    bool numbered =
+        attempt->extent.kind == QN_SOURCE_SPLIT || attempt->extent.kind == QN_WHOLE_OBJECT;
     char position[16];
     qn_store64(position, attempt->feed->offset);
     qn_store64(position + 8, numbered ? attempt->extent.begin : 0);

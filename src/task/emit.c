@@ -6,15 +6,17 @@
 static inline void emit_row(quern_task *task, const quern_value *cells, size_t count)
 {
     if (QN_UNLIKELY(!task->rows)) {
-        quern_fail(task, task->spill ? "only the results of a job can be rows; this code emits pairs"
-                                     : "nothing can be emitted here");
+        quern_fail(task, task->spill
+                             ? "only the results of a job can be rows; this code emits pairs"
+                             : "nothing can be emitted here");
         return;
     }
     task->row_count++;
     task->rows->style->format->write(task->rows, cells, count);
 }
 
-static inline void emit(quern_task *task, quern_bytes key, quern_bytes order, const quern_value *value)
+static inline void emit(quern_task *task, quern_bytes key, quern_bytes order,
+                        const quern_value *value)
 {
     if (task->spill) {
         qn_spill_add(task->spill, task, key, order, value);
@@ -102,7 +104,8 @@ static qn_rows *side_rows(quern_task *task, const char *name)
         qn_attempt_fail(attempt, QUERN_USAGE, "the job needs --side-output %s=PATH", name);
     else if (attempt->is_preparing)
         quern_fail(task, "nothing can be emitted here");
-    else if (!attempt->side_pieces && !(attempt->side_pieces = calloc(count, sizeof *attempt->side_pieces)))
+    else if (!attempt->side_pieces &&
+             !(attempt->side_pieces = calloc(count, sizeof *attempt->side_pieces)))
         qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
     else if (attempt->side_pieces[i] || (attempt->side_pieces[i] = qn_side_piece_open(attempt, i)))
         return &attempt->side_pieces[i]->rows;

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-/* Beyond this, a buffer without a fold gains nothing: its sort leaves the cache, to spare a merge level. */
+/* Beyond this, a buffer without a fold gains nothing: its sort leaves the cache, to spare a merge
+ * level. */
 #define MAX_PLAIN_BUFFER_BYTES (64 * QN_MIB)
 enum { SAMPLE_KEYS = 1024, SAMPLE_KEYS_PER_PART = 64, MAX_SAMPLE_KEYS = 16384 };
 

@@ -34,7 +34,8 @@ typedef struct qn_order {
 void qn_order_save(const qn_order *order, qn_wire *out);
 quern_status qn_order_load(qn_order *order, quern_bytes message, quern_error *err);
 
-/* A record in a split. Its line counts from the start of its extent, and is 0 if records are not lines. */
+/* A record in a split. Its line counts from the start of its extent, and is 0 if records are not
+ * lines. */
 typedef struct qn_place {
     uint64_t extent, line, offset;
 } qn_place;
@@ -58,6 +59,7 @@ typedef struct qn_outcome {
     quern_status status;
     const char *message;
     bool has_place; /* of the record that the message is about */
+    bool is_rejection;
     qn_place place;
     size_t lost_input; /* with QUERN_DAMAGED: which extent or run, or QN_NO_INPUT */
 

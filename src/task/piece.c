@@ -21,7 +21,8 @@ static qn_piece_writer *new_piece(qn_attempt *attempt, qn_object_id id, const qn
         qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
         return NULL;
     }
-    *piece = (qn_piece_writer){{write_checked}, .is_checked = attempt->runtime->limits.checks_pieces};
+    *piece =
+        (qn_piece_writer){{write_checked}, .is_checked = attempt->runtime->limits.checks_pieces};
     qn_hasher_init(&piece->hasher);
     qn_object_writer_init(&piece->object, attempt->runtime->store, id, expected_bytes);
     qn_rows_init(&piece->rows, style, &piece->writer, &attempt->budget, &attempt->status,
@@ -34,7 +35,8 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
     const qn_link *link = attempt->link;
     const qn_order *order = attempt->order;
     /* A reduce task's results tend to be as large as its input; a filter's need not be. */
-    size_t expected_bytes = order->phase == QUERN_REDUCE ? qn_min(order->input_bytes, 16 * QN_MIB) : 0;
+    size_t expected_bytes =
+        order->phase == QUERN_REDUCE ? qn_min(order->input_bytes, 16 * QN_MIB) : 0;
     qn_piece_writer *piece = new_piece(attempt, order->object, &link->style, expected_bytes);
     if (!piece || !link->whole_pieces)
         return piece;

@@ -20,13 +20,14 @@ const char *qn_split_setting(const char *setting, quern_bytes *name)
     return setting[name->size] && name->size ? setting + name->size + 1 : NULL;
 }
 
-static quern_status check_settings(const char *option, const char *form, const char *const *settings,
-                                   quern_error *err)
+static quern_status check_settings(const char *option, const char *form,
+                                   const char *const *settings, quern_error *err)
 {
     quern_bytes name;
     for (; settings && *settings; settings++)
         if (!qn_split_setting(*settings, &name))
-            return qn_error(err, QUERN_USAGE, "%s %s: write it as NAME=%s", option, *settings, form);
+            return qn_error(err, QUERN_USAGE, "%s %s: write it as NAME=%s", option, *settings,
+                            form);
     return QUERN_OK;
 }
 
@@ -62,7 +63,8 @@ static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
         for (const qn_side_output *other = runtime->side_outputs; other < side; other++)
             clashes |= quern_equal(other->name, side->name) || strcmp(other->path, side->path) == 0;
         if (clashes)
-            return qn_error(err, QUERN_USAGE, "--side-output %s: another output has that name or path",
+            return qn_error(err, QUERN_USAGE,
+                            "--side-output %s: another output has that name or path",
                             runtime->options.side_outputs[i]);
     }
     return QUERN_OK;
@@ -107,14 +109,15 @@ static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error
     quern_bytes stem;
     link->whole_pieces = link->job.then || options->output_folder;
     if (link->job.then || to_sink)
-        return qn_row_style_choose(&link->style, &link->job, &(quern_options){.to = "pairs"}, NULL, err);
+        return qn_row_style_choose(&link->style, &link->job, &(quern_options){.to = "pairs"}, NULL,
+                                   err);
     if (options->output_folder)
         link->codec = qn_codec_of_name(name, &stem);
     return qn_row_style_choose(&link->style, &link->job, options, name, err);
 }
 
-/* Keys are hashed only where someone can tell the parts apart: in a folder, or to reducers that keep state.
- * Everywhere else results come in key order, however they were cut. */
+/* Keys are hashed only where someone can tell the parts apart: in a folder, or to reducers that
+ * keep state. Everywhere else results come in key order, however they were cut. */
 static quern_status choose_partitions(qn_runtime *runtime, qn_link *link, quern_error *err)
 {
     const quern_options *options = &runtime->options;
@@ -126,13 +129,14 @@ static quern_status choose_partitions(qn_runtime *runtime, qn_link *link, quern_
     if (!link->partitions && keeps_state)
         link->partitions = 1;
     if (!link->partitions && hashes && parts_show)
-        link->partitions = runtime->limits.slots;
+        link->partitions = runtime->limits.default_partitions;
     link->partitioner.count = link->partitions;
     link->hashes_keys = hashes && link->partitions > 1;
     if (is_last && qn_link_is_map_only(link) && (hashes || options->partitions) && parts_show)
-        return qn_error(err, QUERN_USAGE,
-                        "this job has no reduce, so it has no keys to partition: its parts follow the "
-                        "input, and --split-size sets their size");
+        return qn_error(
+            err, QUERN_USAGE,
+            "this job has no reduce, so it has no keys to partition: its parts follow the "
+            "input, and --split-size sets their size");
     return QUERN_OK;
 }
 
@@ -186,8 +190,8 @@ static quern_status prepare(qn_runtime *runtime, const quern_job *job, quern_err
     return QUERN_OK;
 }
 
-quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job, const quern_options *options,
-                            const qn_limits *limits, quern_error *err)
+quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
+                            const quern_options *options, const qn_limits *limits, quern_error *err)
 {
     *runtime = calloc(1, sizeof **runtime);
     if (!*runtime)

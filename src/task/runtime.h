@@ -1,7 +1,7 @@
 /* runtime.h: the prepared job: what the master and every attempt must agree on.
  *
- * The master makes one from the caller's options, and saves those in the work folder for worker processes
- * to make the same. Once the job runs, a runtime is only read. */
+ * The master makes one from the caller's options, and saves those in the work folder for worker
+ * processes to make the same. Once the job runs, a runtime is only read. */
 #ifndef QN_RUNTIME_H
 #define QN_RUNTIME_H
 
@@ -17,7 +17,8 @@ enum { QN_MAX_LINKS = 64, QN_MAX_SIDE_OUTPUTS = 200 };
 
 /* What the master has decided beyond the options. */
 typedef struct qn_limits {
-    size_t slots;            /* attempts at once on a machine */
+    size_t slots; /* attempts at once on a machine */
+    size_t default_partitions;
     size_t max_record_bytes;
     size_t buffer_bytes; /* for the pairs of a map attempt */
     size_t block_bytes;  /* of a run */
@@ -59,10 +60,11 @@ struct qn_runtime {
     struct qn_saved_settings *saved;    /* in a worker: owns the options and the store */
 };
 
-/* Loads side files and prepares each link. What `options` points at must outlive the runtime. The caller
- * then sets `store`. */
-quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job, const quern_options *options,
-                            const qn_limits *limits, quern_error *err);
+/* Loads side files and prepares each link. What `options` points at must outlive the runtime. The
+ * caller then sets `store`. */
+quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
+                            const quern_options *options, const qn_limits *limits,
+                            quern_error *err);
 /* What `prepare` has taken from the budget. */
 size_t qn_runtime_memory_bytes(const qn_runtime *runtime);
 

@@ -19,8 +19,8 @@ typedef struct member {
         offsetof(quern_options, name), sizeof((quern_options){0}.name), kind, shapes_result        \
     }
 
-/* Every option that an attempt or `prepare` may read. The inputs' listing stands for `inputs` in a job's
- * identity, and the side files' content for their paths. */
+/* Every option that an attempt or `prepare` may read. The inputs' listing stands for `inputs` in a
+ * job's identity, and the side files' content for their paths. */
 static const member members[] = {
     MEMBER(output, TEXT, true),
     MEMBER(output_folder, TEXT, true),

@@ -1,4 +1,5 @@
-/* settings.h: the options as bytes: for worker processes to load, and to tell one job from another. */
+/* settings.h: the options as bytes: for worker processes to load, and to tell one job from another.
+ */
 #ifndef QN_SETTINGS_H
 #define QN_SETTINGS_H
 

@@ -88,8 +88,8 @@ bool qn_spill_make_room(qn_spill *spill, size_t row_bytes)
     return spill->attempt->status == QUERN_OK;
 }
 
-/* A pair that is large beside the buffer is a run of its own, after those of the earlier pairs. The buffers
- * make way for its copy. */
+/* A pair that is large beside the buffer is a run of its own, after those of the earlier pairs. The
+ * buffers make way for its copy. */
 static void write_alone(qn_spill *spill, const qn_pair *pair)
 {
     qn_attempt *attempt = spill->attempt;
@@ -109,7 +109,8 @@ static void write_alone(qn_spill *spill, const qn_pair *pair)
 
 static inline bool fits(qn_spill *spill, size_t row_bytes)
 {
-    return QN_LIKELY(qn_buffer_fits(&spill->buffer, row_bytes)) || qn_spill_make_room(spill, row_bytes);
+    return QN_LIKELY(qn_buffer_fits(&spill->buffer, row_bytes)) ||
+           qn_spill_make_room(spill, row_bytes);
 }
 
 static QN_NOINLINE void write_state_alone(qn_spill *spill, quern_bytes key, const char *state)
@@ -117,8 +118,9 @@ static QN_NOINLINE void write_state_alone(qn_spill *spill, quern_bytes key, cons
     int64_t words[QUERN_MAX_STATE_SIZE / 8];
     char packed[sizeof words / 8 * QN_PACKED_BYTES];
     memcpy(words, state, spill->fold->state_size);
-    write_alone(spill, &(qn_pair){key, .value = qn_pack_state(packed, words, spill->fold->state_size),
-                                  .type = QN_STATE});
+    write_alone(spill,
+                &(qn_pair){key, .value = qn_pack_state(packed, words, spill->fold->state_size),
+                           .type = QN_STATE});
 }
 
 static inline void add_state(qn_spill *spill, quern_bytes key, const char *state)
@@ -161,10 +163,12 @@ static QN_NOINLINE quern_bytes with_partition(qn_spill *spill, quern_task *task,
     size_t partition = link->job.partition ? link->job.partition(task, key, link->partitions)
                                            : qn_partition_of(&link->partitioner, key);
     if (partition >= link->partitions)
-        quern_fail(task, "the job's partition function chose part %zu for the key \"%s\", of 0 to %zu",
+        quern_fail(task,
+                   "the job's partition function chose part %zu for the key \"%s\", of 0 to %zu",
                    partition, qn_excerpt_of(key).text, link->partitions - 1);
     if (attempt->status == QUERN_OK)
-        attempt->status = qn_region_grow(&spill->key, QN_PARTITION_BYTES + key.size, &attempt->error);
+        attempt->status =
+            qn_region_grow(&spill->key, QN_PARTITION_BYTES + key.size, &attempt->error);
     if (attempt->status != QUERN_OK)
         return key;
     qn_partition_prefix(spill->key.data, partition);
@@ -178,7 +182,8 @@ void qn_spill_add(qn_spill *spill, quern_task *task, quern_bytes key, quern_byte
     if (spill->hashes_keys)
         key = with_partition(spill, task, key);
     const quern_fold *fold = spill->fold;
-    if (fold && !fold->start && value->type == QUERN_BYTES && value->bytes.size == fold->state_size) {
+    if (fold && !fold->start && value->type == QUERN_BYTES &&
+        value->bytes.size == fold->state_size) {
         add_state(spill, key, value->bytes.data);
         return;
     }

@@ -1,7 +1,8 @@
 /* spill.h: a map task's pairs on their way into runs: partition, fold, buffer, sort, combine.
  *
- * With a combiner there are two spills. The first hands each sorted buffer to the combiner, whose pairs
- * gather in the second; so a combiner may emit any keys, in any order, even from its tear-down. */
+ * With a combiner there are two spills. The first hands each sorted buffer to the combiner, whose
+ * pairs gather in the second; so a combiner may emit any keys, in any order, even from its
+ * tear-down. */
 #ifndef QN_SPILL_H
 #define QN_SPILL_H
 
@@ -25,8 +26,8 @@ void qn_spill_release(qn_spill *spill);
 
 void qn_spill_add(qn_spill *spill, quern_task *task, quern_bytes key, quern_bytes order,
                   const quern_value *value);
-/* Makes a row fit the buffer, emptying that if need be. Returns false if the attempt has ended, or if the
- * row is too large for a buffer. */
+/* Makes a row fit the buffer, emptying that if need be. Returns false if the attempt has ended, or
+ * if the row is too large for a buffer. */
 bool qn_spill_make_room(qn_spill *spill, size_t row_bytes);
 void qn_spill_flush(qn_spill *spill);
 

@@ -1,7 +1,7 @@
 /* task.h: the inside of an attempt, and of the quern_task that user code holds.
  *
- * An attempt has one status. The first failure sticks to it, whoever causes it, and all that follows does
- * nothing; so most functions here return no status of their own. */
+ * An attempt has one status. The first failure sticks to it, whoever causes it, and all that
+ * follows does nothing; so most functions here return no status of their own. */
 #ifndef QN_TASK_H
 #define QN_TASK_H
 
@@ -54,8 +54,8 @@ void qn_run_map(qn_attempt *attempt);
 void qn_run_merge(qn_attempt *attempt);
 void qn_run_reduce(qn_attempt *attempt);
 
-/* One use of the job's code: an attempt's map or reduce, one pass of its combiner, or `prepare`. Its
- * pairs go to a `spill`, or to `rows` as results, or nowhere. */
+/* One use of the job's code: an attempt's map or reduce, one pass of its combiner, or `prepare`.
+ * Its pairs go to a `spill`, or to `rows` as results, or nowhere. */
 struct quern_task {
     qn_buffer *sums; /* the spill's buffer, when an integer can go straight in as a state */
     struct qn_spill *spill;

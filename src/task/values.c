@@ -20,7 +20,8 @@ static QN_NOINLINE void stop(quern_values *values)
 {
     values->position = AT_END;
     if (values->cursor->status != QUERN_OK)
-        qn_attempt_fail(values->attempt, values->cursor->status, "%s", values->cursor->err->message);
+        qn_attempt_fail(values->attempt, values->cursor->status, "%s",
+                        values->cursor->err->message);
 }
 
 /* Whether the cursor is at a value of this key that has not been taken. */
@@ -79,7 +80,8 @@ static inline void take_states(quern_values *values)
     const quern_fold *fold = values->fold;
     const qn_pair *pair = &values->cursor->pair;
     qn_unpack_state(pair->value, values->state, fold->state_size);
-    for (values->position = TAKEN; peek(values) && pair->type == QN_STATE; values->position = TAKEN) {
+    for (values->position = TAKEN; peek(values) && pair->type == QN_STATE;
+         values->position = TAKEN) {
         int64_t next[QUERN_MAX_STATE_SIZE / 8];
         qn_unpack_state(pair->value, next, fold->state_size);
         if (!fold->merge(values->task, values->state, next))
@@ -154,8 +156,9 @@ bool quern_next_value(quern_values *values, quern_bytes *value)
 static bool refuse(quern_values *values, quern_bytes text, const char *wanted)
 {
     size_t prefix_bytes = values->attempt->link->hashes_keys ? QN_PARTITION_BYTES : 0;
-    quern_fail(values->task, "the value \"%s\" of the key \"%s\" is not %s", qn_excerpt_of(text).text,
-               qn_excerpt_of(qn_skip(values->key, prefix_bytes)).text, wanted);
+    quern_fail(values->task, "the value \"%s\" of the key \"%s\" is not %s",
+               qn_excerpt_of(text).text, qn_excerpt_of(qn_skip(values->key, prefix_bytes)).text,
+               wanted);
     return false;
 }
 

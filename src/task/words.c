@@ -40,8 +40,8 @@ bool quern_next_word(quern_bytes *text, quern_bytes *word)
 
 enum { BLOCKS = 16, UNROLLED = 8 };
 
-/* Stores the positions of the set bits. It writes a few more than there are, so that the number of rounds
- * is the same for nearly every word of the bitmap, and the branch is foreseen. */
+/* Stores the positions of the set bits. It writes a few more than there are, so that the number of
+ * rounds is the same for nearly every word of the bitmap, and the branch is foreseen. */
 static inline uint16_t *list_bits(uint16_t *out, uint64_t bits, size_t base)
 {
     while (bits) {
@@ -71,7 +71,8 @@ size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH])
     size_t found = qn_min((size_t)(last - edges) / 2, QUERN_WORD_BATCH);
     const char *data = text->data;
     for (; count < found; count++)
-        words[count] = qn_bytes(data + edges[2 * count], (size_t)(edges[2 * count + 1] - edges[2 * count]));
+        words[count] =
+            qn_bytes(data + edges[2 * count], (size_t)(edges[2 * count + 1] - edges[2 * count]));
     if (found) {
         *text = qn_skip(*text, edges[2 * found - 1]);
         return found;

@@ -1,0 +1,20 @@
+/* commands.h: the program's commands, and what they share. */
+#ifndef QN_COMMANDS_H
+#define QN_COMMANDS_H
+
+#include "cli/options.h"
+
+extern const qn_command qn_wordcount_command;
+extern const qn_command qn_sort_command;
+extern const qn_command qn_uniq_command;
+
+/* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
+ * status. A worker process finds the job by the command's `load` from `worker_arguments`, which may
+ * be NULL. */
+int qn_execute(qn_invocation *invocation, const quern_job *job,
+               const char *const *worker_arguments);
+
+/* Prints the message, if the status deserves one, and returns the exit status. */
+int qn_exit_status(quern_status status, const quern_error *err);
+
+#endif

@@ -1,0 +1,61 @@
+#include "cli/options.h"
+
+#define HEADING(text)                                                                              \
+    {                                                                                              \
+        QN_OPTION_HEADING, .help = (text)                                                          \
+    }
+#define OPTION(kind, name, letter, argument, member, help)                                         \
+    {                                                                                              \
+        QN_OPTION_##kind, name, letter, argument, help, QN_STORED_IN(member)                       \
+    }
+
+/* clang-format off */
+const qn_option qn_common_options[] = {
+    HEADING("Reading"),
+    OPTION(ESCAPED, "record-separator", 0, "BYTES", options.record_separator,
+           "what ends a record, such as '\\0' (default: LF or CRLF)"),
+    OPTION(TEXT, "encoding", 0, "NAME", options.encoding,
+           "convert the input from this encoding to UTF-8"),
+    OPTION(SIZE, "max-record", 0, "SIZE", options.max_record_bytes,
+           "the longest record (default: 64M, or what the memory allows)"),
+    OPTION(LIMIT, "skip-bad-records", 0, "N", options.skip_bad_records,
+           "skip and list up to N bad records (default: 0)"),
+
+    HEADING("Writing"),
+    OPTION(TEXT, "output", 'o', "FILE", options.output,
+           "write one file; .gz, .zst, .bz2 and .xz compress it"),
+    OPTION(TEXT, "output-folder", 'O', "DIR", options.output_folder,
+           "write part-00000, ... and _SUCCESS in a new or empty folder"),
+    OPTION(FLAG, "replace", 0, NULL, options.replace,
+           "let -O replace a folder that quern has written"),
+    OPTION(TEXT, "to", 0, "FORMAT", options.to,
+           "the format of the results: text or pairs"),
+    OPTION(COUNT, "partitions", 0, "N", options.partitions,
+           "the number of parts"),
+    OPTION(TEXT, "partitioner", 0, "NAME", options.partitioner,
+           "deal keys to parts by range (the default), mod or consistent"),
+
+    HEADING("Running"),
+    OPTION(COUNT, "workers", 0, "N", options.workers,
+           "tasks at once (default: the CPUs that quern may use)"),
+    OPTION(SIZE, "memory", 0, "SIZE", options.memory_bytes,
+           "the memory budget (default: a quarter of what there is)"),
+    OPTION(SIZE, "split-size", 0, "SIZE", options.split_bytes,
+           "the input of one map task"),
+    OPTION(TEXT, "on", 0, "KIND", options.on,
+           "run workers as threads or processes"),
+    OPTION(TEXT, "work", 0, "DIR", options.work_folder,
+           "keep finished work here, so that the same command resumes"),
+    OPTION(SMALL, "attempts", 0, "N", options.attempts,
+           "tries for each task (default: 4); with 1, none runs twice"),
+    OPTION(SMALL, "task-timeout", 0, "SECONDS", options.task_timeout_seconds,
+           "give up on an attempt that makes no progress (default: 600)"),
+
+    HEADING("Watching"),
+    OPTION(TEXT, "stats", 0, "FILE", stats_path,
+           "write counters and figures of the job as JSON"),
+    OPTION(FLAG, "quiet", 'q', NULL, quiet,
+           "print nothing on stderr but errors"),
+    {0},
+};
+/* clang-format on */

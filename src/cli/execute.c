@@ -1,0 +1,113 @@
+/* What the program adds to quern_run: signals, messages and an exit status. */
+#include "base/bytes.h"
+#include "cli/commands.h"
+#include "cli/stats.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+static quern_canceller canceller;
+static volatile sig_atomic_t caught_signal;
+
+static void on_signal(int number)
+{
+    caught_signal = number;
+    quern_cancel(&canceller);
+}
+
+/* The first signal lets the job clean up, and a second ends it at once. One that was ignored, as
+ * under nohup, stays so. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < QN_COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+            action = (struct sigaction){.sa_handler = on_signal};
+            action.sa_flags = numbers[i] == SIGINT ? (int)SA_RESETHAND : 0;
+            sigaction(numbers[i], &action, NULL);
+        }
+    }
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGCHLD, SIG_DFL);
+}
+
+int qn_exit_status(quern_status status, const quern_error *err)
+{
+    if (status == QUERN_OK || status == QUERN_CLOSED)
+        return 0;
+    if (status == QUERN_CANCELLED && caught_signal) {
+        /* A shell ends its loop only for a child that has died of the signal. */
+        (void)signal(caught_signal, SIG_DFL);
+        (void)raise(caught_signal);
+    }
+    (void)fprintf(stderr, "quern: %s\n", err->message);
+    return status == QUERN_USAGE ? QN_EXIT_USAGE : QN_EXIT_FAILED;
+}
+
+typedef struct watcher {
+    const qn_invocation *invocation;
+    qn_stats *stats;
+    uint64_t skipped_count;
+} watcher;
+
+static void watch(const quern_event *event, void *context)
+{
+    watcher *self = context;
+    if (self->stats)
+        qn_stats_note(self->stats, event);
+    if (event->kind == QUERN_EVENT_OUTPUT)
+        (void)fwrite(event->text, 1, event->bytes, stderr);
+    if (self->invocation->quiet)
+        return;
+    if (event->kind == QUERN_EVENT_NOTICE)
+        (void)fprintf(stderr, "quern: %s\n", event->text);
+    if (event->kind == QUERN_EVENT_SKIPPED) {
+        (void)fprintf(stderr, "quern: skipped %s\n", event->text);
+        self->skipped_count++;
+    }
+}
+
+static quern_status name_worker_command(qn_invocation *invocation, const char *const *arguments,
+                                        quern_error *err)
+{
+    static char program[PATH_MAX];
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        return qn_error_errno(err, "finding this program");
+    const char *const **command = &invocation->options.worker_command;
+    const char *const start[] = {program, "worker", invocation->command->name};
+    *command = NULL;
+    for (size_t i = 0; i < QN_COUNT_OF(start); i++)
+        QN_TRY(qn_add_to_list(invocation, command, start[i], err));
+    for (; arguments && *arguments; arguments++)
+        QN_TRY(qn_add_to_list(invocation, command, *arguments, err));
+    return QUERN_OK;
+}
+
+int qn_execute(qn_invocation *invocation, const quern_job *job, const char *const *worker_arguments)
+{
+    quern_error err, stats_err;
+    watcher watching = {.invocation = invocation};
+    quern_status st = name_worker_command(invocation, worker_arguments, &err);
+    if (st == QUERN_OK && invocation->stats_path)
+        st = qn_stats_open(&watching.stats, invocation->stats_path, &err);
+    if (st != QUERN_OK)
+        return qn_exit_status(st, &err);
+
+    quern_options options = invocation->options;
+    options.canceller = &canceller;
+    options.on_event = watch;
+    options.event_context = &watching;
+    catch_signals();
+    st = quern_run(job, &options, &err);
+    if (st == QUERN_OK && watching.skipped_count)
+        (void)fprintf(stderr, "quern: skipped %" PRIu64 " bad record%s\n", watching.skipped_count,
+                      watching.skipped_count == 1 ? "" : "s");
+    quern_status stats_st = QUERN_OK;
+    if (watching.stats)
+        stats_st = qn_stats_finish(watching.stats, st == QUERN_OK ? NULL : err.message, &stats_err);
+    return st == QUERN_OK ? qn_exit_status(stats_st, &stats_err) : qn_exit_status(st, &err);
+}

@@ -1,0 +1,117 @@
+#include "base/bytes.h"
+#include "cli/commands.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static const qn_command *const commands[] = {
+    &qn_wordcount_command,
+    &qn_sort_command,
+    &qn_uniq_command,
+};
+
+static const qn_command *command_named(const char *name)
+{
+    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static void print_commands(FILE *out)
+{
+    (void)fputs("usage: quern COMMAND [OPTION...] [INPUT...]\n\n"
+                "MapReduce without the platform.\n\nCommands:\n",
+                out);
+    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
+        (void)fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("\n`quern COMMAND --help` gives a command's options and examples.\n", out);
+}
+
+static int refuse_command(const char *typed)
+{
+    const char *names[QN_COUNT_OF(commands) + 1] = {0};
+    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
+        names[i] = commands[i]->name;
+    const char *meant = qn_likely_meant(typed, names);
+    (void)fprintf(stderr, "quern: unknown command '%s'; %s%s%s\n",
+                  qn_excerpt_of(quern_text(typed)).text,
+                  meant ? "did you mean '" : "quern --help lists them", meant ? meant : "",
+                  meant ? "'?" : "");
+    return QN_EXIT_USAGE;
+}
+
+/* `quern worker COMMAND ARGUMENT...` is what a master starts. */
+static int serve(char **arguments)
+{
+    quern_error err;
+    const qn_command *command = arguments[0] ? command_named(arguments[0]) : NULL;
+    const quern_job *job = command ? command->job : NULL;
+    quern_status st = QUERN_OK;
+    if (command && command->load)
+        st = command->load(&job, arguments + 1, &err);
+    else if (!job)
+        st = qn_error(&err, QUERN_USAGE, "`quern worker` is for quern itself to start");
+    return qn_exit_status(st == QUERN_OK ? quern_serve(job, &err) : st, &err);
+}
+
+static int finish_printing(void)
+{
+    quern_error err;
+    return qn_exit_status(fflush(stdout) == 0 ? QUERN_OK : qn_error_errno(&err, "standard output"),
+                          &err);
+}
+
+static int run_command(const qn_command *command, int argc, char **argv)
+{
+    if (command->main)
+        return command->main(argc, argv);
+    qn_invocation invocation;
+    quern_error err;
+    int status = qn_exit_status(qn_parse_options(&invocation, command, argc, argv, &err), &err);
+    if (status == 0 && invocation.help) {
+        qn_print_help(command, stdout);
+        status = finish_printing();
+    } else if (status == 0) {
+        status =
+            command->run ? command->run(&invocation) : qn_execute(&invocation, command->job, NULL);
+    }
+    qn_invocation_release(&invocation);
+    return status;
+}
+
+/* A file that we open must not take the place of a closed stdout. Opened the wrong way round, the
+ * stand-in still fails as the closed descriptor would. */
+static void fill_closed_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+    fill_closed_descriptors();
+    if (argc < 2) {
+        print_commands(stderr);
+        return QN_EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    if (strcmp(name, "worker") == 0)
+        return serve(argv + 2);
+    if (strcmp(name, "--version") == 0) {
+        (void)puts("quern " QUERN_VERSION);
+        return finish_printing();
+    }
+    bool wants_help =
+        strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
+    if (wants_help && argc == 2) {
+        print_commands(stdout);
+        return finish_printing();
+    }
+    const qn_command *command = command_named(argv[1 + wants_help]);
+    if (!command)
+        return refuse_command(argv[1 + wants_help]);
+    return wants_help ? run_command(command, 2, (char *[]){argv[2], "--help", NULL})
+                      : run_command(command, argc - 1, argv + 1);
+}

@@ -1,0 +1,148 @@
+/* What an option's argument means, and where it is kept. */
+#include "base/memory.h"
+#include "base/number.h"
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+
+quern_status qn_invocation_own(qn_invocation *invocation, void *memory, quern_error *err)
+{
+    quern_status st = memory ? qn_array_reserve(&invocation->owned, &invocation->owned_capacity,
+                                                invocation->owned_count + 1, sizeof memory, err)
+                             : qn_error_oom(err);
+    if (st == QUERN_OK)
+        invocation->owned[invocation->owned_count++] = memory;
+    else
+        free(memory);
+    return st;
+}
+
+void qn_invocation_release(qn_invocation *invocation)
+{
+    while (invocation->owned_count)
+        free(invocation->owned[--invocation->owned_count]);
+    free(invocation->owned);
+}
+
+quern_status qn_add_to_list(qn_invocation *invocation, const char *const **list, const char *item,
+                            quern_error *err)
+{
+    size_t length = qn_list_length(*list);
+    const char **longer = calloc(length + 2, sizeof *longer);
+    QN_TRY(qn_invocation_own(invocation, longer, err));
+    qn_put((char *)longer, qn_bytes(*list, length * sizeof *longer));
+    longer[length] = item;
+    *list = longer;
+    return QUERN_OK;
+}
+
+/* 4096, 4K, 1.5G, 64MB, 2GiB. The units are powers of 1,024. */
+static bool parse_size(const char *text, size_t *size)
+{
+    static const char units[] = "KMGT";
+    quern_bytes digits = {text, strspn(text, "0123456789.")};
+    const char *rest = text + digits.size;
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    double number;
+    if (!qn_parse_double(digits, &number))
+        return false;
+    if (unit) {
+        number *= (double)((uint64_t)1 << 10 * (unit - units + 1));
+        rest += strcasecmp(rest + 1, "iB") == 0 ? 3 : 1;
+    }
+    if (number < 1 || number > 0x1p60 || (*rest && strcasecmp(rest, "B") != 0))
+        return false;
+    *size = (size_t)number;
+    return true;
+}
+
+static bool unescape(const char *text, char *out, size_t *size)
+{
+    static const char letters[] = "nrtfv0\\", meanings[] = "\n\r\t\f\v\0\\";
+    for (*size = 0; *text; text++) {
+        const char *letter = *text == '\\' && text[1] ? strchr(letters, text[1]) : NULL;
+        if (letter) {
+            out[(*size)++] = meanings[letter - letters];
+            text++;
+        } else if (*text != '\\' || !text[1]) {
+            out[(*size)++] = *text;
+        } else if (text[1] == 'x' && isxdigit((unsigned char)text[2]) &&
+                   isxdigit((unsigned char)text[3])) {
+            out[(*size)++] = (char)strtol((char[]){text[2], text[3], '\0'}, NULL, 16);
+            text += 3;
+        } else {
+            return false;
+        }
+    }
+    return *size > 0;
+}
+
+static quern_status refuse(const qn_option *option, const char *text, const char *wanted,
+                           quern_error *err)
+{
+    return qn_error(err, QUERN_USAGE, "--%s '%s': it takes %s", option->name,
+                    qn_excerpt_of(quern_text(text)).text, wanted);
+}
+
+static quern_status set_number(const qn_option *option, const char *text, void *at,
+                               quern_error *err)
+{
+    int64_t number, least = option->kind != QN_OPTION_LIMIT;
+    if (!qn_parse_int(quern_text(text), &number) || number < least ||
+        (option->kind == QN_OPTION_SMALL && number > INT_MAX))
+        return refuse(option, text, least ? "a whole number from 1" : "a whole number", err);
+    if (option->kind == QN_OPTION_SMALL)
+        *(unsigned *)at = (unsigned)number;
+    else
+        *(size_t *)at = (size_t)number;
+    return QUERN_OK;
+}
+
+static quern_status set_escaped(qn_invocation *invocation, const qn_option *option,
+                                const char *text, quern_bytes *at, quern_error *err)
+{
+    char *bytes = strdup(text);
+    QN_TRY(qn_invocation_own(invocation, bytes, err));
+    at->data = bytes;
+    if (!unescape(text, bytes, &at->size))
+        return refuse(option, text, "some bytes, with the escapes \\n \\r \\t \\0 \\\\ and \\xHH",
+                      err);
+    return QUERN_OK;
+}
+
+static quern_status set_param(qn_invocation *invocation, const char *name, const char *text,
+                              quern_error *err)
+{
+    char *param;
+    if (asprintf(&param, "%s=%s", name, text ? text : "") < 0)
+        return qn_error_oom(err);
+    QN_TRY(qn_invocation_own(invocation, param, err));
+    return qn_add_to_list(invocation, &invocation->options.params, param, err);
+}
+
+quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, const char *text,
+                           quern_error *err)
+{
+    void *at = (char *)invocation + option->offset;
+    switch (option->kind) {
+    case QN_OPTION_FLAG:
+        *(bool *)at = true;
+        return QUERN_OK;
+    case QN_OPTION_TEXT:
+        *(const char **)at = text;
+        return *text ? QUERN_OK : refuse(option, text, option->argument, err);
+    case QN_OPTION_LIST:
+        return qn_add_to_list(invocation, at, text, err);
+    case QN_OPTION_ESCAPED:
+        return set_escaped(invocation, option, text, at, err);
+    case QN_OPTION_SIZE:
+        return parse_size(text, at) ? QUERN_OK
+                                    : refuse(option, text, "a size such as 64M or 2G", err);
+    case QN_OPTION_PARAM:
+        return set_param(invocation, option->name, text, err);
+    default:
+        return set_number(option, text, at, err);
+    }
+}

@@ -1,0 +1,88 @@
+/* options.h: the command line. One table for each command drives both its parsing and its --help.
+ */
+#ifndef QN_OPTIONS_H
+#define QN_OPTIONS_H
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+enum { QN_EXIT_FAILED = 1, QN_EXIT_USAGE = 2 };
+
+/* A command line, parsed. */
+typedef struct qn_invocation {
+    const struct qn_command *command;
+    quern_options options; /* `inputs` holds every argument that is no option */
+    const char *const *compiler_flags;
+    const char *stats_path;
+    bool quiet, trace, help;
+
+    void **owned; /* what parsing has allocated */
+    size_t owned_count, owned_capacity;
+} qn_invocation;
+
+typedef enum qn_option_kind {
+    QN_OPTION_HEADING, /* only `help` is set */
+    QN_OPTION_FLAG,    /* bool */
+    QN_OPTION_TEXT,    /* const char * */
+    QN_OPTION_LIST,    /* const char *const *, with one item for each use */
+    QN_OPTION_ESCAPED, /* quern_bytes, from text with \n, \t, \0 and \xHH */
+    QN_OPTION_SIZE,    /* size_t, from 64M and the like */
+    QN_OPTION_COUNT,   /* size_t, from 1 */
+    QN_OPTION_LIMIT,   /* size_t, from 0 */
+    QN_OPTION_SMALL,   /* unsigned, from 1 */
+    QN_OPTION_PARAM,   /* the job's parameter NAME=ARGUMENT, or NAME= if it takes none */
+} qn_option_kind;
+
+/* An entry with no `help` ends a table. */
+typedef struct qn_option {
+    qn_option_kind kind;
+    const char *name;
+    char letter;
+    const char *argument; /* its name in the help, or NULL if there is none */
+    const char *help;
+    size_t offset; /* in qn_invocation */
+} qn_option;
+
+#define QN_STORED_IN(member) offsetof(qn_invocation, member)
+
+typedef struct qn_command {
+    const char *name;
+    const char *summary;
+    const char *usage; /* what follows the name */
+    const char *examples;
+    const qn_option *options; /* beside the common ones; may be NULL */
+
+    /* A built-in job needs only `job`. */
+    const quern_job *job;
+    /* Returns the exit status. */
+    int (*run)(qn_invocation *invocation);
+    /* In a worker process: finds the job, from the arguments that `run` gave to qn_execute. */
+    quern_status (*load)(const quern_job **job, char **arguments, quern_error *err);
+    /* For a command that parses its arguments itself; `argv[0]` is its name. */
+    int (*main)(int argc, char **argv);
+    bool is_no_job; /* it takes no common options */
+} qn_command;
+
+extern const qn_option qn_common_options[];
+
+/* `argv[0]` is the command's name. Release the invocation after a failure too. */
+quern_status qn_parse_options(qn_invocation *invocation, const qn_command *command, int argc,
+                              char **argv, quern_error *err);
+void qn_invocation_release(qn_invocation *invocation);
+
+/* Takes `text` as the option's argument. */
+quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, const char *text,
+                           quern_error *err);
+/* Appends to one of the invocation's lists. `item` must outlive the invocation. */
+quern_status qn_add_to_list(qn_invocation *invocation, const char *const **list, const char *item,
+                            quern_error *err);
+/* Makes the invocation free `memory`, which is from malloc; NULL is out of memory. */
+quern_status qn_invocation_own(qn_invocation *invocation, void *memory, quern_error *err);
+
+void qn_print_help(const qn_command *command, FILE *out);
+
+/* Of `names`, which NULL ends, the one that `typed` is most likely a slip for, or NULL. */
+const char *qn_likely_meant(const char *typed, const char *const *names);
+
+#endif

@@ -1,0 +1,11 @@
+/* jobs.h: the built-in jobs. Each uses nothing but quern.h, and takes its options as parameters. */
+#ifndef QN_JOBS_H
+#define QN_JOBS_H
+
+#include <quern.h>
+
+extern const quern_job qn_wordcount_job;
+extern const quern_job qn_sort_job;
+extern const quern_job qn_uniq_job;
+
+#endif

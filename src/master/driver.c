@@ -1,0 +1,341 @@
+#include "base/thread.h"
+#include "master/master.h"
+
+enum { TICK_MS = 20, LONGEST_TICK_MS = 500 };
+
+static void tell_of_attempt(const qn_master *master, quern_event_kind kind, uint32_t index,
+                            uint64_t bytes, const char *text)
+{
+    const qn_attempt_record *attempt = &master->attempts[index];
+    qn_tell_user(master,
+                 (quern_event){kind, .link = attempt->link, .phase = attempt->phase,
+                               .task = attempt->task, .attempt = index, .worker = attempt->worker,
+                               .backup = attempt->is_backup, .bytes = bytes, .text = text});
+}
+
+/* ---- Reports from workers ---- */
+
+static qn_sched_event judge(const qn_master *master, uint32_t index, const qn_outcome *outcome)
+{
+    const qn_attempt_record *attempt = &master->attempts[index];
+    qn_sched_event event = {
+        QN_ON_FAILURE,       .attempt = index,           .begin = outcome->begin,
+        .end = outcome->end, .failure = QN_FAIL_CERTAIN, .restored = attempt->is_restored};
+    if (attempt->is_cancelled || outcome->status == QUERN_SYSTEM ||
+        outcome->status == QUERN_CANCELLED) {
+        event.failure = QN_FAIL_CHANCE;
+    } else if (outcome->status == QUERN_OK) {
+        event.kind = QN_ON_SUCCESS;
+    } else if (outcome->status == QUERN_NO_MEMORY) {
+        event.failure = QN_FAIL_MEMORY;
+    } else if (outcome->lost_input < master->tasks[attempt->task].input_count) {
+        size_t input = master->tasks[attempt->task].first_input + outcome->lost_input;
+        event.failure = QN_FAIL_INPUT;
+        event.task = qn_stage_of(master, attempt->task)->inputs[input].task;
+    }
+    return event;
+}
+
+/* The attempt has its result. Returns what the scheduler must hear. */
+static qn_sched_event end_attempt(qn_master *master, uint32_t index)
+{
+    qn_attempt_record *attempt = &master->attempts[index];
+    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    attempt->is_running = false;
+    master->cancelled_count -= attempt->is_cancelled;
+    if (attempt->timed_out)
+        tell_of_attempt(master, QUERN_EVENT_FAILED, index, 0, "it made no progress");
+    else if (attempt->is_cancelled)
+        tell_of_attempt(master, QUERN_EVENT_CANCELLED, index, 0, NULL);
+    else if (outcome.status != QUERN_OK)
+        tell_of_attempt(master, QUERN_EVENT_FAILED, index, 0, outcome.message);
+    else
+        tell_of_attempt(master, attempt->is_restored ? QUERN_EVENT_RESUMED : QUERN_EVENT_FINISHED,
+                        index, outcome.piece.size, NULL);
+    return judge(master, index, &outcome);
+}
+
+/* An attempt that died is given the result that it could not send. */
+static quern_status make_result(qn_attempt_record *attempt, const qn_report *report,
+                                quern_error *err)
+{
+    enum { SHOWN_OUTPUT_BYTES = 2048 };
+    quern_bytes output = report->output;
+    output = qn_skip(output, output.size - qn_min(output.size, SHOWN_OUTPUT_BYTES));
+    while (output.size && output.data[output.size - 1] == '\n')
+        output.size--;
+    qn_error_format(err, "%s%s%.*s", report->text, output.size ? "; the end of its stderr:\n" : "",
+                    (int)output.size, output.size ? output.data : "");
+    qn_outcome outcome = {QUERN_SYSTEM, err->message,
+                          .has_place = report->own_fault && report->record_offset != QN_NO_RECORD,
+                          .place = {report->extent, 0, report->record_offset},
+                          .lost_input = QN_NO_INPUT};
+    qn_outcome_save(&outcome, &attempt->result);
+    return qn_wire_check(&attempt->result, err);
+}
+
+static quern_status on_returned(qn_master *master, const qn_report *report, quern_error *err)
+{
+    qn_attempt_record *attempt = &master->attempts[report->attempt];
+    qn_outcome outcome;
+    if (qn_outcome_load(&outcome, report->result, err) == QUERN_OK)
+        qn_wire_raw(&attempt->result, report->result);
+    else
+        QN_TRY(make_result(
+            attempt, &(qn_report){.text = "its result is malformed", .output = {"", 0}}, err));
+    QN_TRY(qn_wire_check(&attempt->result, err));
+    return qn_tell_scheduler(master, end_attempt(master, report->attempt), err);
+}
+
+static quern_status on_crashed(qn_master *master, const qn_report *report, quern_error *err)
+{
+    qn_attempt_record *attempt = &master->attempts[report->attempt];
+    QN_TRY(make_result(attempt, report, err));
+    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_sched_event event = end_attempt(master, report->attempt);
+    if (outcome.has_place && !attempt->is_cancelled &&
+        qn_suspect_record(master, attempt->task, outcome.place))
+        event.failure = QN_FAIL_MENDED;
+    return qn_tell_scheduler(master, event, err);
+}
+
+static quern_status on_worker_lost(qn_master *master, const qn_report *report, quern_error *err)
+{
+    for (uint32_t i = 0; i < master->attempt_count; i++) {
+        if (master->attempts[i].is_running && master->attempts[i].worker == report->worker) {
+            QN_TRY(make_result(&master->attempts[i], report, err));
+            end_attempt(master, i);
+        }
+    }
+    return qn_tell_scheduler(master,
+                             (qn_sched_event){QN_ON_WORKER_LOST, .worker = report->worker,
+                                              .blameless = report->blameless},
+                             err);
+}
+
+static quern_status on_printed(const qn_master *master, const qn_report *report, quern_error *err)
+{
+    qn_wire text = {0};
+    qn_wire_raw(&text, report->result);
+    quern_status st = qn_wire_check(&text, err);
+    if (st == QUERN_OK)
+        qn_tell_user(master, (quern_event){QUERN_EVENT_OUTPUT, .attempt = report->attempt,
+                                           .worker = report->worker, .bytes = text.size,
+                                           .text = text.data});
+    qn_wire_release(&text);
+    return st;
+}
+
+static quern_status on_report(qn_master *master, const qn_report *report, quern_error *err)
+{
+    if (report->kind == QN_WORKER_UP)
+        return qn_tell_scheduler(
+            master,
+            (qn_sched_event){QN_ON_WORKER_UP, .worker = report->worker, .slots = report->slots},
+            err);
+    if (report->kind == QN_WORKER_LOST)
+        return on_worker_lost(master, report, err);
+    if (report->kind == QN_ATTEMPT_PRINTED)
+        return on_printed(master, report, err);
+    if (report->attempt >= master->attempt_count || !master->attempts[report->attempt].is_running)
+        return QUERN_OK;
+    if (report->kind == QN_ATTEMPT_RETURNED)
+        return on_returned(master, report, err);
+    if (report->kind == QN_ATTEMPT_CRASHED)
+        return on_crashed(master, report, err);
+    master->attempts[report->attempt].place = (qn_place){report->extent, 0, report->record_offset};
+    tell_of_attempt(master, QUERN_EVENT_PROGRESS, report->attempt, report->done_bytes, NULL);
+    return qn_tell_scheduler(
+        master,
+        (qn_sched_event){QN_ON_PROGRESS, .attempt = report->attempt, .done = report->done_bytes},
+        err);
+}
+
+/* A process that was stopped, by Ctrl-Z say, must not take the time for a hang of its workers. */
+static void read_clock(qn_master *master)
+{
+    uint64_t clock_ms = qn_now_ms();
+    master->now_ms += qn_min(clock_ms - master->clock_ms, LONGEST_TICK_MS);
+    master->clock_ms = clock_ms;
+}
+
+static void handle_report(void *context, const qn_report *report)
+{
+    qn_master *master = context;
+    read_clock(master);
+    if (master->status == QUERN_OK)
+        master->status = on_report(master, report, master->err);
+}
+
+/* ---- Actions of the scheduler ---- */
+
+static quern_status start(qn_master *master, const qn_action *action, quern_error *err)
+{
+    QN_TRY(qn_array_reserve(&master->attempts, &master->attempt_capacity, action->attempt + 1,
+                            sizeof *master->attempts, err));
+    master->attempt_count = action->attempt + 1;
+    const qn_stage *stage = qn_stage_of(master, action->task);
+    qn_attempt_record *attempt = &master->attempts[action->attempt];
+    *attempt = (qn_attempt_record){action->task,
+                                   action->worker,
+                                   (unsigned)stage->link,
+                                   stage->phase,
+                                   .is_running = true,
+                                   .is_backup = action->backup,
+                                   .object = qn_object_of_attempt(master, action->attempt),
+                                   .place.offset = QN_NO_RECORD};
+    QN_TRY(qn_restore(master, action->task, &attempt->result, &attempt->is_restored, err));
+    if (attempt->is_restored) {
+        attempt->object = qn_outcome_of(&attempt->result).object;
+        return qn_tell_scheduler(master, end_attempt(master, action->attempt), err);
+    }
+    qn_wire order = {0};
+    quern_status st = qn_write_order(master, action, &order, err);
+    if (st == QUERN_OK)
+        st = master->pool->ops->start(master->pool, action->worker, action->attempt,
+                                      qn_wire_content(&order), err);
+    qn_wire_release(&order);
+    tell_of_attempt(master, QUERN_EVENT_STARTED, action->attempt, 0, NULL);
+    return st;
+}
+
+static void cancel(qn_master *master, const qn_action *action)
+{
+    qn_attempt_record *attempt = &master->attempts[action->attempt];
+    if (!attempt->is_running || attempt->is_cancelled)
+        return;
+    attempt->is_cancelled = true;
+    attempt->timed_out = action->timed_out;
+    master->cancelled_count++;
+    if (action->timed_out && attempt->place.offset != QN_NO_RECORD)
+        qn_suspect_record(master, attempt->task, attempt->place);
+    master->pool->ops->cancel(master->pool, action->attempt);
+}
+
+static quern_status keep(qn_master *master, const qn_action *action, quern_error *err)
+{
+    const qn_attempt_record *attempt = &master->attempts[action->attempt];
+    qn_planned_task *task = &master->tasks[action->task];
+    if (task->has_chunk && !task->was_done && master->intake)
+        qn_intake_chunk_done(master->intake);
+    task->was_done = true;
+    if (!master->journal || attempt->is_restored ||
+        qn_outcome_of(&attempt->result).status != QUERN_OK)
+        return QUERN_OK;
+    return qn_journal_add(master->journal, task->key, qn_wire_content(&attempt->result), err);
+}
+
+static quern_status discard(qn_master *master, const qn_action *action, quern_error *err)
+{
+    qn_attempt_record *attempt = &master->attempts[action->attempt];
+    if (attempt->was_accepted && action->task < master->task_count)
+        master->tasks[action->task].is_accepted = false;
+    qn_wire_release(&attempt->result);
+    return qn_discard(master, attempt->object, err);
+}
+
+static quern_status accept(qn_master *master, const qn_action *action, quern_error *err)
+{
+    qn_attempt_record *attempt = &master->attempts[action->attempt];
+    attempt->was_accepted = true;
+    tell_of_attempt(master, QUERN_EVENT_ACCEPTED, action->attempt,
+                    qn_outcome_of(&attempt->result).piece.size, NULL);
+    return qn_accept(master, action->task, attempt, err);
+}
+
+static quern_status carry_out(qn_master *master, const qn_action *action, quern_error *err)
+{
+    switch (action->kind) {
+    case QN_DO_START:
+        return start(master, action, err);
+    case QN_DO_CANCEL:
+        cancel(master, action);
+        return QUERN_OK;
+    case QN_DO_KEEP:
+        return keep(master, action, err);
+    case QN_DO_DISCARD:
+        return discard(master, action, err);
+    case QN_DO_ACCEPT:
+        return accept(master, action, err);
+    case QN_DO_RETIRE:
+        master->pool->ops->retire(master->pool, action->worker);
+        return QUERN_OK;
+    default:
+        return qn_explain_giving_up(master, action, err);
+    }
+}
+
+static quern_status drain(qn_master *master, quern_error *err)
+{
+    for (qn_action action; qn_sched_next_action(master->sched, &action);)
+        QN_TRY(carry_out(master, &action, err));
+    return QUERN_OK;
+}
+
+/* ---- The loop ---- */
+
+static quern_status take_splits(qn_master *master, quern_error *err)
+{
+    qn_planned_split planned;
+    for (qn_wire split; master->intake && qn_intake_take(master->intake, &planned, &split);)
+        QN_TRY(qn_add_split(master, &planned, split, err));
+    return QUERN_OK;
+}
+
+/* The planner's failure waits for the tasks before it, whose errors come first in the input. */
+static quern_status advance_stages(qn_master *master, quern_error *err)
+{
+    while (qn_sched_settled(master->sched)) {
+        quern_status st = QUERN_OK;
+        if (master->intake && !qn_intake_ended(master->intake, &st, err))
+            break;
+        QN_TRY(st);
+        qn_intake_stop(master->intake);
+        master->intake = NULL;
+        if (qn_stage_is_final(master, &master->stages[master->stage_count - 1]))
+            break;
+        QN_TRY(qn_drop_inputs(master, err));
+        if (master->journal)
+            QN_TRY(qn_journal_sync(master->journal, err));
+        QN_TRY(qn_plan_next_stage(master, err));
+        QN_TRY(drain(master, err));
+    }
+    return QUERN_OK;
+}
+
+static bool is_cancelled(const qn_master *master)
+{
+    const quern_canceller *canceller = master->options.canceller;
+    return canceller && __atomic_load_n(&canceller->requested, __ATOMIC_RELAXED);
+}
+
+void quern_cancel(quern_canceller *canceller)
+{
+    __atomic_store_n(&canceller->requested, 1, __ATOMIC_RELAXED);
+}
+
+quern_status qn_drive(qn_master *master, quern_error *err)
+{
+    QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_LIMIT, .task = 0}, err));
+    for (bool committed = false;;) {
+        qn_bell_clear(master->bell);
+        read_clock(master);
+        if (is_cancelled(master))
+            return qn_error(err, QUERN_CANCELLED, "cancelled");
+        QN_TRY(qn_tell_scheduler(master, (qn_sched_event){.kind = QN_ON_TICK}, err));
+        QN_TRY(take_splits(master, err));
+        QN_TRY(drain(master, err));
+        QN_TRY(advance_stages(master, err));
+        QN_TRY(qn_publish(master, &committed, err));
+        if (committed)
+            return QUERN_OK;
+        size_t attempts_before = master->attempt_count;
+        QN_TRY(drain(master, err));
+        qn_delete_unwanted(master);
+        /* An attempt that was restored from the journal has ended already, and rings no bell. */
+        int timeout_ms = master->attempt_count == attempts_before ? TICK_MS : 0;
+        QN_TRY(master->pool->ops->wait(master->pool, master->bell, timeout_ms, handle_report,
+                                       master, err));
+        QN_TRY(master->status);
+    }
+}

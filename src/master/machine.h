@@ -1,0 +1,11 @@
+/* machine.h: what this process may use of the machine, within its affinity and control groups. */
+#ifndef QN_MACHINE_H
+#define QN_MACHINE_H
+
+#include <stddef.h>
+
+size_t qn_machine_cpus(void);
+size_t qn_machine_memory_bytes(void);
+size_t qn_machine_open_files(void);
+
+#endif

@@ -1,0 +1,155 @@
+#include "master/outputs.h"
+
+#include <stdlib.h>
+
+#define COPY_BYTES (512 * QN_KIB)
+
+static qn_codec codec_of(const char *path)
+{
+    quern_bytes stem;
+    return path ? qn_codec_of_name(path, &stem) : QN_PLAIN;
+}
+
+size_t qn_outputs_memory_bytes(const quern_options *options)
+{
+    size_t bytes = qn_compressor_cost(codec_of(options->output));
+    for (size_t i = 0; i < qn_list_length(options->side_outputs); i++)
+        bytes += qn_compressor_cost(codec_of(options->side_outputs[i]));
+    return bytes;
+}
+
+static const qn_link *last_link(const qn_runtime *runtime)
+{
+    return &runtime->links[runtime->link_count - 1];
+}
+
+static quern_status open_main(qn_target **target, const qn_runtime *runtime,
+                              const atomic_bool *stop, quern_error *err)
+{
+    const quern_options *options = &runtime->options;
+    const qn_link *link = last_link(runtime);
+    const quern_sink *sink = options->sink ? options->sink : link->job.sink;
+    qn_target_config config = {link->codec, options->replace, .stop = stop};
+    if (options->output_folder)
+        return qn_folder_target_open(target, options->output_folder, &config, err);
+    if (sink && !options->output)
+        return qn_sink_target_open(target, sink, err);
+    config.codec = codec_of(options->output);
+    return qn_file_target_open(target, options->output, &config, err);
+}
+
+quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
+                             const atomic_bool *stop, quern_error *err)
+{
+    outputs->runtime = runtime;
+    outputs->targets = calloc(1 + runtime->side_output_count, sizeof *outputs->targets);
+    if (!outputs->targets)
+        return qn_error_oom(err);
+    QN_TRY(open_main(&outputs->targets[0], runtime, stop, err));
+    for (outputs->count = 1; outputs->count <= runtime->side_output_count; outputs->count++) {
+        const char *path = runtime->side_outputs[outputs->count - 1].path;
+        qn_target_config config = {codec_of(path), .stop = stop};
+        QN_TRY(qn_file_target_open(&outputs->targets[outputs->count], path, &config, err));
+    }
+    return QUERN_OK;
+}
+
+static quern_status write_to(qn_outputs *outputs, qn_target *target, quern_bytes bytes,
+                             quern_error *err)
+{
+    if (target->writes_through)
+        outputs->has_shown = true;
+    return target->ops->write(target, bytes, err);
+}
+
+typedef struct main_writer {
+    qn_writer writer;
+    qn_outputs *outputs;
+} main_writer;
+
+static quern_status write_main(qn_writer *writer, quern_bytes bytes, quern_error *err)
+{
+    qn_outputs *outputs = ((main_writer *)writer)->outputs;
+    return write_to(outputs, outputs->targets[0], bytes, err);
+}
+
+/* Where the pieces join into one file, its header and footer are written here. */
+static quern_status write_edge(qn_outputs *outputs, void (*edge)(qn_rows *), quern_error *err)
+{
+    const qn_link *link = last_link(outputs->runtime);
+    if (link->whole_pieces)
+        return QUERN_OK;
+    quern_status st = QUERN_OK;
+    main_writer out = {{write_main}, outputs};
+    qn_rows rows;
+    qn_rows_init(&rows, &link->style, &out.writer, NULL, &st, err);
+    edge(&rows);
+    qn_rows_flush(&rows);
+    qn_rows_release(&rows);
+    return st;
+}
+
+/* The header waits for the first results, so that a job that fails early prints nothing. */
+static quern_status begin_main(qn_outputs *outputs, quern_error *err)
+{
+    if (outputs->has_begun)
+        return QUERN_OK;
+    outputs->has_begun = true;
+    return write_edge(outputs, qn_rows_begin, err);
+}
+
+static quern_status copy_piece(qn_outputs *outputs, qn_target *target, qn_object_id id,
+                               uint64_t size, quern_error *err)
+{
+    qn_object object;
+    qn_object_init(&object, outputs->runtime->store, id, true);
+    quern_status st = QUERN_OK;
+    for (uint64_t at = 0; at < size && st == QUERN_OK;) {
+        quern_bytes part = {NULL, qn_min(size - at, COPY_BYTES)};
+        st = qn_object_view(&object, at, part.size, &outputs->scratch, &part.data, err);
+        if (st == QUERN_OK)
+            st = write_to(outputs, target, part, err);
+        at += part.size;
+    }
+    qn_object_release(&object);
+    return st;
+}
+
+quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id object,
+                                uint64_t size, quern_error *err)
+{
+    qn_target *target = outputs->targets[output];
+    qn_store *store = outputs->runtime->store;
+    bool adopted = false;
+    if (size && output == 0)
+        QN_TRY(begin_main(outputs, err));
+    if (size && target->ops->adopt && !qn_store_in_memory(store, object)) {
+        char path[PATH_MAX];
+        QN_TRY(qn_store_path(store, object, path, err));
+        QN_TRY(target->ops->adopt(target, path, &adopted, err));
+    }
+    if (size && !adopted)
+        QN_TRY(copy_piece(outputs, target, object, size, err));
+    return target->ops->end_piece ? target->ops->end_piece(target, err) : QUERN_OK;
+}
+
+quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err)
+{
+    QN_TRY(begin_main(outputs, err));
+    QN_TRY(write_edge(outputs, qn_rows_end, err));
+    for (size_t i = 0; i < outputs->count; i++)
+        if (outputs->targets[i]->ops->prepare)
+            QN_TRY(outputs->targets[i]->ops->prepare(outputs->targets[i], err));
+    /* The main output comes last: whoever sees it finds the others. */
+    for (size_t i = outputs->count; i--;)
+        QN_TRY(outputs->targets[i]->ops->commit(outputs->targets[i], err));
+    return QUERN_OK;
+}
+
+void qn_outputs_close(qn_outputs *outputs)
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        outputs->targets[i]->ops->close(outputs->targets[i]);
+    free(outputs->targets);
+    qn_region_release(&outputs->scratch);
+}

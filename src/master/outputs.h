@@ -1,0 +1,34 @@
+/* outputs.h: a job's targets: output 0 is the main one, and output 1 + i is side output i.
+ *
+ * Call order: open; publish pieces, each output's in order; commit; close, whatever has happened.
+ */
+#ifndef QN_OUTPUTS_H
+#define QN_OUTPUTS_H
+
+#include "store/target.h"
+#include "task/piece.h"
+
+typedef struct qn_outputs {
+    const qn_runtime *runtime;
+    qn_target **targets;
+    size_t count;
+    bool has_begun; /* the main output has its header */
+    bool has_shown; /* some bytes cannot be taken back */
+    qn_region scratch;
+} qn_outputs;
+
+/* What their compressors take. */
+size_t qn_outputs_memory_bytes(const quern_options *options);
+
+quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
+                             const atomic_bool *stop, quern_error *err);
+/* The piece has been verified. */
+quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id object,
+                                uint64_t size, quern_error *err);
+quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err);
+void qn_outputs_close(qn_outputs *outputs);
+
+/* A target that reads pieces as pairs, and calls the user's sink. */
+quern_status qn_sink_target_open(qn_target **target, const quern_sink *sink, quern_error *err);
+
+#endif

@@ -1,0 +1,160 @@
+#include "master/publisher.h"
+
+#include "base/thread.h"
+
+#include <stdlib.h>
+
+struct qn_publisher {
+    const qn_runtime *runtime;
+    bool keeps_pieces;
+    int bell;
+    pthread_t thread;
+    atomic_bool stop;
+    qn_outputs outputs; /* these two are the thread's until it has a `status` or is joined */
+    quern_error error;
+
+    pthread_mutex_t lock; /* over all that follows */
+    pthread_cond_t has_work;
+    qn_delivery *queue;
+    size_t first, end, capacity;
+    bool finishing;
+    qn_publisher_news news;
+    quern_status status;
+};
+
+typedef enum work { DELIVER, COMMIT, LEAVE } work;
+
+static work wait_for_work(qn_publisher *self, qn_delivery *delivery)
+{
+    pthread_mutex_lock(&self->lock);
+    while (!atomic_load(&self->stop) &&
+           (self->news.state == QN_PIECE_LOST || (self->first == self->end && !self->finishing)))
+        pthread_cond_wait(&self->has_work, &self->lock);
+    work next = atomic_load(&self->stop) ? LEAVE : self->first == self->end ? COMMIT : DELIVER;
+    if (next == DELIVER)
+        *delivery = self->queue[self->first];
+    pthread_mutex_unlock(&self->lock);
+    return next;
+}
+
+static quern_status deliver(qn_publisher *self, qn_delivery delivery)
+{
+    qn_store *store = self->runtime->store;
+    quern_status st = qn_piece_verify(store, delivery.object, delivery.piece, &self->error);
+    bool is_lost = st == QUERN_DAMAGED;
+    if (!is_lost) {
+        QN_TRY(st);
+        QN_TRY(qn_outputs_publish(&self->outputs, delivery.output, delivery.object,
+                                  delivery.piece.size, &self->error));
+        if (!self->keeps_pieces && delivery.piece.size)
+            qn_store_delete(store, delivery.object);
+    }
+    pthread_mutex_lock(&self->lock);
+    if (is_lost) {
+        self->news.state = QN_PIECE_LOST;
+        self->news.lost = delivery;
+    } else {
+        self->news.published++;
+        if (++self->first == self->end)
+            self->first = self->end = 0;
+    }
+    pthread_mutex_unlock(&self->lock);
+    qn_bell_ring(self->bell);
+    return QUERN_OK;
+}
+
+static void tell(qn_publisher *self, quern_status status, bool committed)
+{
+    pthread_mutex_lock(&self->lock);
+    self->status = status;
+    self->news.state = committed ? QN_COMMITTED : QN_PUBLISHING;
+    pthread_mutex_unlock(&self->lock);
+    qn_bell_ring(self->bell);
+}
+
+static void *publish(void *argument)
+{
+    qn_publisher *self = argument;
+    quern_status st = qn_outputs_open(&self->outputs, self->runtime, &self->stop, &self->error);
+    if (st == QUERN_OK)
+        tell(self, st, false);
+    qn_delivery delivery;
+    work next = LEAVE;
+    while (st == QUERN_OK && (next = wait_for_work(self, &delivery)) == DELIVER)
+        st = deliver(self, delivery);
+    if (next == COMMIT)
+        st = qn_outputs_commit(&self->outputs, &self->error);
+    tell(self, st, next == COMMIT && st == QUERN_OK);
+    qn_outputs_close(&self->outputs);
+    return NULL;
+}
+
+quern_status qn_publisher_start(qn_publisher **publisher, const qn_runtime *runtime,
+                                bool keeps_pieces, int bell, quern_error *err)
+{
+    qn_publisher *self = malloc(sizeof *self);
+    if (!self)
+        return qn_error_oom(err);
+    *self = (qn_publisher){runtime, keeps_pieces, bell, .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .has_work = PTHREAD_COND_INITIALIZER};
+    quern_status st = qn_thread_start(&self->thread, publish, self, err);
+    if (st == QUERN_OK)
+        *publisher = self;
+    else
+        free(self);
+    return st;
+}
+
+quern_status qn_publisher_add(qn_publisher *publisher, qn_delivery delivery, quern_error *err)
+{
+    pthread_mutex_lock(&publisher->lock);
+    quern_status st = qn_array_reserve(&publisher->queue, &publisher->capacity, publisher->end + 1,
+                                       sizeof *publisher->queue, err);
+    if (st == QUERN_OK)
+        publisher->queue[publisher->end++] = delivery;
+    pthread_cond_signal(&publisher->has_work);
+    pthread_mutex_unlock(&publisher->lock);
+    return st;
+}
+
+void qn_publisher_finish(qn_publisher *publisher)
+{
+    pthread_mutex_lock(&publisher->lock);
+    publisher->finishing = true;
+    pthread_cond_signal(&publisher->has_work);
+    pthread_mutex_unlock(&publisher->lock);
+}
+
+quern_status qn_publisher_ask(qn_publisher *publisher, qn_publisher_news *news, quern_error *err)
+{
+    pthread_mutex_lock(&publisher->lock);
+    *news = publisher->news;
+    if (news->state == QN_PIECE_LOST) {
+        publisher->news.state = QN_PUBLISHING;
+        publisher->first = publisher->end = 0;
+        publisher->finishing = false;
+    }
+    news->waiting = publisher->end - publisher->first;
+    quern_status st = publisher->status;
+    if (st != QUERN_OK)
+        *err = publisher->error;
+    pthread_mutex_unlock(&publisher->lock);
+    return st;
+}
+
+qn_published qn_publisher_stop(qn_publisher *publisher)
+{
+    if (!publisher)
+        return QN_NOTHING_SHOWN;
+    atomic_store(&publisher->stop, true);
+    qn_publisher_finish(publisher);
+    pthread_join(publisher->thread, NULL);
+    qn_published published = publisher->news.state == QN_COMMITTED ? QN_ALL_COMMITTED
+                             : publisher->outputs.has_shown        ? QN_PARTLY_SHOWN
+                                                                   : QN_NOTHING_SHOWN;
+    pthread_cond_destroy(&publisher->has_work);
+    pthread_mutex_destroy(&publisher->lock);
+    free(publisher->queue);
+    free(publisher);
+    return published;
+}

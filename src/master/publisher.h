@@ -1,0 +1,43 @@
+/* publisher.h: the thread that copies accepted pieces to the outputs, in the order given, and
+ * commits.
+ *
+ * It is apart from the master so that a slow disk or a blocked pipe holds up no heartbeat. It rings
+ * the bell whenever its news changes. Call order: start; adds; finish; stop, which without a commit
+ * leaves the old outputs as they were. */
+#ifndef QN_PUBLISHER_H
+#define QN_PUBLISHER_H
+
+#include "master/outputs.h"
+
+typedef struct qn_publisher qn_publisher;
+
+typedef struct qn_delivery {
+    size_t output;
+    uint32_t task;
+    qn_object_id object;
+    qn_piece piece;
+} qn_delivery;
+
+typedef struct qn_publisher_news {
+    enum {
+        QN_OPENING,
+        QN_PUBLISHING,
+        QN_PIECE_LOST, /* `lost` is missing or damaged; it and all after it have been forgotten */
+        QN_COMMITTED,
+    } state;
+    size_t published, waiting;
+    qn_delivery lost;
+} qn_publisher_news;
+
+/* Unless `keeps_pieces`, it deletes each piece once that is published. */
+quern_status qn_publisher_start(qn_publisher **publisher, const qn_runtime *runtime,
+                                bool keeps_pieces, int bell, quern_error *err);
+quern_status qn_publisher_add(qn_publisher *publisher, qn_delivery delivery, quern_error *err);
+void qn_publisher_finish(qn_publisher *publisher);
+/* Returns the publisher's failure, if it has had one. A lost piece is told once. */
+quern_status qn_publisher_ask(qn_publisher *publisher, qn_publisher_news *news, quern_error *err);
+
+typedef enum qn_published { QN_NOTHING_SHOWN, QN_PARTLY_SHOWN, QN_ALL_COMMITTED } qn_published;
+qn_published qn_publisher_stop(qn_publisher *publisher);
+
+#endif

@@ -1,0 +1,210 @@
+#include "master/master.h"
+
+#include <stdlib.h>
+
+static quern_status mark_unwanted(qn_master *master, qn_object_id object, quern_error *err)
+{
+    QN_TRY(qn_array_reserve(&master->unwanted, &master->unwanted_capacity,
+                            master->unwanted_count + 1, sizeof *master->unwanted, err));
+    master->unwanted[master->unwanted_count++] = object;
+    return QUERN_OK;
+}
+
+quern_status qn_discard(qn_master *master, qn_object_id first_object, quern_error *err)
+{
+    for (size_t i = 0; i <= master->runtime->side_output_count; i++)
+        QN_TRY(mark_unwanted(master, first_object + i, err));
+    return QUERN_OK;
+}
+
+void qn_delete_unwanted(qn_master *master)
+{
+    while (master->cancelled_count == 0 && master->unwanted_count)
+        qn_store_delete(master->runtime->store, master->unwanted[--master->unwanted_count]);
+}
+
+static quern_status drop_chunk(qn_master *master, qn_planned_task *task, quern_error *err)
+{
+    bool had_chunk = task->has_chunk;
+    task->has_chunk = false;
+    return had_chunk ? mark_unwanted(master, task->chunk, err) : QUERN_OK;
+}
+
+/* Once the last stage is done, its inputs are needed only to make a lost result again, and they can
+ * be made again themselves. Only a work folder keeps them, for a resume. */
+quern_status qn_drop_inputs(qn_master *master, quern_error *err)
+{
+    const qn_stage *stage = &master->stages[master->stage_count - 1];
+    if (master->journal || stage->first_task == master->task_count)
+        return QUERN_OK;
+    const qn_planned_task *last = &master->tasks[master->task_count - 1];
+    size_t read_count = last->first_input + last->input_count;
+    for (size_t i = 0; i < read_count; i++) {
+        uint32_t maker = stage->inputs[i].task;
+        if (i + 1 == stage->input_count || stage->inputs[i + 1].task != maker)
+            QN_TRY(mark_unwanted(master, qn_outcome_of(&master->tasks[maker].result).object, err));
+    }
+    return QUERN_OK;
+}
+
+/* Keeps the result with the task, and notes what later stages need of it. */
+static quern_status take_result(qn_planned_task *task, qn_wire *result, quern_error *err)
+{
+    qn_outcome outcome = qn_outcome_of(result);
+    qn_run *runs = calloc(outcome.run_count + 1, sizeof *runs);
+    if (!runs)
+        return qn_error_oom(err);
+    qn_unwire saved = {outcome.runs, false};
+    task->content = qn_digest_add((qn_digest){0}, qn_bytes(&outcome.piece, sizeof outcome.piece));
+    for (size_t i = 0; i < outcome.run_count; i++) {
+        runs[i] = qn_run_load(&saved);
+        task->content =
+            qn_digest_add(task->content, qn_bytes(&runs[i].digest, sizeof runs[i].digest));
+    }
+    free(task->runs);
+    task->runs = runs;
+    task->result.size = 0;
+    qn_wire_raw(&task->result, qn_bytes(result->data, result->size - outcome.sample.size));
+    return qn_wire_check(&task->result, err);
+}
+
+/* The task has been made again with another result, so nothing that came of the old one may stand.
+ */
+static quern_status start_over_after(qn_master *master, uint32_t task, quern_error *err)
+{
+    size_t next_stage = master->tasks[task].stage + 1;
+    if (next_stage == master->stage_count)
+        return QUERN_OK;
+    qn_published published = qn_publisher_stop(master->publisher);
+    master->publisher = NULL;
+    if (published != QN_NOTHING_SHOWN)
+        return qn_error(
+            err, QUERN_FAILED,
+            "a lost task gave another result when it ran again, and results of the first "
+            "have been written: the job is not deterministic; write to a file with -o");
+    uint32_t first_dropped = master->stages[next_stage].first_task;
+    for (size_t i = first_dropped; i < master->task_count; i++)
+        if (master->tasks[i].was_accepted)
+            master->skipped_records -= qn_outcome_of(&master->tasks[i].result).reject_count;
+    qn_forget_stages(master, next_stage);
+    master->next_output = master->next_task = 0;
+    master->accepted_end = first_dropped;
+    QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_DROP, .task = first_dropped}, err));
+    return qn_publisher_start(&master->publisher, master->runtime, master->journal != NULL,
+                              master->bell, err);
+}
+
+quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *attempt,
+                       quern_error *err)
+{
+    qn_planned_task *task = &master->tasks[index];
+    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_digest before = task->content;
+    bool is_first = !task->was_accepted;
+    QN_TRY(take_result(task, &attempt->result, err));
+    task->is_accepted = task->was_accepted = true;
+    task->lines_through = qn_lines_before(master, index) + outcome.lines;
+    master->accepted_end = (uint32_t)qn_max(master->accepted_end, index + 1);
+    if (is_first) {
+        qn_sample_add_saved(&master->sample, outcome.sample);
+        QN_TRY(qn_count_skipped(master, index, &outcome, err));
+    }
+    /* A stream's chunk is kept for as long as what was made of it can be lost. */
+    bool is_safe =
+        !outcome.piece.size || qn_store_in_memory(master->runtime->store, outcome.object);
+    if (is_safe && !master->runtime->side_output_count)
+        QN_TRY(drop_chunk(master, task, err));
+    qn_wire_release(&attempt->result);
+    if (is_first || qn_digest_equal(before, task->content))
+        return QUERN_OK;
+    return start_over_after(master, index, err);
+}
+
+static qn_delivery delivery_of(const qn_master *master, size_t output, uint32_t task)
+{
+    qn_outcome outcome = qn_outcome_of(&master->tasks[task].result);
+    qn_delivery delivery = {output, task, outcome.object + output, outcome.piece};
+    qn_unwire sides = {outcome.side_pieces, false};
+    for (size_t i = 0; i < output; i++)
+        delivery.piece = qn_piece_load(&sides);
+    return delivery;
+}
+
+static quern_status sum_counters(qn_master *master, quern_error *err)
+{
+    static const char *const names[] = {"quern.map_tasks", "quern.merge_tasks",
+                                        "quern.reduce_tasks"};
+    qn_counters *sums = &master->counters;
+    qn_counters_release(sums);
+    for (uint32_t i = 0; i < master->task_count; i++) {
+        QN_TRY(qn_counters_add_saved(sums, qn_outcome_of(&master->tasks[i].result).counters, err));
+        QN_TRY(qn_counters_add(sums, names[qn_stage_of(master, i)->phase], 1, err));
+    }
+    QN_TRY(qn_counters_add(sums, "quern.input_files", (int64_t)master->listing.count, err));
+    QN_TRY(qn_counters_add(sums, "quern.hidden_files", (int64_t)master->listing.hidden_count, err));
+    return qn_counters_add(sums, "quern.skipped_records", (int64_t)master->skipped_records, err);
+}
+
+/* The main output takes the final stage's pieces. Then each side output takes every task's. */
+static quern_status deliver(qn_master *master, quern_error *err)
+{
+    const qn_stage *stage = &master->stages[master->stage_count - 1];
+    if (!qn_stage_is_final(master, stage) ||
+        master->next_output > master->runtime->side_output_count)
+        return QUERN_OK;
+    while (master->next_output <= master->runtime->side_output_count) {
+        if (master->next_output == 0 && master->next_task < stage->first_task)
+            master->next_task = stage->first_task;
+        for (; master->next_task < master->task_count; master->next_task++) {
+            if (!master->tasks[master->next_task].is_accepted)
+                return QUERN_OK;
+            qn_delivery delivery = delivery_of(master, master->next_output, master->next_task);
+            if (delivery.output == 0 || delivery.piece.size)
+                QN_TRY(qn_publisher_add(master->publisher, delivery, err));
+        }
+        if (master->intake)
+            return QUERN_OK;
+        master->next_output++;
+        master->next_task = 0;
+    }
+    QN_TRY(sum_counters(master, err));
+    qn_publisher_finish(master->publisher);
+    return QUERN_OK;
+}
+
+static quern_status drop_published_chunks(qn_master *master, size_t published, quern_error *err)
+{
+    if (!qn_stage_is_final(master, master->stages))
+        return QUERN_OK;
+    for (; master->chunks_published < qn_min(published, master->task_count);
+         master->chunks_published++)
+        QN_TRY(drop_chunk(master, &master->tasks[master->chunks_published], err));
+    return QUERN_OK;
+}
+
+quern_status qn_publish(qn_master *master, bool *committed, quern_error *err)
+{
+    QN_TRY(deliver(master, err));
+    qn_publisher_news news;
+    QN_TRY(qn_publisher_ask(master->publisher, &news, err));
+    *committed = news.state == QN_COMMITTED;
+    QN_TRY(drop_published_chunks(master, news.published, err));
+    if (news.state == QN_PIECE_LOST) {
+        master->next_output = news.lost.output;
+        master->next_task = news.lost.task;
+        /* Unless the task has been made again meanwhile. */
+        qn_planned_task *task = &master->tasks[news.lost.task];
+        if (qn_outcome_of(&task->result).object + news.lost.output == news.lost.object) {
+            task->is_accepted = false;
+            QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_REVOKE, .task = news.lost.task},
+                                     err));
+        }
+    }
+    /* Nothing starts before the outputs have shown that they can be written. */
+    bool lags = news.state == QN_OPENING || news.waiting > master->shares.limits.slots + 1;
+    uint32_t limit = lags ? master->accepted_end : UINT32_MAX;
+    if (limit == master->limit)
+        return QUERN_OK;
+    master->limit = limit;
+    return qn_tell_scheduler(master, (qn_sched_event){QN_ON_LIMIT, .task = limit}, err);
+}

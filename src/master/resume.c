@@ -1,0 +1,116 @@
+#include "base/file.h"
+#include "master/master.h"
+#include "task/settings.h"
+
+/* By content, since a file that is built or copied again may well be the same. */
+static quern_status add_content(qn_digest *digest, const char *path, quern_error *err)
+{
+    qn_input input = {.path = path};
+    qn_reader *file = NULL;
+    QN_TRY(qn_file_stamp_of(path, &input.stamp, err));
+    qn_window window = {0};
+    quern_status st = qn_input_open(&file, &input, 0, NULL, err);
+    qn_window_reset(&window, file, 0);
+    qn_hasher hasher;
+    qn_hasher_init(&hasher);
+    while (st == QUERN_OK && !window.at_end) {
+        st = qn_window_fill(&window, QN_WINDOW_BYTES, err);
+        qn_hasher_add(&hasher, window.bytes);
+        qn_window_consume(&window, window.bytes.size);
+    }
+    qn_window_release(&window);
+    uint64_t hash = qn_hasher_result(&hasher);
+    *digest = qn_digest_add(*digest, qn_bytes(&hash, sizeof hash));
+    return qn_error_wrap(err, st, "%s", path);
+}
+
+static quern_status take_fingerprint(const qn_master *master, qn_digest *digest, quern_error *err)
+{
+    const quern_options *options = &master->options;
+    *digest = qn_digest_add(master->identity, quern_text(QUERN_VERSION));
+    QN_TRY(add_content(digest, "/proc/self/exe", err));
+    for (size_t i = 0; i < qn_list_length(options->depends_on); i++)
+        QN_TRY(add_content(digest, options->depends_on[i], err));
+    if (options->bucket_map)
+        QN_TRY(add_content(digest, options->bucket_map, err));
+    for (size_t i = 0; i < qn_list_length(options->side_files); i++)
+        *digest = qn_digest_add(*digest, qn_wire_content(&master->runtime->side_files[i]));
+    for (size_t i = 0; i < master->runtime->link_count; i++)
+        *digest =
+            qn_digest_add(*digest, qn_bytes(&master->runtime->links[i].partitions, sizeof(size_t)));
+    for (size_t i = 0; i < master->listing.count; i++) {
+        const qn_input *input = &master->listing.inputs[i];
+        *digest = qn_digest_add(*digest, quern_text(input->path));
+        *digest = qn_digest_add(*digest, qn_bytes(&input->stamp, sizeof input->stamp));
+    }
+    return QUERN_OK;
+}
+
+static bool is_journal(void *context, const char *name)
+{
+    (void)context;
+    return strcmp(name, QN_JOURNAL_NAME) == 0;
+}
+
+/* A stream is read again, so its old chunks are of no use. */
+static bool may_be_a_result(void *context, const char *name)
+{
+    qn_object_id id;
+    return is_journal(context, name) ||
+           (qn_object_id_of_name(name, &id) && id % QN_OBJECTS_PER_ATTEMPT != QN_CHUNK_OBJECT);
+}
+
+quern_status qn_resume(qn_master *master, quern_error *err)
+{
+    if (!master->options.work_folder)
+        return QUERN_OK;
+    const char *folder;
+    qn_digest fingerprint;
+    qn_journal_state state;
+    QN_TRY(qn_workdir_path(master->workdir, &folder, err));
+    QN_TRY(take_fingerprint(master, &fingerprint, err));
+    /* These follow from the workers and the memory, which may differ when the job resumes. */
+    uint64_t plan[] = {master->split_bytes, master->least_streamed_bytes};
+    QN_TRY(qn_journal_open(&master->journal, folder, fingerprint, qn_bytes(plan, sizeof plan),
+                           &state, err));
+    quern_bytes first_plan = qn_journal_plan(master->journal);
+    if (first_plan.size == sizeof plan)
+        memcpy(plan, first_plan.data, sizeof plan);
+    master->split_bytes = plan[0];
+    master->least_streamed_bytes = plan[1];
+    if (state == QN_JOURNAL_STALE)
+        qn_tell_user(master,
+                     (quern_event){QUERN_EVENT_NOTICE,
+                                   .text = "the job, its options or its inputs have changed "
+                                           "since the work folder was used: starting afresh"});
+    return qn_workdir_clear(master->workdir,
+                            state == QN_JOURNAL_RESUMED ? may_be_a_result : is_journal, NULL, err);
+}
+
+/* Checksums are verified when the objects are read. */
+static bool is_whole(const qn_master *master, const qn_outcome *outcome)
+{
+    qn_unwire sides = {outcome->side_pieces, false};
+    for (size_t i = 0; i <= master->runtime->side_output_count; i++) {
+        uint64_t size = i ? qn_piece_load(&sides).size : outcome->piece.size;
+        if (size && !qn_store_holds(master->runtime->store, outcome->object + i, size))
+            return false;
+    }
+    return true;
+}
+
+quern_status qn_restore(qn_master *master, uint32_t task, qn_wire *result, bool *restored,
+                        quern_error *err)
+{
+    *restored = false;
+    if (!master->journal)
+        return QUERN_OK;
+    bool found;
+    qn_outcome outcome;
+    QN_TRY(qn_journal_take(master->journal, master->tasks[task].key, result, &found, err));
+    *restored = found && qn_outcome_load(&outcome, qn_wire_content(result), err) == QUERN_OK &&
+                outcome.status == QUERN_OK && is_whole(master, &outcome);
+    if (!*restored)
+        qn_wire_release(result);
+    return QUERN_OK;
+}

@@ -1,0 +1,245 @@
+#include "base/thread.h"
+#include "master/machine.h"
+#include "master/master.h"
+#include "task/settings.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { DEFAULT_ATTEMPTS = 4, DEFAULT_TIMEOUT_SECONDS = 600, MAX_WORKERS = 65536 };
+/* The 32 MiB beyond the budget hold the program, the plan, and a listing of up to this size. */
+#define FREE_LISTING_BYTES (16 * QN_MIB)
+#define LEAST_STREAMED_BYTES (256 * QN_KIB)
+
+static bool on_threads(const quern_options *options)
+{
+    return !options->on || strcmp(options->on, "threads") == 0;
+}
+
+static quern_status check_options(const quern_options *options, quern_error *err)
+{
+    const char *fault = NULL;
+    if (options->output && options->output_folder)
+        fault = "give -o or -O, not both";
+    else if (options->memory_bytes && options->memory_bytes < QN_LEAST_MEMORY_BYTES)
+        fault = "--memory must be at least 32M";
+    else if (options->partitions > QN_MAX_PARTITIONS)
+        fault = "--partitions must be at most 65536";
+    else if (options->workers > MAX_WORKERS)
+        fault = "--workers must be at most 65536";
+    else if (options->max_record_bytes > QN_GIB)
+        fault = "--max-record must be at most 1G";
+    else if (options->record_separator.size > QN_KIB)
+        fault = "--record-separator must be at most 1024 bytes";
+    else if (options->records && qn_list_length(options->inputs))
+        fault = "give `inputs` or `records`, not both";
+    else if (options->records && !on_threads(options))
+        fault = "records in memory can be mapped only on threads";
+    return fault ? qn_error(err, QUERN_USAGE, "%s", fault) : QUERN_OK;
+}
+
+static void fill_in_defaults(quern_options *options)
+{
+    if (!options->workers)
+        options->workers = qn_machine_cpus();
+    if (!options->memory_bytes)
+        options->memory_bytes = qn_max(qn_machine_memory_bytes() / 4, QN_LEAST_MEMORY_BYTES);
+    if (!options->attempts)
+        options->attempts = DEFAULT_ATTEMPTS;
+    if (!options->task_timeout_seconds)
+        options->task_timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
+}
+
+static quern_status list_inputs(qn_master *master, const quern_job *job, quern_error *err)
+{
+    static const char *const standard_input[] = {"-", NULL};
+    const quern_options *options = &master->options;
+    bool has_inputs = qn_list_length(options->inputs) > 0;
+    if (job->source && has_inputs)
+        return qn_error(err, QUERN_USAGE, "this job has a source of its own, and takes no inputs");
+    if (job->source || options->records)
+        return QUERN_OK;
+    const char *excluded[3 + QN_MAX_SIDE_OUTPUTS + 1] = {0}, **next = excluded;
+    const char *const own[] = {options->output, options->output_folder, options->work_folder};
+    for (size_t i = 0; i < QN_COUNT_OF(own); i++)
+        next += (*next = own[i]) != NULL;
+    quern_bytes name;
+    for (size_t i = 0; i < qn_min(qn_list_length(options->side_outputs), QN_MAX_SIDE_OUTPUTS); i++)
+        next += (*next = qn_split_setting(options->side_outputs[i], &name)) != NULL;
+    return qn_list_inputs(&master->listing, has_inputs ? options->inputs : standard_input, excluded,
+                          options->memory_bytes / 4 + FREE_LISTING_BYTES / 2, err);
+}
+
+static bool needs_decoding(const qn_input *input, const char *encoding)
+{
+    qn_reader *reader = NULL;
+    qn_decoding decoding = {.encoding = encoding};
+    qn_budget budget = {.limit_bytes = QN_MIB};
+    quern_error unused; /* the task that reads the file will meet any failure again */
+    if (qn_input_open(&reader, input, 0, NULL, &unused) == QUERN_OK)
+        (void)qn_decode(&reader, &decoding, &budget, &unused);
+    qn_reader_close(reader);
+    return decoding.codec != QN_PLAIN || decoding.recoded;
+}
+
+/* A compressed file is one task's work, unless it is most of the input. Then the planner decodes
+ * it, and the workers share the rest. */
+static bool choose_streams(qn_master *master)
+{
+    const qn_listing *listing = &master->listing;
+    uint64_t least = qn_max(listing->total_bytes / 2 + 1, LEAST_STREAMED_BYTES);
+    bool has_streams = false;
+    master->least_streamed_bytes = UINT64_MAX;
+    for (size_t i = 0; i < listing->count; i++) {
+        const qn_input *input = &listing->inputs[i];
+        if (input->stamp.size >= least && needs_decoding(input, master->options.encoding))
+            master->least_streamed_bytes = least;
+        has_streams |= input->is_stream;
+    }
+    return has_streams || master->least_streamed_bytes == least;
+}
+
+static quern_status prepare_job(qn_master *master, const quern_job *job, quern_error *err)
+{
+    const quern_options *options = &master->options;
+    size_t listing_bytes = 2 * master->listing.memory_bytes; /* the splits repeat it */
+    qn_demands demands = {listing_bytes - qn_min(listing_bytes, FREE_LISTING_BYTES) +
+                              qn_outputs_memory_bytes(options),
+                          choose_streams(master), on_threads(options)};
+    QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
+    QN_TRY(qn_runtime_new(&master->runtime, job, options, &master->shares.limits, err));
+
+    /* Only now is it known what the job itself holds: here, and again in a worker process. */
+    size_t max_record_bytes = master->shares.limits.max_record_bytes;
+    demands.fixed_bytes += qn_runtime_memory_bytes(master->runtime) * (demands.on_threads ? 1 : 2);
+    QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
+    master->shares.limits.max_record_bytes = max_record_bytes;
+    master->runtime->limits = master->shares.limits;
+
+    uint64_t input_bytes = master->listing.total_bytes;
+    for (size_t i = 0; options->records && i < options->record_count; i++)
+        input_bytes += options->records[i].size + 1;
+    master->split_bytes =
+        options->split_bytes
+            ? options->split_bytes
+            : qn_split_bytes_for(master->runtime->links, input_bytes, master->shares.limits.slots);
+    qn_wire identity = {0};
+    qn_settings_identify(options, &identity);
+    master->identity = qn_digest_add((qn_digest){0}, qn_wire_content(&identity));
+    quern_status st = qn_wire_check(&identity, err);
+    qn_wire_release(&identity);
+    return st;
+}
+
+static quern_status start_workers(qn_master *master, quern_error *err)
+{
+    const quern_options *options = &master->options;
+    uint32_t slots = (uint32_t)master->shares.limits.slots;
+    const char *folder;
+    if (on_threads(options)) {
+        QN_TRY(qn_thread_pool_open(&master->pool, master->runtime, slots, err));
+    } else {
+        QN_TRY(qn_workdir_path(master->workdir, &folder, err));
+        QN_TRY(qn_settings_save(master->runtime, folder, err));
+        QN_TRY(qn_process_pool_open(&master->pool, options, folder, slots, err));
+    }
+    qn_sched_config config = {options->attempts, (uint64_t)options->task_timeout_seconds * 1000,
+                              master->pool->can_kill, .backups = true};
+    master->sched = qn_sched_new(&config);
+    return master->sched ? QUERN_OK : qn_error_oom(err);
+}
+
+static quern_status start_planner(qn_master *master, quern_error *err)
+{
+    const qn_link *link = master->runtime->links;
+    size_t given = master->options.split_bytes;
+    bool flows = qn_link_is_map_only(link) && !link->whole_pieces;
+    master->planner_budget.limit_bytes = master->shares.planner_bytes;
+    qn_planning planning = {
+        .reading = &link->reading,
+        .listing = &master->listing,
+        .store = master->runtime->store,
+        .first_chunk = master->first_object + QN_CHUNK_OBJECT,
+        .chunk_step = QN_OBJECTS_PER_ATTEMPT,
+        .budget = &master->planner_budget,
+        .split_bytes = master->split_bytes,
+        /* A stream's length is unknown: small chunks get work going, and large ones fold better. */
+        .first_chunk_bytes = given ? given : qn_split_bytes_for(link, 0, 1),
+        .chunk_bytes = given ? given : (flows ? 4 : 64) * QN_MIB,
+        .eager = flows && !link->job.map_teardown,
+        .digest_chunks = master->journal || !link->job.pure,
+        .least_streamed_bytes = master->least_streamed_bytes,
+    };
+    QN_TRY(qn_add_stage(master, 0, QUERN_MAP, err));
+    return qn_intake_start(&master->intake, &planning, master->shares.limits.slots + 1,
+                           master->bell, err);
+}
+
+static quern_status run(qn_master *master, const quern_job *job, quern_error *err)
+{
+    QN_TRY(check_options(&master->options, err));
+    fill_in_defaults(&master->options);
+    QN_TRY(list_inputs(master, job, err));
+    QN_TRY(prepare_job(master, job, err));
+    QN_TRY(qn_workdir_open(&master->workdir, master->options.work_folder, err));
+    QN_TRY(qn_store_new(&master->runtime->store, master->workdir, master->shares.store_bytes, err));
+    QN_TRY(qn_resume(master, err));
+    QN_TRY(qn_bell_open(&master->bell, err));
+    QN_TRY(qn_publisher_start(&master->publisher, master->runtime, master->journal != NULL,
+                              master->bell, err));
+    QN_TRY(start_workers(master, err));
+    QN_TRY(start_planner(master, err));
+    return qn_drive(master, err);
+}
+
+static quern_status clear_away(qn_master *master, quern_status status)
+{
+    /* A commit that was under way when the job was cancelled has still happened. */
+    if (qn_publisher_stop(master->publisher) == QN_ALL_COMMITTED)
+        status = QUERN_OK;
+    qn_intake_stop(master->intake);
+    bool threads_stopped = !master->pool || master->pool->ops->close(master->pool);
+    if (master->journal)
+        qn_journal_close(master->journal);
+    bool resumable = status != QUERN_OK && status != QUERN_CLOSED;
+    if (threads_stopped) {
+        qn_runtime_free(master->runtime);
+        qn_workdir_close(master->workdir, resumable);
+    } else {
+        qn_workdir_abandon(master->workdir, resumable);
+    }
+    for (size_t i = 0; status == QUERN_OK && i < master->counters.count; i++)
+        qn_tell_user(master,
+                     (quern_event){QUERN_EVENT_COUNTER, .value = master->counters.items[i].value,
+                                   .text = master->counters.items[i].name});
+    if (master->bell >= 0)
+        close(master->bell);
+    for (size_t i = 0; i < master->attempt_count; i++)
+        qn_wire_release(&master->attempts[i].result);
+    qn_forget_stages(master, 0);
+    qn_sched_free(master->sched);
+    qn_counters_release(&master->counters);
+    qn_sample_release(&master->sample);
+    qn_listing_release(&master->listing);
+    free(master->attempts);
+    free(master->tasks);
+    free(master->stages);
+    free(master->unwanted);
+    return status;
+}
+
+quern_status qn_run_job(const quern_job *job, const quern_options *options, const qn_tuning *tuning,
+                        quern_error *err)
+{
+    qn_master master = {
+        *options,  *tuning, .first_object = qn_random() << 40, .bell = -1, .clock_ms = qn_now_ms(),
+        .err = err};
+    return clear_away(&master, run(&master, job, err));
+}
+
+quern_status quern_run(const quern_job *job, const quern_options *options, quern_error *error)
+{
+    quern_error unwanted;
+    return qn_run_job(job, options ? options : &(quern_options){0}, &(qn_tuning){0},
+                      error ? error : &unwanted);
+}

@@ -1,0 +1,78 @@
+#include "master/shares.h"
+
+#include "master/machine.h"
+
+#define LEAST_SLOT_BYTES (6 * QN_MIB)
+#define WINDOWS_BYTES (1 * QN_MIB) /* an attempt's input window and output buffer */
+#define PROCESS_BYTES (3 * QN_MIB) /* the resident code and stack of a forked attempt */
+#define THREAD_BYTES (256 * QN_KIB)
+#define DEFAULT_MAX_RECORD_BYTES (64 * QN_MIB)
+/* A merge holds one block of each run. Smaller ones would cost more in system calls than in
+ * copying. */
+#define BLOCK_BYTES (32 * QN_KIB)
+enum { OWN_FILES = 24, FILES_PER_SLOT = 4, MAX_MAP_TASKS = 16384 };
+
+static size_t unless_tuned(size_t tuned, size_t value)
+{
+    return tuned ? qn_min(tuned, value) : value;
+}
+
+/* In a small budget, memory does more as buffers, which make runs longer, than as a place for the
+ * runs. */
+static size_t store_share(size_t bytes)
+{
+    return bytes / (bytes >= 768 * QN_MIB ? 2 : 8);
+}
+
+quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, qn_demands demands,
+                              const qn_tuning *tuning, quern_error *err)
+{
+    if (demands.fixed_bytes + QN_LEAST_MEMORY_BYTES / 2 > options->memory_bytes)
+        return qn_error(
+            err, QUERN_NO_MEMORY,
+            "the list of inputs, the job's data and the output's compressor take %zu MiB, "
+            "which leaves too little; raise --memory",
+            demands.fixed_bytes / QN_MIB);
+    size_t bytes = options->memory_bytes - demands.fixed_bytes;
+    shares->planner_bytes = demands.reads_streams ? bytes / 4 : qn_max(bytes / 64, QN_MIB);
+    bytes -= shares->planner_bytes;
+    shares->store_bytes = demands.on_threads && !options->work_folder ? store_share(bytes) : 0;
+    bytes -= shares->store_bytes;
+
+    size_t overhead = demands.on_threads ? THREAD_BYTES : PROCESS_BYTES;
+    size_t files = qn_machine_open_files();
+    files -= qn_min(files, OWN_FILES);
+    size_t slots = qn_clamp(qn_min(bytes / (LEAST_SLOT_BYTES + overhead), files / FILES_PER_SLOT),
+                            1, options->workers);
+    shares->slot_bytes = bytes / slots - overhead;
+
+    /* A reduce task with every slot holds a long record three times: in two runs, and as its key.
+     */
+    size_t max_record_bytes = qn_min(bytes / 4 / QN_MIB * QN_MIB, DEFAULT_MAX_RECORD_BYTES);
+    size_t buffer_bytes = qn_min(shares->slot_bytes / 8 * 7 - WINDOWS_BYTES, bytes / 2);
+    shares->limits = (qn_limits){
+        .slots = slots,
+        .default_partitions = qn_min(options->workers, QN_MAX_PARTITIONS),
+        .max_record_bytes =
+            options->max_record_bytes ? options->max_record_bytes : max_record_bytes,
+        .buffer_bytes = unless_tuned(tuning->buffer_bytes, buffer_bytes),
+        .block_bytes = unless_tuned(tuning->block_bytes, BLOCK_BYTES),
+        .open_files = qn_max(files / slots, FILES_PER_SLOT) - FILES_PER_SLOT,
+        .checks_pieces = !demands.on_threads || options->work_folder,
+    };
+    return QUERN_OK;
+}
+
+uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots)
+{
+    /* Code of the user's may be slow enough for a small input to be worth sharing. */
+    uint64_t least = link->job.pure ? QN_MIB : 128 * QN_KIB, most = 256 * QN_MIB, per_slot = 4;
+    if (link->job.fold)
+        per_slot = 2; /* each further task sends the common keys again */
+    else if (qn_link_is_map_only(link) && link->whole_pieces && !link->job.then)
+        least = 16 * QN_MIB; /* each makes a file */
+    else if (qn_link_is_map_only(link))
+        most = 8 * QN_MIB; /* results flow out, and their memory is used again */
+    uint64_t tasks = qn_round_up(qn_max(qn_divide_up(input_bytes, most), per_slot * slots), slots);
+    return qn_max(least, qn_divide_up(input_bytes, qn_min(tasks, qn_max(MAX_MAP_TASKS, slots))));
+}

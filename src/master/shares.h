@@ -1,0 +1,36 @@
+/* shares.h: how one machine's memory is divided, and how large the work is cut to suit it. */
+#ifndef QN_SHARES_H
+#define QN_SHARES_H
+
+#include "task/runtime.h"
+
+#define QN_LEAST_MEMORY_BYTES (32 * QN_MIB)
+
+/* Tests set these to force spills and merge passes on a few kilobytes. Zero means no limit. */
+typedef struct qn_tuning {
+    size_t buffer_bytes, block_bytes, fan_in;
+} qn_tuning;
+
+typedef struct qn_demands {
+    size_t fixed_bytes; /* taken whatever runs: the listing, the job's own data, the output's
+                           compressor */
+    bool reads_streams;
+    bool on_threads;
+} qn_demands;
+
+typedef struct qn_shares {
+    size_t planner_bytes;
+    size_t store_bytes; /* objects that stay in memory */
+    size_t slot_bytes;  /* for each of `limits.slots` */
+    qn_limits limits;
+} qn_shares;
+
+/* `options` has its defaults filled in. Where memory is tight, there are fewer slots than workers.
+ */
+quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, qn_demands demands,
+                              const qn_tuning *tuning, quern_error *err);
+
+/* The size of a split, unless the options give one. */
+uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots);
+
+#endif

@@ -1,0 +1,306 @@
+#include "master/master.h"
+#include "shuffle/merge.h"
+
+#include <stdlib.h>
+
+/* Results leave in order, so small pieces let their memory be used again while it is warm. */
+#define PIECE_BYTES (8 * QN_MIB)
+#define LEAST_PART_BYTES (16 * QN_MIB)
+#define PART_BYTES (256 * QN_MIB)
+#define MERGE_RESERVE_BYTES (3 * QN_MIB / 2) /* for an index and for writing */
+enum { MAX_RANGES = 8192, SAMPLE_KEYS = 32768, MAX_SAMPLE_KEYS = 262144, MAX_BUNDLED_PIECES = 256 };
+
+static qn_stage *last_stage(const qn_master *master)
+{
+    return &master->stages[master->stage_count - 1];
+}
+
+static const qn_run *run_of(const qn_master *master, qn_input_ref input)
+{
+    return &master->tasks[input.task].runs[input.run];
+}
+
+quern_status qn_add_stage(qn_master *master, size_t link, quern_phase phase, quern_error *err)
+{
+    QN_TRY(qn_array_reserve(&master->stages, &master->stage_capacity, master->stage_count + 1,
+                            sizeof *master->stages, err));
+    master->stages[master->stage_count++] =
+        (qn_stage){link, phase, .first_task = (uint32_t)master->task_count};
+    if (phase == QUERN_MAP) {
+        size_t parts = master->runtime->links[link].partitions;
+        qn_sample_release(&master->sample);
+        qn_sample_init(&master->sample, qn_clamp(parts * 64, SAMPLE_KEYS, MAX_SAMPLE_KEYS));
+    }
+    return QUERN_OK;
+}
+
+static quern_status add_input(qn_stage *stage, qn_input_ref input, quern_error *err)
+{
+    QN_TRY(qn_array_reserve(&stage->inputs, &stage->input_capacity, stage->input_count + 1,
+                            sizeof *stage->inputs, err));
+    stage->inputs[stage->input_count++] = input;
+    return QUERN_OK;
+}
+
+static void release_task(qn_planned_task *task)
+{
+    qn_wire_release(&task->split);
+    qn_wire_release(&task->lower);
+    qn_wire_release(&task->upper);
+    qn_wire_release(&task->skips);
+    qn_wire_release(&task->result);
+    free(task->runs);
+}
+
+static void announce(const qn_master *master, uint32_t task)
+{
+    const qn_stage *stage = last_stage(master);
+    qn_wire text = {0};
+    if (master->options.on_event)
+        qn_describe_task(master, task, &text);
+    qn_tell_user(master, (quern_event){QUERN_EVENT_TASK, .link = (unsigned)stage->link,
+                                       .phase = stage->phase, .task = task,
+                                       .bytes = master->tasks[task].cost,
+                                       .text = text.data ? text.data : ""});
+    qn_wire_release(&text);
+}
+
+/* Takes over `task`, whose `key` stands for its input so far. */
+static quern_status add_task(qn_master *master, qn_planned_task task, bool guesses,
+                             quern_error *err)
+{
+    const qn_stage *stage = last_stage(master);
+    quern_status st = task.lower.failed || task.upper.failed
+                          ? qn_error_oom(err)
+                          : qn_array_reserve(&master->tasks, &master->task_capacity,
+                                             master->task_count + 1, sizeof *master->tasks, err);
+    if (st != QUERN_OK) {
+        release_task(&task);
+        return st;
+    }
+    const uint64_t position[] = {master->identity.low,
+                                 master->identity.high,
+                                 stage->link,
+                                 stage->phase,
+                                 master->task_count - stage->first_task,
+                                 task.bounded};
+    task.key = qn_digest_add(task.key, qn_bytes(position, sizeof position));
+    task.key = qn_digest_add(task.key, qn_wire_content(&task.lower));
+    task.key = qn_digest_add(task.key, qn_wire_content(&task.upper));
+    task.stage = (uint32_t)master->stage_count - 1;
+    master->tasks[master->task_count++] = task;
+    announce(master, (uint32_t)master->task_count - 1);
+    return qn_tell_scheduler(
+        master,
+        (qn_sched_event){QN_ON_TASK, .stage = task.stage, .cost = task.cost, .continues = guesses},
+        err);
+}
+
+quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, qn_wire split,
+                          quern_error *err)
+{
+    qn_planned_task task = {.cost = planned->bytes,
+                            .key = planned->identity,
+                            .split = split,
+                            .continues = planned->continues,
+                            .has_chunk = planned->has_chunk,
+                            .chunk = planned->chunk};
+    return add_task(master, task, planned->guesses, err);
+}
+
+/* A task that reads the last stage's inputs from `first` to before `end`. */
+static qn_planned_task task_over(const qn_master *master, size_t first, size_t end)
+{
+    const qn_stage *stage = last_stage(master);
+    qn_planned_task task = {.first_input = (uint32_t)first, .input_count = (uint32_t)(end - first)};
+    for (size_t i = first; i < end; i++) {
+        const qn_planned_task *maker = &master->tasks[stage->inputs[i].task];
+        bool is_piece = stage->phase == QUERN_MAP;
+        const qn_run *run = is_piece ? NULL : run_of(master, stage->inputs[i]);
+        task.cost += is_piece ? qn_outcome_of(&maker->result).piece.size : run->block_bytes;
+        task.key =
+            qn_digest_add(task.key, is_piece ? qn_bytes(&maker->content, sizeof maker->content)
+                                             : qn_bytes(&run->digest, sizeof run->digest));
+    }
+    return task;
+}
+
+static quern_status plan_next_link(qn_master *master, quern_error *err)
+{
+    uint32_t first_maker = last_stage(master)->first_task,
+             makers_end = (uint32_t)master->task_count;
+    QN_TRY(qn_add_stage(master, last_stage(master)->link + 1, QUERN_MAP, err));
+    qn_stage *stage = last_stage(master);
+    for (uint32_t maker = first_maker; maker < makers_end; maker++)
+        QN_TRY(add_input(stage, (qn_input_ref){maker, 0}, err));
+    uint64_t split_bytes = master->options.split_bytes;
+    if (!split_bytes)
+        split_bytes = qn_split_bytes_for(qn_link_of(master, stage),
+                                         task_over(master, 0, stage->input_count).cost,
+                                         master->shares.limits.slots);
+    for (size_t first = 0, end = 0; first < stage->input_count; first = end) {
+        uint64_t bytes = 0;
+        for (; end < stage->input_count && end - first < MAX_BUNDLED_PIECES && bytes < split_bytes;
+             end++)
+            bytes += task_over(master, end, end + 1).cost;
+        QN_TRY(add_task(master, task_over(master, first, end), false, err));
+    }
+    return QUERN_OK;
+}
+
+static quern_status add_runs_of(const qn_master *master, qn_stage *stage, uint32_t task,
+                                quern_error *err)
+{
+    size_t count = qn_outcome_of(&master->tasks[task].result).run_count;
+    for (uint32_t run = 0; run < count; run++)
+        QN_TRY(add_input(stage, (qn_input_ref){task, run}, err));
+    return QUERN_OK;
+}
+
+/* The runs that the stage before the last has left: its tasks', and those that it did not merge.
+ * Merges take runs from the front, so these are in input order. */
+static quern_status gather_runs(qn_master *master, quern_error *err)
+{
+    qn_stage *stage = last_stage(master);
+    const qn_stage *before = stage - 1;
+    size_t merged = 0;
+    for (uint32_t task = before->first_task; task < stage->first_task; task++) {
+        QN_TRY(add_runs_of(master, stage, task, err));
+        merged += master->tasks[task].input_count;
+    }
+    for (size_t i = merged; before->phase == QUERN_MERGE && i < before->input_count; i++)
+        QN_TRY(add_input(stage, before->inputs[i], err));
+    return QUERN_OK;
+}
+
+static size_t merge_cost(const qn_master *master, size_t input)
+{
+    return master->tuning.fan_in ? 1
+                                 : qn_merge_cost(run_of(master, last_stage(master)->inputs[input]));
+}
+
+/* What one task can spend on reading runs. With very long pairs it will be given every slot. */
+static size_t merge_allowance(const qn_master *master)
+{
+    const qn_stage *stage = last_stage(master);
+    if (master->tuning.fan_in)
+        return master->tuning.fan_in;
+    size_t largest = 0;
+    for (size_t i = 0; i < stage->input_count; i++)
+        largest = qn_max(largest, merge_cost(master, i));
+    size_t reserve =
+        MERGE_RESERVE_BYTES + 2 * largest + qn_compressor_cost(qn_link_of(master, stage)->codec);
+    size_t bytes = master->shares.slot_bytes;
+    if (bytes < reserve + 4 * largest + QN_MIB)
+        bytes *= master->shares.limits.slots;
+    return bytes / 8 * 7 - qn_min(bytes / 8 * 7, reserve);
+}
+
+/* Merges no more than will bring the cost of the rest within the allowance, in tasks for every
+ * slot. */
+static quern_status plan_merges(qn_master *master, size_t excess, size_t allowance,
+                                quern_error *err)
+{
+    qn_stage *stage = last_stage(master);
+    stage->phase = QUERN_MERGE;
+    size_t slots = master->shares.limits.slots;
+    size_t goal =
+        qn_divide_up(excess, qn_round_up(qn_divide_up(excess, qn_max(allowance, 1)), slots));
+    for (size_t first = 0, end = 0; excess && first + 1 < stage->input_count; first = end) {
+        size_t cost = 0, largest = 0; /* the merged run costs as much as its largest part */
+        for (; end < stage->input_count; end++) {
+            size_t next = merge_cost(master, end);
+            if (end - first >= 2 && (cost + next > allowance || cost - largest >= goal))
+                break;
+            cost += next;
+            largest = qn_max(largest, next);
+        }
+        QN_TRY(add_task(master, task_over(master, first, end), false, err));
+        excess -= qn_min(excess, cost - largest);
+    }
+    return QUERN_OK;
+}
+
+static size_t count_ranges(const qn_master *master, uint64_t bytes)
+{
+    const qn_stage *stage = last_stage(master);
+    const qn_link *link = qn_link_of(master, stage);
+    size_t slots = master->shares.limits.slots, block_bytes = master->shares.limits.block_bytes;
+    if (link->partitions)
+        return link->partitions;
+    if (link->whole_pieces && !link->job.then)
+        return qn_clamp(
+            qn_max(qn_divide_up(bytes, PART_BYTES), qn_min(slots, bytes / LEAST_PART_BYTES)), 1,
+            MAX_RANGES);
+    /* Each range reads an index and wastes about a block of every run. */
+    size_t worthwhile = bytes / (8 * block_bytes * qn_max(stage->input_count, 1));
+    size_t wanted = qn_max(bytes / PIECE_BYTES, 8 * slots);
+    return qn_clamp(qn_max(qn_min(wanted, worthwhile), qn_min(slots, bytes / block_bytes / 2)), 1,
+                    MAX_RANGES);
+}
+
+static quern_status add_ranges(qn_master *master, qn_planned_task whole, const quern_bytes *bounds,
+                               size_t count, quern_error *err)
+{
+    const qn_link *link = qn_link_of(master, last_stage(master));
+    quern_bytes lower = {"", 0};
+    for (size_t i = 0; i < count; i++) {
+        qn_planned_task task = whole;
+        task.cost /= count;
+        task.bounded = i + 1 < count;
+        if (task.bounded && !link->partitions && quern_equal(lower, bounds[i]))
+            continue;
+        qn_wire_raw(&task.lower, lower);
+        if (task.bounded)
+            qn_wire_raw(&task.upper, lower = bounds[i]);
+        QN_TRY(add_task(master, task, false, err));
+    }
+    return QUERN_OK;
+}
+
+static quern_status plan_reduces(qn_master *master, quern_error *err)
+{
+    const qn_stage *stage = last_stage(master);
+    qn_planned_task whole = task_over(master, 0, stage->input_count);
+    size_t count = count_ranges(master, whole.cost);
+    quern_bytes *bounds = calloc(count, sizeof *bounds + QN_PARTITION_BYTES);
+    if (!bounds)
+        return qn_error_oom(err);
+    quern_status st = QUERN_OK;
+    if (qn_link_of(master, stage)->hashes_keys) {
+        char *prefix = (char *)(bounds + count);
+        for (size_t i = 0; i + 1 < count; i++, prefix += QN_PARTITION_BYTES) {
+            qn_partition_prefix(prefix, i + 1);
+            bounds[i] = qn_bytes(prefix, QN_PARTITION_BYTES);
+        }
+    } else if (count > 1) {
+        st = qn_sample_bounds(&master->sample, count, bounds, err);
+    }
+    if (st == QUERN_OK)
+        st = add_ranges(master, whole, bounds, count, err);
+    free(bounds);
+    return st;
+}
+
+quern_status qn_plan_next_stage(qn_master *master, quern_error *err)
+{
+    if (qn_stage_makes_pieces(master, last_stage(master)))
+        return plan_next_link(master, err);
+    QN_TRY(qn_add_stage(master, last_stage(master)->link, QUERN_REDUCE, err));
+    QN_TRY(gather_runs(master, err));
+    size_t count = last_stage(master)->input_count, cost = 0, allowance = merge_allowance(master);
+    for (size_t i = 0; i < count; i++)
+        cost += merge_cost(master, i);
+    if (cost > allowance && count > 2)
+        return plan_merges(master, cost - allowance, allowance, err);
+    return plan_reduces(master, err);
+}
+
+void qn_forget_stages(qn_master *master, size_t first_stage)
+{
+    for (; master->stage_count > first_stage; master->stage_count--) {
+        while (master->task_count > last_stage(master)->first_task)
+            release_task(&master->tasks[--master->task_count]);
+        free(last_stage(master)->inputs);
+    }
+}
