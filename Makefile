@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 60
 BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
-.PHONY: all demo test test-asan test-tsan asan fuzz lint bench limits clean
+.PHONY: all demo test test-asan test-tsan test-cluster asan fuzz lint bench limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -44,6 +44,9 @@ test-tsan: packages-build+test
 	$(call configure,build/tsan,$(tsan_options))
 	$(call compile,build/tsan)
 	$(call check,build/tsan)
+
+test-cluster: packages-build+test+cluster all
+	tests/cluster/run
 
 fuzz: asan
 	scripts/fuzz build/asan $(FUZZ_SECONDS)
