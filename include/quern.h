@@ -143,7 +143,7 @@ typedef struct quern_fold {
 
     /* Makes the zeroed `state` stand for one emitted value. If it returns false, the value does
      * not fit a state, and reaches reduce as it is. When NULL, the bytes that map emits are the
-     * state, and must be `state_size` long. */
+     * state, and must be `state_size` long; only a QUERN_JSON value then goes past the fold. */
     bool (*start)(quern_task *task, void *state, const quern_value *value);
 
     /* Adds the later state `next` to `state`. Returns false, with `state` unchanged, if it is
@@ -529,6 +529,7 @@ typedef struct quern_options {
     quern_bytes record_separator;
     size_t max_record_bytes;
     const char *encoding;
+    bool thousands, decimal_comma;
     const char *const *where;
     const char *to; /* "pairs" writes a binary pair file */
 

@@ -19,6 +19,16 @@ typedef enum qn_number_style {
     QN_DECIMAL_COMMA, /* 1.234,5 */
 } qn_number_style;
 
+/* How a field is written. A number of JSON or of a database is plain, whatever the options say. */
+static inline qn_number_style qn_style_of(const quern_options *options, const quern_value *field)
+{
+    if (field->type == QUERN_DECIMAL)
+        return QN_DECIMAL_POINT;
+    return options->decimal_comma ? QN_DECIMAL_COMMA
+           : options->thousands   ? QN_THOUSANDS
+                                  : QN_DECIMAL_POINT;
+}
+
 typedef enum qn_verdict { QN_NUMBER, QN_NOT_A_NUMBER, QN_TOO_WIDE } qn_verdict;
 
 /* Takes the whole text, such as "12", " +5. ", "-.5" or "1.5e-3". */

@@ -112,14 +112,14 @@ static quern_status set_escaped(qn_invocation *invocation, const qn_option *opti
     return QUERN_OK;
 }
 
-static quern_status set_param(qn_invocation *invocation, const char *name, const char *text,
-                              quern_error *err)
+static quern_status add_setting(qn_invocation *invocation, const char *const **list,
+                                const char *name, const char *text, quern_error *err)
 {
     char *param;
     if (asprintf(&param, "%s=%s", name, text ? text : "") < 0)
         return qn_error_oom(err);
     QN_TRY(qn_invocation_own(invocation, param, err));
-    return qn_add_to_list(invocation, &invocation->options.params, param, err);
+    return qn_add_to_list(invocation, list, param, err);
 }
 
 quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, const char *text,
@@ -141,7 +141,10 @@ quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, c
         return parse_size(text, at) ? QUERN_OK
                                     : refuse(option, text, "a size such as 64M or 2G", err);
     case QN_OPTION_PARAM:
-        return set_param(invocation, option->name, text, err);
+        return add_setting(invocation, &invocation->options.params, option->name, text, err);
+    case QN_OPTION_FILE:
+        QN_TRY(add_setting(invocation, &invocation->options.params, option->name, text, err));
+        return add_setting(invocation, &invocation->options.side_files, option->name, text, err);
     default:
         return set_number(option, text, at, err);
     }

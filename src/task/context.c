@@ -99,6 +99,15 @@ void quern_fail(quern_task *task, const char *format, ...)
     va_end(arguments);
 }
 
+bool qn_task_check(quern_task *task, quern_status status, const quern_error *err)
+{
+    if (status == QUERN_FAILED && !task->attempt->is_preparing)
+        quern_fail(task, "%s", err->message); /* which adds the record's place */
+    else if (status != QUERN_OK)
+        qn_attempt_fail(task->attempt, status, "%s", err->message);
+    return status == QUERN_OK;
+}
+
 void quern_retry(quern_task *task, const char *format, ...)
 {
     va_list arguments;

@@ -38,6 +38,8 @@ static const member members[] = {
     MEMBER(record_separator, BYTES, true),
     MEMBER(max_record_bytes, PLAIN, true),
     MEMBER(encoding, TEXT, true),
+    MEMBER(thousands, PLAIN, true),
+    MEMBER(decimal_comma, PLAIN, true),
     MEMBER(where, LIST, true),
     MEMBER(to, TEXT, true),
     MEMBER(table, TEXT, true),

@@ -148,6 +148,8 @@ static QN_NOINLINE bool start_state(qn_spill *spill, quern_task *task, quern_byt
     } else if (value->type == fold->state_type && fold->state_size == sizeof *state &&
                (value->type == QUERN_INT || value->type == QUERN_DOUBLE)) {
         *state = value->integer;
+    } else if (value->type == QUERN_JSON) {
+        return false;
     } else {
         quern_fail(task, "a fold with no `start` takes values of %zu bytes", fold->state_size);
         return true;

@@ -72,5 +72,7 @@ void qn_task_begin(quern_task *task, void (*setup)(quern_task *));
 /* Calls `teardown` if the task began, and releases it. */
 void qn_task_end(quern_task *task, void (*teardown)(quern_task *));
 void qn_task_release(quern_task *task);
+/* Fails the task with `err`, unless `status` is QUERN_OK. Returns whether it is. */
+bool qn_task_check(quern_task *task, quern_status status, const quern_error *err);
 
 #endif
