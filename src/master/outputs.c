@@ -1,5 +1,7 @@
 #include "master/outputs.h"
 
+#include "master/remotes.h"
+
 #include <stdlib.h>
 
 #define COPY_BYTES (512 * QN_KIB)
@@ -10,12 +12,39 @@ static qn_codec codec_of(const char *path)
     return path ? qn_codec_of_name(path, &stem) : QN_PLAIN;
 }
 
+static size_t remote_bytes(const char *path)
+{
+    const qn_remote *remote = qn_remote_of(path);
+    return remote ? remote->target_bytes : 0;
+}
+
+static size_t file_bytes(const char *path)
+{
+    return qn_compressor_cost(codec_of(path)) + remote_bytes(path);
+}
+
 size_t qn_outputs_memory_bytes(const quern_options *options)
 {
-    size_t bytes = qn_compressor_cost(codec_of(options->output));
+    size_t bytes = file_bytes(options->output) + remote_bytes(options->output_folder);
+    quern_bytes name;
     for (size_t i = 0; i < qn_list_length(options->side_outputs); i++)
-        bytes += qn_compressor_cost(codec_of(options->side_outputs[i]));
+        bytes += file_bytes(qn_split_setting(options->side_outputs[i], &name));
     return bytes;
+}
+
+static quern_status open_file(qn_target **target, const char *path, qn_target_config config,
+                              quern_error *err)
+{
+    const qn_remote *remote = qn_remote_of(path);
+    config.codec = codec_of(path);
+    return (remote ? remote->open_file : qn_file_target_open)(target, path, &config, err);
+}
+
+static quern_status open_folder(qn_target **target, const char *path, qn_target_config config,
+                                quern_error *err)
+{
+    const qn_remote *remote = qn_remote_of(path);
+    return (remote ? remote->open_folder : qn_folder_target_open)(target, path, &config, err);
 }
 
 static const qn_link *last_link(const qn_runtime *runtime)
@@ -29,13 +58,12 @@ static quern_status open_main(qn_target **target, const qn_runtime *runtime,
     const quern_options *options = &runtime->options;
     const qn_link *link = last_link(runtime);
     const quern_sink *sink = options->sink ? options->sink : link->job.sink;
-    qn_target_config config = {link->codec, options->replace, .stop = stop};
+    qn_target_config config = {link->codec, options->replace, .stop = stop, .options = options};
     if (options->output_folder)
-        return qn_folder_target_open(target, options->output_folder, &config, err);
+        return open_folder(target, options->output_folder, config, err);
     if (sink && !options->output)
         return qn_sink_target_open(target, sink, err);
-    config.codec = codec_of(options->output);
-    return qn_file_target_open(target, options->output, &config, err);
+    return open_file(target, options->output, config, err);
 }
 
 quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
@@ -48,8 +76,8 @@ quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
     QN_TRY(open_main(&outputs->targets[0], runtime, stop, err));
     for (outputs->count = 1; outputs->count <= runtime->side_output_count; outputs->count++) {
         const char *path = runtime->side_outputs[outputs->count - 1].path;
-        qn_target_config config = {codec_of(path), .stop = stop};
-        QN_TRY(qn_file_target_open(&outputs->targets[outputs->count], path, &config, err));
+        qn_target_config config = {.stop = stop, .options = &runtime->options};
+        QN_TRY(open_file(&outputs->targets[outputs->count], path, config, err));
     }
     return QUERN_OK;
 }

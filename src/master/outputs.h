@@ -17,7 +17,7 @@ typedef struct qn_outputs {
     qn_region scratch;
 } qn_outputs;
 
-/* What their compressors take. */
+/* What their compressors and buffers take. */
 size_t qn_outputs_memory_bytes(const quern_options *options);
 
 quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,

@@ -42,6 +42,8 @@ static quern_status take_fingerprint(const qn_master *master, qn_digest *digest,
         const qn_input *input = &master->listing.inputs[i];
         *digest = qn_digest_add(*digest, quern_text(input->path));
         *digest = qn_digest_add(*digest, qn_bytes(&input->stamp, sizeof input->stamp));
+        if (input->version)
+            *digest = qn_digest_add(*digest, quern_text(input->version));
     }
     return QUERN_OK;
 }

@@ -1,6 +1,7 @@
 #include "base/thread.h"
 #include "master/machine.h"
 #include "master/master.h"
+#include "master/remotes.h"
 #include "task/settings.h"
 
 #include <stdlib.h>
@@ -66,8 +67,9 @@ static quern_status list_inputs(qn_master *master, const quern_job *job, quern_e
     quern_bytes name;
     for (size_t i = 0; i < qn_min(qn_list_length(options->side_outputs), QN_MAX_SIDE_OUTPUTS); i++)
         next += (*next = qn_split_setting(options->side_outputs[i], &name)) != NULL;
-    return qn_list_inputs(&master->listing, has_inputs ? options->inputs : standard_input, excluded,
-                          options->memory_bytes / 4 + FREE_LISTING_BYTES / 2, err);
+    qn_search search = {has_inputs ? options->inputs : standard_input, excluded,
+                        options->memory_bytes / 4 + FREE_LISTING_BYTES / 2, qn_remote_of, options};
+    return qn_list_inputs(&master->listing, &search, err);
 }
 
 static bool needs_decoding(const qn_input *input, const char *encoding)

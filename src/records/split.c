@@ -7,6 +7,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     const qn_input *input = &extent->input;
     qn_wire_number(out, extent->kind);
     qn_wire_text(out, input->path);
+    qn_wire_text(out, input->version);
     qn_wire_number(out, input->index);
     qn_wire_number(out, input->stamp.size);
     qn_wire_number(out, input->stamp.inode);
@@ -32,6 +33,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     qn_input *input = &extent.input;
     input->path = qn_unwire_text(in);
     input->path = input->path ? input->path : "";
+    input->version = qn_unwire_text(in);
     input->index = (uint32_t)qn_unwire_number(in);
     input->stamp.size = qn_unwire_number(in);
     input->stamp.inode = qn_unwire_number(in);

@@ -17,6 +17,9 @@ typedef struct qn_input {
     uint32_t index;      /* of the argument that it was found under */
     /* It can be read only once, or its size says nothing: a pipe, a device, a file of /proc. */
     bool is_stream;
+    /* What tells a remote input from the one that later replaces it; NULL for a local one. Of its
+     * stamp, only the size is set. */
+    const char *version;
 } qn_input;
 
 /* Start from {0}. */
@@ -31,13 +34,24 @@ typedef struct qn_listing {
     struct qn_name_block *names;
 } qn_listing;
 
-/* Lists `arguments` in order, folders recursively and by name as bytes. The walk leaves out hidden
- * names, special files, symbolic links that loop, and the file that is standard output, and the
- * `excluded` paths (the job's outputs and work folder, which need not exist); an argument is taken
- * whatever it is. Fails on what is missing or unreadable, and with QUERN_NO_MEMORY past
- * `limit_bytes`. Few descriptors are open at a time. */
-quern_status qn_list_inputs(qn_listing *listing, const char *const *arguments,
-                            const char *const *excluded, size_t limit_bytes, quern_error *err);
+typedef struct qn_remote qn_remote;
+
+typedef struct qn_search {
+    const char *const *arguments;
+    const char *const *excluded; /* the job's outputs and work folder, which need not exist */
+    size_t limit_bytes;
+    const qn_remote *(*remote_of)(const char *argument); /* may be NULL, if all are local */
+    const quern_options *options;                        /* for the remotes */
+} qn_search;
+
+/* Lists the arguments in order, folders recursively and by name as bytes. The walk leaves out
+ * hidden names, special files, symbolic links that loop, and the file that is standard output, and
+ * the excluded paths; an argument is taken whatever it is. Fails on what is missing or unreadable,
+ * and with QUERN_NO_MEMORY past `limit_bytes`. Few descriptors are open at a time. */
+quern_status qn_list_inputs(qn_listing *listing, const qn_search *search, quern_error *err);
+/* Copies the input's path and version, each of which is shorter than PATH_MAX. */
+quern_status qn_listing_add(qn_listing *listing, qn_input input, size_t limit_bytes,
+                            quern_error *err);
 void qn_listing_release(qn_listing *listing);
 
 /* Names the path in its message. */

@@ -4,6 +4,7 @@
 
 #include "base/wire.h"
 #include "store/own_folder.h"
+#include "store/remote.h"
 #include "store/stamp.h"
 
 #include <errno.h>
@@ -57,19 +58,19 @@ static bool is_barred(const barred *list, const struct statx *status)
     return list != NULL;
 }
 
-static quern_status check_limit(const walk *w, quern_error *err)
+static quern_status check_limit(const qn_listing *listing, size_t limit_bytes, quern_error *err)
 {
-    if (w->listing->memory_bytes + w->pending_bytes <= w->limit_bytes)
+    if (listing->memory_bytes < limit_bytes)
         return QUERN_OK;
     return qn_error(err, QUERN_NO_MEMORY,
                     "the list of input files does not fit the budget; raise --memory");
 }
 
-static quern_status add_input(walk *w, qn_input input, quern_error *err)
+/* Points `*name` at a copy that the listing owns. */
+static quern_status keep_name(qn_listing *listing, const char **name, quern_error *err)
 {
-    qn_listing *listing = w->listing;
-    size_t path_bytes = strlen(w->path) + 1, capacity = listing->capacity;
-    if (!listing->names || path_bytes > NAME_BLOCK_BYTES - listing->names->used) {
+    size_t bytes = strlen(*name) + 1;
+    if (!listing->names || bytes > NAME_BLOCK_BYTES - listing->names->used) {
         qn_name_block *block = malloc(sizeof *block);
         if (!block)
             return qn_error_oom(err);
@@ -78,15 +79,36 @@ static quern_status add_input(walk *w, qn_input input, quern_error *err)
         listing->names = block;
         listing->memory_bytes += sizeof *block;
     }
+    *name = memcpy(listing->names->text + listing->names->used, *name, bytes);
+    listing->names->used += bytes;
+    return QUERN_OK;
+}
+
+quern_status qn_listing_add(qn_listing *listing, qn_input input, size_t limit_bytes,
+                            quern_error *err)
+{
+    size_t capacity = listing->capacity;
+    QN_TRY(keep_name(listing, &input.path, err));
+    if (input.version)
+        QN_TRY(keep_name(listing, &input.version, err));
     QN_TRY(qn_array_reserve(&listing->inputs, &listing->capacity, listing->count + 1, sizeof input,
                             err));
     listing->memory_bytes += (listing->capacity - capacity) * sizeof input;
-    input.path = memcpy(listing->names->text + listing->names->used, w->path, path_bytes);
-    listing->names->used += path_bytes;
-    input.index = w->index;
     listing->inputs[listing->count++] = input;
     listing->total_bytes += input.stamp.size;
-    return check_limit(w, err);
+    return check_limit(listing, limit_bytes, err);
+}
+
+static size_t limit_of(const walk *w)
+{
+    return w->limit_bytes - qn_min(w->limit_bytes, w->pending_bytes);
+}
+
+static quern_status add_input(walk *w, qn_input input, quern_error *err)
+{
+    input.path = w->path;
+    input.index = w->index;
+    return qn_listing_add(w->listing, input, limit_of(w), err);
 }
 
 /* The files of /proc and /sys are made as they are read, on a file system with no blocks. */
@@ -158,7 +180,7 @@ static quern_status note_name(void *context, int fd, const char *name, quern_err
     f->pending_bytes += bytes + sizeof name;
     f->walk->pending_bytes += bytes + sizeof name;
     QN_TRY(qn_wire_check(&f->names, err));
-    return check_limit(f->walk, err);
+    return check_limit(f->walk->listing, limit_of(f->walk), err);
 }
 
 static quern_status add_entries(walk *w, const folder *f, const barred *bars, quern_error *err)
@@ -246,17 +268,21 @@ static const barred *bar_outputs(const char *const *paths, barred *room)
     return bars;
 }
 
-quern_status qn_list_inputs(qn_listing *listing, const char *const *arguments,
-                            const char *const *excluded, size_t limit_bytes, quern_error *err)
+quern_status qn_list_inputs(qn_listing *listing, const qn_search *search, quern_error *err)
 {
-    barred *room = calloc(2 * qn_list_length(excluded) + 1, sizeof *room);
+    barred *room = calloc(2 * qn_list_length(search->excluded) + 1, sizeof *room);
     if (!room)
         return qn_error_oom(err);
-    const barred *bars = bar_outputs(excluded, room);
-    walk w = {.listing = listing, .limit_bytes = limit_bytes, .user = geteuid()};
+    const barred *bars = bar_outputs(search->excluded, room);
+    walk w = {.listing = listing, .limit_bytes = search->limit_bytes, .user = geteuid()};
     quern_status st = QUERN_OK;
-    for (; arguments && arguments[w.index] && st == QUERN_OK; w.index++)
-        st = add_argument(&w, arguments[w.index], bars, err);
+    for (size_t count = qn_list_length(search->arguments); w.index < count && st == QUERN_OK;
+         w.index++) {
+        const char *argument = search->arguments[w.index];
+        const qn_remote *remote = search->remote_of ? search->remote_of(argument) : NULL;
+        st = remote ? remote->list(listing, search, w.index, err)
+                    : add_argument(&w, argument, bars, err);
+    }
     free(room);
     return st;
 }

@@ -38,7 +38,11 @@ typedef struct qn_target_config {
     bool replace;
     qn_budget *budget;       /* for the compressor */
     const atomic_bool *stop; /* a write that waits on a pipe ends with QUERN_CANCELLED once set */
+    const quern_options *options; /* for a remote target */
 } qn_target_config;
+
+typedef quern_status qn_target_opener(qn_target **target, const char *path,
+                                      const qn_target_config *config, quern_error *err);
 
 /* One file of all the pieces, compressed as one stream; NULL or "-" is standard output. A file is
  * written beside its target, synced and renamed, keeping the mode, and a symbolic link's target is

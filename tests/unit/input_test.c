@@ -18,7 +18,8 @@ static qn_listing listing;
 static quern_status list(const char *const *arguments, const char *const *excluded)
 {
     qn_listing_release(&listing);
-    return qn_list_inputs(&listing, arguments, excluded, QN_MIB, &err);
+    return qn_list_inputs(&listing, &(qn_search){arguments, excluded, QN_MIB, .remote_of = NULL},
+                          &err);
 }
 
 static void assert_listed(const char *wanted)
@@ -117,7 +118,9 @@ static void a_deep_wide_tree_takes_few_descriptors_and_little_memory(void **stat
     assert_true(listing.memory_bytes < 110 * listing.count);
 
     qn_listing_release(&listing);
-    assert_status(qn_list_inputs(&listing, LIST("d"), NULL, 100000, &err), QUERN_NO_MEMORY);
+    assert_status(
+        qn_list_inputs(&listing, &(qn_search){LIST("d"), NULL, 100000, .remote_of = NULL}, &err),
+        QUERN_NO_MEMORY);
     assert_contains(err.message, "--memory");
 }
 
