@@ -55,6 +55,8 @@ target_link_libraries(quern PRIVATE quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
 target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
+set_source_files_properties(src/cli/job_compiler.c PROPERTIES
+  COMPILE_DEFINITIONS QN_PUBLIC_HEADER="${PROJECT_SOURCE_DIR}/include/quern.h")
 
 if(QUERN_TESTS)
   enable_testing()

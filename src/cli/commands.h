@@ -7,6 +7,7 @@
 extern const qn_command qn_wordcount_command;
 extern const qn_command qn_sort_command;
 extern const qn_command qn_uniq_command;
+extern const qn_command qn_run_command;
 extern const qn_command qn_index_command;
 
 /* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
