@@ -227,17 +227,22 @@ size_t qn_decimal_text_bytes(const quern_number *number)
     return QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)abs(number->scale);
 }
 
-quern_value qn_decimal_value(const quern_number *number, char *room)
+/* Most results have digits on both sides of the point, and only need it put in. */
+static char *format_fraction(char *room, const quern_number *number)
 {
-    quern_number shortest = *number;
-    for (; !shortest.wide.size && shortest.scale > 0 && shortest.digits % 10 == 0; shortest.scale--)
-        shortest.digits /= 10;
-    if (!shortest.wide.size && shortest.scale == 0)
-        return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
+    char *end = qn_format_int(room, number->digits), *point = end - number->scale;
+    if (end - room - (number->digits < 0) <= number->scale)
+        return NULL;
+    for (char *digit = end; digit > point; digit--)
+        digit[0] = digit[-1];
+    *point = '.';
+    return end + 1;
+}
 
+static char *format_any(char *out, const quern_number *number)
+{
     qn_digits digits;
-    qn_digits_open(&digits, &shortest);
-    char *out = room;
+    qn_digits_open(&digits, number);
     if (digits.sign < 0)
         *out++ = '-';
     /* Place 1 is the units, and place 0 the tenths. */
@@ -246,5 +251,19 @@ quern_value qn_decimal_value(const quern_number *number, char *room)
             *out++ = '.';
         *out++ = (char)('0' + (place > digits.exponent ? 0 : qn_digits_take(&digits)));
     }
-    return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(out - room))};
+    return out;
+}
+
+quern_value qn_decimal_value(const quern_number *number, char *room)
+{
+    quern_number shortest = *number;
+    for (; !shortest.wide.size && shortest.scale > 0 && shortest.digits % 10 == 0; shortest.scale--)
+        shortest.digits /= 10;
+    if (!shortest.wide.size && shortest.scale == 0)
+        return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
+
+    char *end = shortest.wide.size ? NULL : format_fraction(room, &shortest);
+    if (!end)
+        end = format_any(room, &shortest);
+    return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(end - room))};
 }

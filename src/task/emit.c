@@ -36,10 +36,29 @@ void quern_emit_value(quern_task *task, quern_bytes key, const quern_value *valu
     emit(task, key, (quern_bytes){0}, value);
 }
 
-void quern_emit(quern_task *task, quern_bytes key, quern_bytes value)
+static QN_NOINLINE void emit_bytes(quern_task *task, quern_bytes key, quern_bytes value)
 {
     quern_value typed = value_of(value);
     emit(task, key, (quern_bytes){0}, &typed);
+}
+
+/* Whether a state can go into the fold table by the way that has no call on it. */
+QN_INLINE bool goes_straight_in(const qn_buffer *buffer, quern_bytes key, size_t state_size)
+{
+    return QN_LIKELY(key.size - 1 < 16 && qn_can_read16(key.data) &&
+                     qn_buffer_fits(buffer, qn_state_row_bytes(16, state_size)));
+}
+
+void quern_emit(quern_task *task, quern_bytes key, quern_bytes value)
+{
+    qn_buffer *states = task->states;
+    if (!states || value.size != states->state_size || !goes_straight_in(states, key, value.size)) {
+        emit_bytes(task, key, value);
+        return;
+    }
+    char *to = (char *)qn_buffer_add_state(states, key, value.size);
+    for (size_t i = 0; i < value.size; i += 8)
+        qn_store64(to + i, qn_load64(value.data + i));
 }
 
 void quern_emit_double(quern_task *task, quern_bytes key, double value)
@@ -74,8 +93,7 @@ static QN_NOINLINE void emit_any_int(quern_task *task, quern_bytes key, int64_t 
 /* Counting is the commonest job, so a short key's way into the fold table has no call on it. */
 QN_INLINE void emit_int(quern_task *task, qn_buffer *sums, quern_bytes key, int64_t value)
 {
-    if (QN_LIKELY(sums && key.size - 1 < 16 && qn_can_read16(key.data) &&
-                  qn_buffer_fits(sums, qn_state_row_bytes(16, sizeof value))))
+    if (QN_LIKELY(sums && goes_straight_in(sums, key, sizeof value)))
         *qn_buffer_add_state(sums, key, sizeof value) = value;
     else
         emit_any_int(task, key, value);

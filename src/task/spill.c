@@ -16,6 +16,8 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
     qn_buffer_init(&spill->buffer, spill->fold, task, limit_bytes, &attempt->budget);
     task->spill = spill;
     task->sums = spill->fold == &quern_sum && !spill->hashes_keys ? &spill->buffer : NULL;
+    task->states =
+        spill->fold && !spill->fold->start && !spill->hashes_keys ? &spill->buffer : NULL;
 }
 
 void qn_spill_release(qn_spill *spill)

@@ -57,7 +57,8 @@ void qn_run_reduce(qn_attempt *attempt);
 /* One use of the job's code: an attempt's map or reduce, one pass of its combiner, or `prepare`.
  * Its pairs go to a `spill`, or to `rows` as results, or nowhere. */
 struct quern_task {
-    qn_buffer *sums; /* the spill's buffer, when an integer can go straight in as a state */
+    qn_buffer *sums;   /* the spill's buffer, when an integer can go straight in as a state */
+    qn_buffer *states; /* the same, when emitted bytes can */
     struct qn_spill *spill;
     qn_rows *rows;
     uint64_t row_count;
