@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define ONE_TOO_MANY " (one more than --skip-bad-records allows)"
+
 void qn_describe_task(const qn_master *master, uint32_t task, qn_wire *text)
 {
     static const char *const phases[] = {"map", "merge", "reduce"};
@@ -51,8 +53,7 @@ quern_status qn_count_skipped(qn_master *master, uint32_t task, const qn_outcome
         qn_place place = qn_place_load(&rejects);
         const char *cause = qn_unwire_text(&rejects);
         bool is_too_many = ++master->skipped_records > master->options.skip_bad_records;
-        qn_error_format(err, "%s%s", cause ? cause : "bad record",
-                        is_too_many ? " (one more than --skip-bad-records allows)" : "");
+        qn_error_format(err, "%s%s", cause ? cause : "bad record", is_too_many ? ONE_TOO_MANY : "");
         name_place(master, task, place, err);
         if (is_too_many)
             return QUERN_FAILED;
@@ -62,51 +63,86 @@ quern_status qn_count_skipped(qn_master *master, uint32_t task, const qn_outcome
     return QUERN_OK;
 }
 
-/* One crash may be chance. A task that has shown one bad record is believed at once about the next.
- */
+/* A block of lines holds too many innocent ones. */
+static bool can_skip_in(const qn_master *master, uint32_t task)
+{
+    return qn_link_of(master, qn_stage_of(master, task))->job.records != QUERN_LINE_BLOCKS;
+}
+
+/* One crash may be chance, so a record is guilty only when it has had two in a row. */
 bool qn_suspect_record(qn_master *master, uint32_t task, qn_place place)
 {
     qn_planned_task *planned = &master->tasks[task];
-    bool again = planned->has_suspect && planned->suspect.extent == place.extent &&
-                 planned->suspect.offset == place.offset;
+    planned->is_guilty = planned->has_suspect && planned->suspect.extent == place.extent &&
+                         planned->suspect.offset == place.offset;
     planned->has_suspect = true;
     planned->suspect = place;
-    if ((!again && !planned->skip_count) ||
-        planned->skip_count >= master->options.skip_bad_records ||
-        qn_link_of(master, qn_stage_of(master, task))->job.records == QUERN_LINE_BLOCKS)
+    if (!planned->is_guilty || planned->skip_count >= master->options.skip_bad_records ||
+        !can_skip_in(master, task))
         return false;
     qn_place_save(&place, &planned->skips);
     planned->skip_count++;
+    planned->is_guilty = false;
     return true;
 }
 
-static quern_status explain_failure(const qn_master *master, const qn_action *action,
-                                    const qn_outcome *outcome, quern_error *err)
+static const char *advice_on_skipping(const qn_master *master, uint32_t task)
 {
-    const qn_attempt_record *attempt = &master->attempts[action->attempt];
+    if (!master->tasks[task].is_guilty || !can_skip_in(master, task))
+        return "";
+    return master->options.skip_bad_records ? ONE_TOO_MANY
+                                            : " (--skip-bad-records can skip the record)";
+}
+
+static void explain_crash(const qn_master *master, const qn_action *action,
+                          const qn_outcome *outcome, const char *name, quern_error *err)
+{
+    unsigned attempts = master->options.attempts;
+    int first_line_bytes = (int)strcspn(outcome->message, ";\n");
+    qn_error_format(err, "%.*s%s%s", first_line_bytes, outcome->message,
+                    outcome->has_place ? advice_on_skipping(master, action->task) : "",
+                    outcome->message + first_line_bytes);
+    if (outcome->has_place)
+        name_place(master, action->task, outcome->place, err);
+    if (attempts == 1)
+        qn_error_prefix(err, "%s failed", name);
+    else
+        qn_error_prefix(err, "%s failed %u times", name, attempts);
+}
+
+static void explain_hang(const qn_master *master, const qn_action *action,
+                         const qn_outcome *outcome, const char *name, quern_error *err)
+{
+    qn_place place = master->attempts[action->attempt].place;
+    qn_error_format(err, "no progress in %u s (see --task-timeout)%s%s",
+                    master->options.task_timeout_seconds, outcome->message ? ", so " : "",
+                    outcome->message ? outcome->message : "");
+    if (place.offset != QN_NO_RECORD && action->task < master->task_count)
+        name_place(master, action->task, place, err);
+    qn_error_prefix(err, "%s hangs", name);
+}
+
+static void explain_loss(const qn_master *master, const char *name, quern_error *err)
+{
+    qn_error_format(err, "the output of %s %s", name,
+                    master->options.attempts == 1
+                        ? "is missing or damaged, and --attempts 1 forbids making it again"
+                        : "keeps being lost or damaged in the work folder");
+}
+
+static quern_status blame_task(const qn_master *master, const qn_action *action,
+                               const qn_outcome *outcome, quern_error *err)
+{
     qn_wire task = {0};
     if (action->task < master->task_count)
         qn_describe_task(master, action->task, &task);
-    const char *name = task.data ? task.data : "a task";
-    unsigned attempts = master->options.attempts;
-    if (action->reason == QN_REASON_TIMEOUT) {
-        qn_error_format(err, "no progress in %u s; --task-timeout sets that",
-                        master->options.task_timeout_seconds);
-        if (attempt->place.offset != QN_NO_RECORD && task.data)
-            name_place(master, action->task, attempt->place, err);
-        qn_error_prefix(err, "%s hangs", name);
-    } else if (action->reason == QN_REASON_LOST) {
-        qn_error_format(err, "the output of %s keeps being lost or damaged in the work folder",
-                        name);
-    } else {
-        qn_error_format(err, "%s", outcome->message);
-        if (outcome->has_place)
-            name_place(master, action->task, outcome->place, err);
-        if (attempts == 1)
-            qn_error_prefix(err, "%s failed", name);
-        else
-            qn_error_prefix(err, "%s failed %u times", name, attempts);
-    }
+    const char *name = task.data && !task.failed ? task.data : "a task";
+    if (action->reason == QN_REASON_TIMEOUT)
+        explain_hang(master, action, outcome, name, err);
+    else if (action->reason == QN_REASON_LOST)
+        explain_loss(master, name, err);
+    else
+        explain_crash(master, action, outcome, name, err);
     qn_wire_release(&task);
     return QUERN_SYSTEM;
 }
@@ -114,17 +150,17 @@ static quern_status explain_failure(const qn_master *master, const qn_action *ac
 quern_status qn_explain_giving_up(qn_master *master, const qn_action *action, quern_error *err)
 {
     qn_outcome outcome = qn_outcome_of(&master->attempts[action->attempt].result);
-    if (!outcome.message)
-        outcome.message = "it was stopped";
-    if (action->reason != QN_REASON_ERROR || outcome.status == QUERN_SYSTEM)
-        return explain_failure(master, action, &outcome, err);
-    /* Bad data speaks for itself, without the task. */
+    if (action->reason == QN_REASON_TIMEOUT || action->reason == QN_REASON_LOST ||
+        (outcome.status == QUERN_SYSTEM && outcome.blames_job))
+        return blame_task(master, action, &outcome, err);
+    /* Bad data, a full disk or an unreadable file speaks for itself, without the task. */
     if (!master->tasks[action->task].was_accepted)
         QN_TRY(qn_count_skipped(master, action->task, &outcome, err));
     bool was_skipping = master->options.skip_bad_records && outcome.is_rejection;
-    qn_error_format(err, "%s%s", outcome.message,
-                    was_skipping ? " (one more than --skip-bad-records allows)" : "");
+    qn_error_format(err, "%s%s", outcome.message, was_skipping ? ONE_TOO_MANY : "");
     if (outcome.has_place)
         name_place(master, action->task, outcome.place, err);
-    return outcome.status == QUERN_OK ? QUERN_SYSTEM : outcome.status;
+    /* These two would pass for the user's own wish. */
+    bool is_quiet = outcome.status == QUERN_CLOSED || outcome.status == QUERN_CANCELLED;
+    return is_quiet ? QUERN_SYSTEM : outcome.status;
 }

@@ -55,6 +55,21 @@ static qn_sched_event end_attempt(qn_master *master, uint32_t index)
     return judge(master, index, &outcome);
 }
 
+/* The last failure that a task may have is told as certain. The scheduler then holds it until the
+ * earlier tasks are done, so the error that the user sees is the first in the input. */
+static quern_status tell_of_end(qn_master *master, qn_sched_event event, quern_error *err)
+{
+    const qn_attempt_record *attempt = &master->attempts[event.attempt];
+    if (event.kind == QN_ON_FAILURE && !attempt->is_cancelled) {
+        unsigned *failure_count = &master->tasks[attempt->task].failure_count;
+        if (event.failure == QN_FAIL_MENDED)
+            *failure_count = 0;
+        else if (event.failure == QN_FAIL_CHANCE && ++*failure_count >= master->options.attempts)
+            event.failure = QN_FAIL_CERTAIN;
+    }
+    return qn_tell_scheduler(master, event, err);
+}
+
 /* An attempt that died is given the result that it could not send. */
 static quern_status make_result(qn_attempt_record *attempt, const qn_report *report,
                                 quern_error *err)
@@ -64,10 +79,13 @@ static quern_status make_result(qn_attempt_record *attempt, const qn_report *rep
     output = qn_skip(output, output.size - qn_min(output.size, SHOWN_OUTPUT_BYTES));
     while (output.size && output.data[output.size - 1] == '\n')
         output.size--;
-    qn_error_format(err, "%s%s%.*s", report->text, output.size ? "; the end of its stderr:\n" : "",
-                    (int)output.size, output.size ? output.data : "");
-    qn_outcome outcome = {QUERN_SYSTEM, err->message,
+    qn_error_format(err, "%s%s%.*s", attempt->timed_out ? "it was killed" : report->text,
+                    output.size ? "; the end of its stderr:\n" : "", (int)output.size,
+                    output.size ? output.data : "");
+    qn_outcome outcome = {QUERN_SYSTEM,
+                          err->message,
                           .has_place = report->own_fault && report->record_offset != QN_NO_RECORD,
+                          .blames_job = true,
                           .place = {report->extent, 0, report->record_offset},
                           .lost_input = QN_NO_INPUT};
     qn_outcome_save(&outcome, &attempt->result);
@@ -84,7 +102,7 @@ static quern_status on_returned(qn_master *master, const qn_report *report, quer
         QN_TRY(make_result(
             attempt, &(qn_report){.text = "its result is malformed", .output = {"", 0}}, err));
     QN_TRY(qn_wire_check(&attempt->result, err));
-    return qn_tell_scheduler(master, end_attempt(master, report->attempt), err);
+    return tell_of_end(master, end_attempt(master, report->attempt), err);
 }
 
 static quern_status on_crashed(qn_master *master, const qn_report *report, quern_error *err)
@@ -96,7 +114,7 @@ static quern_status on_crashed(qn_master *master, const qn_report *report, quern
     if (outcome.has_place && !attempt->is_cancelled &&
         qn_suspect_record(master, attempt->task, outcome.place))
         event.failure = QN_FAIL_MENDED;
-    return qn_tell_scheduler(master, event, err);
+    return tell_of_end(master, event, err);
 }
 
 static quern_status on_worker_lost(qn_master *master, const qn_report *report, quern_error *err)
@@ -243,6 +261,20 @@ static quern_status accept(qn_master *master, const qn_action *action, quern_err
     return qn_accept(master, action->task, attempt, err);
 }
 
+static quern_status give_up(qn_master *master, const qn_action *action, quern_error *err)
+{
+    /* A hung process has been killed, and the report of that brings the end of its stderr. */
+    const qn_attempt_record *attempt = &master->attempts[action->attempt];
+    while (attempt->timed_out && attempt->is_running && master->status == QUERN_OK &&
+           master->pool->ops->wait(master->pool, -1, TICK_MS, handle_report, master, err) ==
+               QUERN_OK)
+        continue;
+    /* A resume must not take the damaged result for a whole one. */
+    if (action->reason == QN_REASON_LOST)
+        QN_TRY(qn_discard(master, qn_outcome_of(&master->tasks[action->task].result).object, err));
+    return qn_explain_giving_up(master, action, err);
+}
+
 static quern_status carry_out(qn_master *master, const qn_action *action, quern_error *err)
 {
     switch (action->kind) {
@@ -261,7 +293,7 @@ static quern_status carry_out(qn_master *master, const qn_action *action, quern_
         master->pool->ops->retire(master->pool, action->worker);
         return QUERN_OK;
     default:
-        return qn_explain_giving_up(master, action, err);
+        return give_up(master, action, err);
     }
 }
 

@@ -9,7 +9,8 @@ static void write_split(const qn_master *master, uint32_t task, qn_wire *out)
     for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++) {
         qn_outcome made = qn_outcome_of(&master->tasks[inputs[i].task].result);
         qn_extent extent = {QN_WHOLE_OBJECT, .input = {.path = "the previous job's results"},
-                            .end = made.piece.size, .object = made.object};
+                            .end = made.piece.size, .object = made.object,
+                            .checksum = made.piece.checksum};
         qn_extent_save(&extent, out);
     }
 }

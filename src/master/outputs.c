@@ -2,8 +2,6 @@
 
 #include "master/remotes.h"
 
-#include <stdlib.h>
-
 #define COPY_BYTES (512 * QN_KIB)
 
 static qn_codec codec_of(const char *path)
@@ -70,15 +68,14 @@ quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
                              const atomic_bool *stop, quern_error *err)
 {
     outputs->runtime = runtime;
-    outputs->targets = calloc(1 + runtime->side_output_count, sizeof *outputs->targets);
-    if (!outputs->targets)
-        return qn_error_oom(err);
-    QN_TRY(open_main(&outputs->targets[0], runtime, stop, err));
-    for (outputs->count = 1; outputs->count <= runtime->side_output_count; outputs->count++) {
-        const char *path = runtime->side_outputs[outputs->count - 1].path;
-        qn_target_config config = {.stop = stop, .options = &runtime->options};
-        QN_TRY(open_file(&outputs->targets[outputs->count], path, config, err));
-    }
+    outputs->count = 1 + runtime->side_output_count;
+    qn_target **targets = outputs->targets;
+    if (!targets[0])
+        QN_TRY(open_main(&targets[0], runtime, stop, err));
+    qn_target_config config = {.stop = stop, .options = &runtime->options};
+    for (size_t i = 1; i < outputs->count; i++)
+        if (!targets[i])
+            QN_TRY(open_file(&targets[i], runtime->side_outputs[i - 1].path, config, err));
     return QUERN_OK;
 }
 
@@ -174,10 +171,22 @@ quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err)
     return QUERN_OK;
 }
 
+void qn_outputs_rewind(qn_outputs *outputs)
+{
+    outputs->has_begun = false;
+    for (size_t i = 0; i < outputs->count; i++) {
+        qn_target *target = outputs->targets[i];
+        if (target && !target->writes_through) {
+            target->ops->close(target);
+            outputs->targets[i] = NULL;
+        }
+    }
+}
+
 void qn_outputs_close(qn_outputs *outputs)
 {
     for (size_t i = 0; i < outputs->count; i++)
-        outputs->targets[i]->ops->close(outputs->targets[i]);
-    free(outputs->targets);
+        if (outputs->targets[i])
+            outputs->targets[i]->ops->close(outputs->targets[i]);
     qn_region_release(&outputs->scratch);
 }

@@ -10,7 +10,7 @@
 
 typedef struct qn_outputs {
     const qn_runtime *runtime;
-    qn_target **targets;
+    qn_target *targets[1 + QN_MAX_SIDE_OUTPUTS];
     size_t count;
     bool has_begun; /* the main output has its header */
     bool has_shown; /* some bytes cannot be taken back */
@@ -26,6 +26,9 @@ quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
 quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id object,
                                 uint64_t size, quern_error *err);
 quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err);
+/* While nothing has been shown: drops what has been published, and `open` comes next. A pipe or a
+ * sink stays open, since its reader would take a close for the end. */
+void qn_outputs_rewind(qn_outputs *outputs);
 void qn_outputs_close(qn_outputs *outputs);
 
 /* A target that reads pieces as pairs, and calls the user's sink. */

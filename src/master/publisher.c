@@ -9,6 +9,7 @@ struct qn_publisher {
     bool keeps_pieces;
     int bell;
     pthread_t thread;
+    bool has_thread;
     atomic_bool stop;
     qn_outputs outputs; /* these two are the thread's until it has a `status` or is joined */
     quern_error error;
@@ -85,8 +86,14 @@ static void *publish(void *argument)
     if (next == COMMIT)
         st = qn_outputs_commit(&self->outputs, &self->error);
     tell(self, st, next == COMMIT && st == QUERN_OK);
-    qn_outputs_close(&self->outputs);
     return NULL;
+}
+
+static quern_status start_thread(qn_publisher *self, quern_error *err)
+{
+    QN_TRY(qn_thread_start(&self->thread, publish, self, err));
+    self->has_thread = true;
+    return QUERN_OK;
 }
 
 quern_status qn_publisher_start(qn_publisher **publisher, const qn_runtime *runtime,
@@ -97,7 +104,7 @@ quern_status qn_publisher_start(qn_publisher **publisher, const qn_runtime *runt
         return qn_error_oom(err);
     *self = (qn_publisher){runtime, keeps_pieces, bell, .lock = PTHREAD_MUTEX_INITIALIZER,
                            .has_work = PTHREAD_COND_INITIALIZER};
-    quern_status st = qn_thread_start(&self->thread, publish, self, err);
+    quern_status st = start_thread(self, err);
     if (st == QUERN_OK)
         *publisher = self;
     else
@@ -142,19 +149,40 @@ quern_status qn_publisher_ask(qn_publisher *publisher, qn_publisher_news *news, 
     return st;
 }
 
-qn_published qn_publisher_stop(qn_publisher *publisher)
+static void stop_thread(qn_publisher *self)
+{
+    atomic_store(&self->stop, true);
+    qn_publisher_finish(self);
+    if (self->has_thread)
+        pthread_join(self->thread, NULL);
+    self->has_thread = false;
+}
+
+quern_status qn_publisher_rewind(qn_publisher *publisher, bool *has_shown, quern_error *err)
+{
+    stop_thread(publisher);
+    *has_shown = publisher->outputs.has_shown;
+    if (*has_shown)
+        return QUERN_OK;
+    qn_outputs_rewind(&publisher->outputs);
+    publisher->first = publisher->end = 0;
+    publisher->finishing = false;
+    publisher->news = (qn_publisher_news){0};
+    publisher->status = QUERN_OK;
+    atomic_store(&publisher->stop, false);
+    return start_thread(publisher, err);
+}
+
+bool qn_publisher_stop(qn_publisher *publisher)
 {
     if (!publisher)
-        return QN_NOTHING_SHOWN;
-    atomic_store(&publisher->stop, true);
-    qn_publisher_finish(publisher);
-    pthread_join(publisher->thread, NULL);
-    qn_published published = publisher->news.state == QN_COMMITTED ? QN_ALL_COMMITTED
-                             : publisher->outputs.has_shown        ? QN_PARTLY_SHOWN
-                                                                   : QN_NOTHING_SHOWN;
+        return false;
+    stop_thread(publisher);
+    qn_outputs_close(&publisher->outputs);
+    bool committed = publisher->news.state == QN_COMMITTED;
     pthread_cond_destroy(&publisher->has_work);
     pthread_mutex_destroy(&publisher->lock);
     free(publisher->queue);
     free(publisher);
-    return published;
+    return committed;
 }

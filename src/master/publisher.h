@@ -37,7 +37,10 @@ void qn_publisher_finish(qn_publisher *publisher);
 /* Returns the publisher's failure, if it has had one. A lost piece is told once. */
 quern_status qn_publisher_ask(qn_publisher *publisher, qn_publisher_news *news, quern_error *err);
 
-typedef enum qn_published { QN_NOTHING_SHOWN, QN_PARTLY_SHOWN, QN_ALL_COMMITTED } qn_published;
-qn_published qn_publisher_stop(qn_publisher *publisher);
+/* Takes back all that has been added, unless `*has_shown`: then some of it has left through a pipe
+ * or the like, and only `stop` may follow. */
+quern_status qn_publisher_rewind(qn_publisher *publisher, bool *has_shown, quern_error *err);
+/* Frees the publisher, which may be NULL. Returns whether it had committed. */
+bool qn_publisher_stop(qn_publisher *publisher);
 
 #endif

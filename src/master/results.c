@@ -56,6 +56,7 @@ static quern_status take_result(qn_planned_task *task, qn_wire *result, quern_er
         return qn_error_oom(err);
     qn_unwire saved = {outcome.runs, false};
     task->content = qn_digest_add((qn_digest){0}, qn_bytes(&outcome.piece, sizeof outcome.piece));
+    task->content = qn_digest_add(task->content, outcome.side_pieces);
     for (size_t i = 0; i < outcome.run_count; i++) {
         runs[i] = qn_run_load(&saved);
         task->content =
@@ -68,20 +69,29 @@ static quern_status take_result(qn_planned_task *task, qn_wire *result, quern_er
     return qn_wire_check(&task->result, err);
 }
 
+static quern_status refuse_to_mix(const qn_master *master, uint32_t task, quern_error *err)
+{
+    qn_wire name = {0};
+    qn_describe_task(master, task, &name);
+    qn_error_format(err,
+                    "the output of %s was lost and came out differently the second time, when "
+                    "results of the first had been written: the job is not deterministic",
+                    name.failed ? "a task" : name.data);
+    qn_wire_release(&name);
+    return QUERN_FAILED;
+}
+
 /* The task has been made again with another result, so nothing that came of the old one may stand.
  */
 static quern_status start_over_after(qn_master *master, uint32_t task, quern_error *err)
 {
     size_t next_stage = master->tasks[task].stage + 1;
     if (next_stage == master->stage_count)
-        return QUERN_OK;
-    qn_published published = qn_publisher_stop(master->publisher);
-    master->publisher = NULL;
-    if (published != QN_NOTHING_SHOWN)
-        return qn_error(
-            err, QUERN_FAILED,
-            "a lost task gave another result when it ran again, and results of the first "
-            "have been written: the job is not deterministic; write to a file with -o");
+        return master->next_output ? refuse_to_mix(master, task, err) : QUERN_OK;
+    bool has_shown;
+    QN_TRY(qn_publisher_rewind(master->publisher, &has_shown, err));
+    if (has_shown)
+        return refuse_to_mix(master, task, err);
     uint32_t first_dropped = master->stages[next_stage].first_task;
     for (size_t i = first_dropped; i < master->task_count; i++)
         if (master->tasks[i].was_accepted)
@@ -89,9 +99,7 @@ static quern_status start_over_after(qn_master *master, uint32_t task, quern_err
     qn_forget_stages(master, next_stage);
     master->next_output = master->next_task = 0;
     master->accepted_end = first_dropped;
-    QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_DROP, .task = first_dropped}, err));
-    return qn_publisher_start(&master->publisher, master->runtime, master->journal != NULL,
-                              master->bell, err);
+    return qn_tell_scheduler(master, (qn_sched_event){QN_ON_DROP, .task = first_dropped}, err);
 }
 
 quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *attempt,

@@ -168,7 +168,8 @@ static quern_status start_planner(qn_master *master, quern_error *err)
         /* A stream's length is unknown: small chunks get work going, and large ones fold better. */
         .first_chunk_bytes = given ? given : qn_split_bytes_for(link, 0, 1),
         .chunk_bytes = given ? given : (flows ? 4 : 64) * QN_MIB,
-        .eager = flows && !link->job.map_teardown,
+        /* Where a stream pauses is chance, and a resume must cut it in the same places. */
+        .eager = flows && !link->job.map_teardown && !master->journal,
         .digest_chunks = master->journal || !link->job.pure,
         .least_streamed_bytes = master->least_streamed_bytes,
     };
@@ -197,7 +198,7 @@ static quern_status run(qn_master *master, const quern_job *job, quern_error *er
 static quern_status clear_away(qn_master *master, quern_status status)
 {
     /* A commit that was under way when the job was cancelled has still happened. */
-    if (qn_publisher_stop(master->publisher) == QN_ALL_COMMITTED)
+    if (qn_publisher_stop(master->publisher))
         status = QUERN_OK;
     qn_intake_stop(master->intake);
     bool threads_stopped = !master->pool || master->pool->ops->close(master->pool);
@@ -205,6 +206,8 @@ static quern_status clear_away(qn_master *master, quern_status status)
         qn_journal_close(master->journal);
     bool resumable = status != QUERN_OK && status != QUERN_CLOSED;
     if (threads_stopped) {
+        master->cancelled_count = 0;
+        qn_delete_unwanted(master);
         qn_runtime_free(master->runtime);
         qn_workdir_close(master->workdir, resumable);
     } else {

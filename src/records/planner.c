@@ -127,6 +127,7 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     extent->object = p->next_chunk;
     p->next_chunk += p->plan->chunk_step;
     qn_object_writer_init(&chunk, p->plan->store, extent->object, 0);
+    chunk.file_hasher = p->plan->digest_chunks ? NULL : &hasher;
     quern_status st = pass_records(p, parser, p->chunk_bytes, &chunk.writer,
                                    p->plan->digest_chunks ? &hasher : NULL, &extent->is_last, err);
     if (st == QUERN_OK)
@@ -134,11 +135,12 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     qn_object_writer_release(&chunk);
     QN_TRY(st);
     extent->end = p->window.offset;
+    extent->checksum = qn_hasher_result(&hasher);
     if (chunk.size >= p->chunk_bytes / 2)
         p->chunk_bytes = qn_min(p->chunk_bytes * 2, p->plan->chunk_bytes);
 
     const uint64_t facts[] = {extent->input.index, extent->begin, extent->end, extent->is_last,
-                              qn_hasher_result(&hasher)};
+                              extent->checksum};
     qn_digest identity = qn_digest_add((qn_digest){0}, qn_bytes(facts, sizeof facts));
     qn_planned_split planned = {.identity = qn_digest_add(identity, extent->layout),
                                 .has_chunk = true,

@@ -19,6 +19,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     qn_wire_number(out, extent->begin);
     qn_wire_number(out, extent->end);
     qn_wire_number(out, extent->object);
+    qn_wire_number(out, extent->checksum);
     qn_wire_bytes(out, extent->layout);
     qn_wire_number(out, extent->head_lines);
     qn_wire_number(out, extent->continues);
@@ -45,6 +46,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     extent.begin = qn_unwire_number(in);
     extent.end = qn_unwire_number(in);
     extent.object = qn_unwire_number(in);
+    extent.checksum = qn_unwire_number(in);
     extent.layout = qn_unwire_bytes(in);
     extent.head_lines = qn_unwire_number(in);
     extent.continues = qn_unwire_number(in);

@@ -23,6 +23,7 @@ typedef struct qn_extent {
     qn_input input;
     uint64_t begin, end;
     qn_object_id object;
+    uint64_t checksum; /* of the object, if it is a file */
     quern_bytes layout;
     uint64_t head_lines; /* before `begin`, in an input's first extent */
     bool continues;      /* it is not its input's first extent */

@@ -227,15 +227,22 @@ static quern_status in_work_folder(qn_store *store, quern_status st, quern_error
                          is_full ? " ($TMPDIR or --work moves it)" : "");
 }
 
+static quern_status write_to_file(qn_object_writer *writer, quern_bytes bytes, quern_error *err)
+{
+    if (writer->file_hasher && bytes.size)
+        qn_hasher_add(writer->file_hasher, bytes);
+    return qn_write_all(writer->fd, bytes, err);
+}
+
 static quern_status move_to_file(qn_object_writer *writer, quern_error *err)
 {
     char path[PATH_MAX];
     QN_TRY(qn_store_path(writer->store, writer->id, path, err));
     writer->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     writer->on_disk = writer->fd >= 0;
-    quern_status st =
-        writer->on_disk ? qn_write_all(writer->fd, qn_bytes(writer->memory.data, writer->size), err)
-                        : qn_error_errno(err, "making a file");
+    quern_status st = writer->on_disk
+                          ? write_to_file(writer, qn_bytes(writer->memory.data, writer->size), err)
+                          : qn_error_errno(err, "making a file");
     QN_TRY(in_work_folder(writer->store, st, err));
     qn_region_release(&writer->memory);
     return QUERN_OK;
@@ -250,7 +257,7 @@ static quern_status write_object(qn_writer *base, quern_bytes bytes, quern_error
     if (!writer->on_disk && qn_region_grow(&writer->memory, wanted, err) != QUERN_OK)
         QN_TRY(move_to_file(writer, err));
     if (writer->on_disk)
-        QN_TRY(in_work_folder(writer->store, qn_write_all(writer->fd, bytes, err), err));
+        QN_TRY(in_work_folder(writer->store, write_to_file(writer, bytes, err), err));
     else
         qn_put(writer->memory.data + writer->size, bytes);
     writer->size += bytes.size;

@@ -7,6 +7,7 @@
 #ifndef QN_STORE_H
 #define QN_STORE_H
 
+#include "base/hash.h"
 #include "store/stream.h"
 #include "store/workdir.h"
 
@@ -44,6 +45,7 @@ typedef struct qn_object_writer {
     qn_region memory;
     int fd; /* when `on_disk` */
     bool on_disk;
+    qn_hasher *file_hasher; /* if the caller sets it, it gets the bytes that go to a file */
 } qn_object_writer;
 
 /* `expected_bytes` is a hint, or 0. */

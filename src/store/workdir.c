@@ -77,7 +77,9 @@ static quern_status choose_scratch_place(qn_workdir *workdir, quern_error *err)
 {
     const char *place = getenv("TMPDIR");
     workdir->is_scratch = true;
-    return qn_path_join(workdir->parent, "", place && *place ? place : "/var/tmp", err);
+    QN_TRY(qn_path_join(workdir->parent, "", place && *place ? place : "/var/tmp", err));
+    qn_own_folder_sweep(workdir->parent, SCRATCH_PREFIX); /* this job may never make its own */
+    return QUERN_OK;
 }
 
 quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error *err)

@@ -11,11 +11,11 @@
 typedef struct qn_workdir qn_workdir;
 
 /* With a `path`, makes that folder if need be and locks it: a second master is refused. With NULL,
- * scratch will go under $TMPDIR, else /var/tmp. */
+ * scratch will go under $TMPDIR, else /var/tmp, where that of dead jobs is swept away. */
 quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error *err);
 
-/* The absolute path of the folder in which everything is ours, valid until close. Making a scratch
- * folder also sweeps those of dead jobs. Any thread may call this. */
+/* The absolute path of the folder in which everything is ours, valid until close. Any
+ * thread may call this. */
 quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error *err);
 
 /* The same, but NULL where a scratch folder would have to be made. */

@@ -84,6 +84,7 @@ static __attribute__((format(printf, 3, 0))) void fail(qn_attempt *attempt, quer
         return;
     qn_error_vformat(&attempt->error, format, arguments);
     attempt->status = status;
+    attempt->outcome.blames_job = true;
     attempt->outcome.has_place = attempt->feed && status == QUERN_FAILED;
     if (attempt->outcome.has_place)
         attempt->outcome.place = current_place(attempt);

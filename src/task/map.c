@@ -47,6 +47,16 @@ static void read_records(quern_task *task, const qn_extent *extent)
                                   memory_order_relaxed);
 }
 
+/* Before map sees any of it, since map may have side effects. */
+static quern_status verify_object(qn_store *store, const qn_extent *extent, quern_error *err)
+{
+    if (extent->kind != QN_STREAM_CHUNK && extent->kind != QN_WHOLE_OBJECT)
+        return QUERN_OK;
+    qn_piece content = {extent->end - extent->begin, extent->checksum};
+    quern_status st = qn_piece_verify(store, extent->object, content, err);
+    return qn_error_wrap(err, st, "%s", qn_input_name(&extent->input));
+}
+
 static void read_extent(quern_task *task, qn_extent_reader *reader)
 {
     qn_attempt *attempt = task->attempt;
@@ -59,13 +69,10 @@ static void read_extent(quern_task *task, qn_extent_reader *reader)
         source->read(task, extent->begin, source->context);
     else if (extent->kind == QN_RECORD_RANGE)
         read_records(task, extent);
-    else
+    else if ((st = verify_object(reader->store, extent, &err)) == QUERN_OK)
         st = qn_extent_read(reader, extent, &err);
     if (st != QUERN_OK)
         qn_attempt_fail(attempt, st, "%s", err.message);
-    /* These bytes were sound when they were written. */
-    if (extent->kind == QN_WHOLE_OBJECT && st == QUERN_FAILED && !attempt->outcome.has_place)
-        attempt->status = QUERN_DAMAGED;
     if (attempt->status == QUERN_DAMAGED)
         attempt->outcome.lost_input = attempt->extent_index;
 }

@@ -83,6 +83,7 @@ void qn_outcome_save(const qn_outcome *outcome, qn_wire *out)
     qn_wire_text(out, outcome->message);
     qn_wire_number(out, outcome->has_place);
     qn_wire_number(out, outcome->is_rejection);
+    qn_wire_number(out, outcome->blames_job);
     qn_place_save(&outcome->place, out);
     qn_wire_number(out, outcome->lost_input);
     qn_wire_number(out, outcome->begin);
@@ -106,6 +107,7 @@ quern_status qn_outcome_load(qn_outcome *outcome, quern_bytes message, quern_err
     outcome->message = qn_unwire_text(&in);
     outcome->has_place = qn_unwire_number(&in);
     outcome->is_rejection = qn_unwire_number(&in);
+    outcome->blames_job = qn_unwire_number(&in);
     outcome->place = qn_place_load(&in);
     outcome->lost_input = qn_unwire_number(&in);
     outcome->begin = qn_unwire_number(&in);

@@ -60,6 +60,7 @@ typedef struct qn_outcome {
     const char *message;
     bool has_place; /* of the record that the message is about */
     bool is_rejection;
+    bool blames_job; /* a crash or quern_retry, and not a system call of the engine's */
     qn_place place;
     size_t lost_input; /* with QUERN_DAMAGED: which extent or run, or QN_NO_INPUT */
 

@@ -8,7 +8,7 @@
 static quern_status write_checked(qn_writer *writer, quern_bytes bytes, quern_error *err)
 {
     qn_piece_writer *piece = (qn_piece_writer *)writer;
-    if (piece->is_checked)
+    if (piece->is_compared)
         qn_hasher_add(&piece->hasher, bytes);
     return piece->object.writer.write(&piece->object.writer, bytes, err);
 }
@@ -21,10 +21,11 @@ static qn_piece_writer *new_piece(qn_attempt *attempt, qn_object_id id, const qn
         qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
         return NULL;
     }
-    *piece =
-        (qn_piece_writer){{write_checked}, .is_checked = attempt->runtime->limits.checks_pieces};
+    bool is_compared = attempt->link->job.then || attempt->runtime->side_output_count;
+    *piece = (qn_piece_writer){{write_checked}, .is_compared = is_compared};
     qn_hasher_init(&piece->hasher);
     qn_object_writer_init(&piece->object, attempt->runtime->store, id, expected_bytes);
+    piece->object.file_hasher = is_compared ? NULL : &piece->hasher;
     qn_rows_init(&piece->rows, style, &piece->writer, &attempt->budget, &attempt->status,
                  &attempt->error);
     return piece;
@@ -72,7 +73,7 @@ qn_piece qn_piece_finish(qn_piece_writer *piece)
         *rows->status = qn_compressor_finish(piece->compressor, rows->err);
     if (*rows->status == QUERN_OK)
         *rows->status = qn_object_writer_finish(&piece->object, rows->err);
-    return (qn_piece){piece->object.size, piece->is_checked ? qn_hasher_result(&piece->hasher) : 0};
+    return (qn_piece){piece->object.size, qn_hasher_result(&piece->hasher)};
 }
 
 void qn_piece_free(qn_piece_writer *piece)
@@ -89,8 +90,8 @@ void qn_piece_free(qn_piece_writer *piece)
 quern_status qn_piece_verify(qn_store *store, qn_object_id id, qn_piece piece, quern_error *err)
 {
     if (piece.size && !qn_store_holds(store, id, piece.size))
-        return qn_error(err, QUERN_DAMAGED, "the results in %016" PRIx64 " are missing", id);
-    if (piece.size == 0 || piece.checksum == 0)
+        return qn_error(err, QUERN_DAMAGED, "work file %016" PRIx64 " is missing", id);
+    if (piece.size == 0 || qn_store_in_memory(store, id))
         return QUERN_OK;
     qn_object object;
     qn_object_init(&object, store, id, true);
@@ -108,6 +109,6 @@ quern_status qn_piece_verify(qn_store *store, qn_object_id id, qn_piece piece, q
     qn_region_release(&scratch);
     qn_object_release(&object);
     if (st == QUERN_OK && qn_hasher_result(&hasher) != piece.checksum)
-        st = qn_error(err, QUERN_DAMAGED, "the results in %016" PRIx64 " are damaged", id);
+        st = qn_error(err, QUERN_DAMAGED, "work file %016" PRIx64 " is damaged", id);
     return st;
 }

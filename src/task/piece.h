@@ -14,7 +14,9 @@ typedef struct qn_piece_writer {
     qn_rows rows;
     qn_compressor *compressor;
     qn_object_writer object;
-    bool is_whole, is_checked;
+    bool is_whole;
+    bool
+        is_compared; /* with any that is made in its place, so it needs a checksum even in memory */
     qn_hasher hasher;
 } qn_piece_writer;
 
@@ -25,7 +27,7 @@ qn_piece_writer *qn_side_piece_open(qn_attempt *attempt, size_t side_output);
 qn_piece qn_piece_finish(qn_piece_writer *piece);
 void qn_piece_free(qn_piece_writer *piece);
 
-/* QUERN_DAMAGED unless the object is that piece. */
+/* QUERN_DAMAGED unless the object is that piece. One in memory is taken on trust. */
 quern_status qn_piece_verify(qn_store *store, qn_object_id id, qn_piece piece, quern_error *err);
 
 #endif

@@ -23,7 +23,6 @@ typedef struct qn_limits {
     size_t buffer_bytes; /* for the pairs of a map attempt */
     size_t block_bytes;  /* of a run */
     size_t open_files;   /* that one merge may keep */
-    bool checks_pieces;  /* they pass through other processes or outlive this one */
 } qn_limits;
 
 /* One job of a chain. */
