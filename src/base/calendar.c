@@ -39,8 +39,8 @@ static date date_of(int64_t days)
     int year = (int)qn_max((uint64_t)(days - month_start(0, 1)) * 400 / 146097, 1) - 1;
     while (month_start(year + 1, 1) <= days)
         year++;
-    int month = 1 + (int)(days - month_start(year, 1)) / 31;
-    while (month_start(year, month + 1) <= days)
+    int month = 1 + (int)qn_min((uint64_t)(days - month_start(year, 1)) / 31, 11);
+    while (month < 12 && month_start(year, month + 1) <= days)
         month++;
     return (date){year, month, 1 + (int)(days - month_start(year, month))};
 }

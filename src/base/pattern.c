@@ -141,8 +141,8 @@ void qn_matcher_release(qn_matcher *matcher)
 
 quern_status qn_matcher_start(qn_matcher *matcher, quern_bytes text, quern_error *err)
 {
-    matcher->text = text.data ? text : quern_text("");
-    matcher->subject = matcher->text.data;
+    matcher->text = text;
+    matcher->subject = matcher->text.data = text.size ? text.data : "";
     matcher->offset = 0;
     uint64_t steps = qn_min(BASE_STEPS + (uint64_t)text.size * STEPS_PER_BYTE, UINT32_MAX);
     pcre2_set_match_limit(matcher->limits, (uint32_t)steps);

@@ -6,6 +6,7 @@
 #include "base/segmenter.h"
 
 #include "base/library.h"
+#include "base/scan.h"
 #include "base/unicode.h"
 
 #include <stdlib.h>
@@ -41,8 +42,8 @@ quern_status qn_dictionary_form(quern_bytes *term, qn_region *room, quern_error 
     F(u_getIntPropertyValue)                                                                       \
     F(u_errorName)
 
-/* ICU takes memory outside the budget, some twenty times the size of a run without spaces. */
-#define MAX_STRETCH_BYTES (64 * QN_KIB)
+/* ICU takes memory outside the budget, in proportion to a run without spaces. */
+enum { MAX_STRETCH_BYTES = 32768 };
 
 struct qn_segmenter {
     struct {
@@ -134,13 +135,10 @@ static quern_status find_term(qn_segmenter *segmenter, quern_error *err)
     return QUERN_OK;
 }
 
-/* Whether a stretch that has grown to `size` should end after `character`. */
-static bool ends_stretch(size_t size, int32_t character)
+static bool is_between_words(int32_t character)
 {
     enum { IDEOGRAPHIC_FULL_STOP = 0x3002 };
-    bool between_words =
-        character == ' ' || character == '\n' || character == IDEOGRAPHIC_FULL_STOP;
-    return size >= (between_words ? MAX_STRETCH_BYTES / 2 : MAX_STRETCH_BYTES);
+    return (character < 128 && qn_is_space((char)character)) || character == IDEOGRAPHIC_FULL_STOP;
 }
 
 /* Takes the next stretch, and the term after it, off `rest`. */
@@ -150,12 +148,19 @@ static quern_status take_stretch(qn_segmenter *segmenter, quern_error *err)
     bool has_terms = segmenter->dictionary->count > 0;
     if (!has_terms && rest->size <= MAX_STRETCH_BYTES)
         *rest = qn_skip(*rest, rest->size);
-    while (rest->size && !ends_stretch(start.size - rest->size, segmenter->last_taken)) {
+    /* A long stretch ends between words. Only a run with no such place is cut, by its own length,
+     * so that the cut does not depend on where the record began. */
+    for (const char *run = start.data; rest->size && rest->data - run < MAX_STRETCH_BYTES;) {
         if (has_terms && may_cut(segmenter, segmenter->last_taken, *rest))
             QN_TRY(find_term(segmenter, err));
         if (segmenter->term.size)
             break;
         segmenter->last_taken = qn_take_character(rest);
+        if (is_between_words(segmenter->last_taken)) {
+            run = rest->data;
+            if (run - start.data >= MAX_STRETCH_BYTES)
+                break;
+        }
     }
     segmenter->stretch = qn_bytes(start.data, start.size - rest->size);
     segmenter->cut_bytes = 0;

@@ -109,7 +109,7 @@ const quern_lexicon *quern_lexicon_new(quern_task *task, const quern_word_rules 
     qn_region empty = {.budget = &task->attempt->budget};
     *lexicon = (quern_lexicon){
         .lower = rules->lower,
-        .unicode = rules->unicode || rules->dictionary.data,
+        .unicode = rules->unicode || rules->dictionary.size,
         .dictionary = {.text = empty, .words = empty},
         .stop_words = {.text = empty, .words = empty},
         .room = empty,
