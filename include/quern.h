@@ -546,10 +546,16 @@ typedef struct quern_options {
      * makes a resume start afresh. */
     const char *const *depends_on;
 
-    /* "threads" (the default) or "processes". Process workers are started as `worker_command`, a
-     * program and its arguments, which must call quern_serve with the same job. */
+    /* "threads" (the default), "processes", "slurm", "ssh:HOST,..." or "ssh:@FILE". All but threads
+     * are started as `worker_command`, a program and its arguments, which must call quern_serve
+     * with the same job. On a cluster, an argument that is also in `depends_on` is a file that
+     * travels through the work folder. */
     const char *on;
     const char *const *worker_command;
+    size_t nodes;
+    const char *launcher;             /* a shell command, which the worker's command follows */
+    const char *const *slurm_options; /* for srun, such as "--partition=short" */
+    const char *phase;                /* "map" or "reduce": only that half, with pairs as lines */
 
     quern_canceller *canceller;
     /* Called on the thread that called quern_run. */

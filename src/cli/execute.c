@@ -2,10 +2,12 @@
 #include "base/bytes.h"
 #include "cli/commands.h"
 #include "cli/stats.h"
+#include "worker/cluster.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static quern_canceller canceller;
@@ -33,6 +35,16 @@ static void catch_signals(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
+}
+
+/* The master has three pipes to each node. */
+static void allow_more_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 int qn_exit_status(quern_status status, const quern_error *err)
@@ -102,6 +114,8 @@ int qn_execute(qn_invocation *invocation, const quern_job *job, const char *cons
     options.on_event = watch;
     options.event_context = &watching;
     catch_signals();
+    if (qn_on_cluster(&options))
+        allow_more_descriptors();
     st = quern_run(job, &options, &err);
     if (st == QUERN_OK && watching.skipped_count)
         (void)fprintf(stderr, "quern: skipped %" PRIu64 " bad record%s\n", watching.skipped_count,

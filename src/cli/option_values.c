@@ -126,6 +126,7 @@ quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, c
                            quern_error *err)
 {
     void *at = (char *)invocation + option->offset;
+    char dashed[64];
     switch (option->kind) {
     case QN_OPTION_FLAG:
         *(bool *)at = true;
@@ -140,6 +141,9 @@ quern_status qn_set_option(qn_invocation *invocation, const qn_option *option, c
     case QN_OPTION_SIZE:
         return parse_size(text, at) ? QUERN_OK
                                     : refuse(option, text, "a size such as 64M or 2G", err);
+    case QN_OPTION_PASSED:
+        (void)snprintf(dashed, sizeof dashed, "--%s", option->name);
+        return add_setting(invocation, at, dashed, text, err);
     case QN_OPTION_PARAM:
         return add_setting(invocation, &invocation->options.params, option->name, text, err);
     case QN_OPTION_FILE:

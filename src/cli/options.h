@@ -31,6 +31,7 @@ typedef enum qn_option_kind {
     QN_OPTION_COUNT,   /* size_t, from 1 */
     QN_OPTION_LIMIT,   /* size_t, from 0 */
     QN_OPTION_SMALL,   /* unsigned, from 1 */
+    QN_OPTION_PASSED,  /* const char *const *, with the item --NAME=ARGUMENT for each use */
     QN_OPTION_PARAM,   /* the job's parameter NAME=ARGUMENT, or NAME= if it takes none */
     QN_OPTION_FILE,    /* the same, and a side file of that name */
 } qn_option_kind;

@@ -147,10 +147,11 @@ static quern_status on_printed(const qn_master *master, const qn_report *report,
 static quern_status on_report(qn_master *master, const qn_report *report, quern_error *err)
 {
     if (report->kind == QN_WORKER_UP)
-        return qn_tell_scheduler(
-            master,
-            (qn_sched_event){QN_ON_WORKER_UP, .worker = report->worker, .slots = report->slots},
-            err);
+        return qn_admit_worker(master, report, err);
+    if (report->kind == QN_WORKER_NOTICE) {
+        qn_tell_user(master, (quern_event){QUERN_EVENT_NOTICE, .text = report->text});
+        return QUERN_OK;
+    }
     if (report->kind == QN_WORKER_LOST)
         return on_worker_lost(master, report, err);
     if (report->kind == QN_ATTEMPT_PRINTED)
@@ -256,6 +257,9 @@ static quern_status accept(qn_master *master, const qn_action *action, quern_err
 {
     qn_attempt_record *attempt = &master->attempts[action->attempt];
     attempt->was_accepted = true;
+    qn_planned_task *task = &master->tasks[action->task];
+    if (!task->was_accepted)
+        task->buffer_bytes = master->fleet.workers[attempt->worker].limits.buffer_bytes;
     tell_of_attempt(master, QUERN_EVENT_ACCEPTED, action->attempt,
                     qn_outcome_of(&attempt->result).piece.size, NULL);
     return qn_accept(master, action->task, attempt, err);
@@ -346,6 +350,26 @@ void quern_cancel(quern_canceller *canceller)
     __atomic_store_n(&canceller->requested, 1, __ATOMIC_RELAXED);
 }
 
+static quern_status wait_for_reports(qn_master *master, int timeout_ms, quern_error *err)
+{
+    QN_TRY(master->pool->ops->wait(master->pool, master->bell, timeout_ms, handle_report, master,
+                                   err));
+    return master->status;
+}
+
+/* An output that cannot be written is reported now, not after hours in a queue. */
+quern_status qn_await_first_worker(qn_master *master, quern_error *err)
+{
+    while (!master->fleet.arrivals) {
+        qn_bell_clear(master->bell);
+        if (is_cancelled(master))
+            return qn_error(err, QUERN_CANCELLED, "cancelled");
+        QN_TRY(qn_publisher_ask(master->publisher, &(qn_publisher_news){0}, err));
+        QN_TRY(wait_for_reports(master, TICK_MS, err));
+    }
+    return QUERN_OK;
+}
+
 quern_status qn_drive(qn_master *master, quern_error *err)
 {
     QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_LIMIT, .task = 0}, err));
@@ -366,8 +390,6 @@ quern_status qn_drive(qn_master *master, quern_error *err)
         qn_delete_unwanted(master);
         /* An attempt that was restored from the journal has ended already, and rings no bell. */
         int timeout_ms = master->attempt_count == attempts_before ? TICK_MS : 0;
-        QN_TRY(master->pool->ops->wait(master->pool, master->bell, timeout_ms, handle_report,
-                                       master, err));
-        QN_TRY(master->status);
+        QN_TRY(wait_for_reports(master, timeout_ms, err));
     }
 }

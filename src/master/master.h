@@ -4,6 +4,7 @@
  *     driver.c   the loop: turns reports into the scheduler's events, and carries out its actions
  *     results.c  what an accepted result means: for the next stage, the outputs and the disk
  *     stages.c   plans each stage from the results of the one before
+ *     fleet.c    gives each worker its share of memory
  *     orders.c   tells an attempt what to do
  *     blame.c    says which record or task has failed
  *     resume.c   the job's identity, and its journal
@@ -18,7 +19,7 @@
 #include "master/scheduler.h"
 #include "master/shares.h"
 #include "task/counters.h"
-#include "worker/pool.h"
+#include "worker/cluster.h"
 
 /* A run, or the piece, of an earlier task. */
 typedef struct qn_input_ref {
@@ -58,6 +59,7 @@ typedef struct qn_planned_task {
     qn_wire result;
     qn_run *runs;
     qn_digest content;
+    size_t buffer_bytes;    /* it decides where runs end, so a replacement needs the same */
     uint64_t lines_through; /* in its last input, to its end */
 } qn_planned_task;
 
@@ -71,10 +73,22 @@ typedef struct qn_attempt_record {
     qn_wire result;
 } qn_attempt_record;
 
+/* The workers, as far as they bear on how work is cut. */
+typedef struct qn_fleet {
+    qn_shares *workers; /* by their number */
+    size_t worker_capacity;
+    qn_shares smallest; /* of the machine with the smallest slots */
+    size_t slots;       /* of all machines, once they have come */
+    size_t arrivals, arrived_slots;
+} qn_fleet;
+
 typedef struct qn_master {
     quern_options options; /* with the defaults filled in */
     qn_tuning tuning;
-    qn_shares shares;
+    qn_demands demands;
+    bool memory_is_given;
+    qn_shares shares; /* of this machine */
+    qn_fleet fleet;
     qn_listing listing;
     qn_budget planner_budget;
     uint64_t split_bytes, least_streamed_bytes;
@@ -177,6 +191,8 @@ static inline void qn_tell_user(const qn_master *master, quern_event event)
 
 /* driver.c */
 
+/* For a cluster, whose size is not known before. */
+quern_status qn_await_first_worker(qn_master *master, quern_error *err);
 /* Runs the job from its first task to its commit. */
 quern_status qn_drive(qn_master *master, quern_error *err);
 
@@ -200,6 +216,11 @@ quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, qn
 quern_status qn_plan_next_stage(qn_master *master, quern_error *err);
 void qn_forget_stages(qn_master *master, size_t first_stage);
 
+/* fleet.c */
+
+/* Hears that a worker is up, and tells the scheduler. */
+quern_status qn_admit_worker(qn_master *master, const qn_report *report, quern_error *err);
+
 /* orders.c */
 
 quern_status qn_write_order(const qn_master *master, const qn_action *start, qn_wire *out,
@@ -220,6 +241,8 @@ quern_status qn_explain_giving_up(qn_master *master, const qn_action *action, qu
 
 /* Opens the journal, if the job has a work folder, and may change `split_bytes` to what it says. */
 quern_status qn_resume(qn_master *master, quern_error *err);
+/* For a `split_bytes` that was chosen after qn_resume: replaces it by an earlier master's. */
+quern_status qn_resume_split_size(qn_master *master, quern_error *err);
 /* Appends the task's result to `result` if an earlier master left one that is still whole. */
 quern_status qn_restore(qn_master *master, uint32_t task, qn_wire *result, bool *restored,
                         quern_error *err);

@@ -28,6 +28,7 @@ quern_status qn_write_order(const qn_master *master, const qn_action *start, qn_
 {
     const qn_planned_task *task = &master->tasks[start->task];
     const qn_stage *stage = qn_stage_of(master, start->task);
+    const qn_shares *shares = &master->fleet.workers[start->worker];
     qn_order order = {
         .link = stage->link,
         .phase = stage->phase,
@@ -35,7 +36,8 @@ quern_status qn_write_order(const qn_master *master, const qn_action *start, qn_
         .ordinal = start->ordinal,
         .task_id = task->key,
         .object = qn_object_of_attempt(master, start->attempt),
-        .memory_bytes = master->shares.slot_bytes * start->slots,
+        .memory_bytes = shares->slot_bytes * start->slots,
+        .buffer_bytes = task->was_accepted ? task->buffer_bytes : shares->limits.buffer_bytes,
         .input_bytes = task->cost,
         .begin_known = start->begin_known,
         .begin = start->begin,

@@ -209,7 +209,7 @@ quern_status qn_publish(qn_master *master, bool *committed, quern_error *err)
         }
     }
     /* Nothing starts before the outputs have shown that they can be written. */
-    bool lags = news.state == QN_OPENING || news.waiting > master->shares.limits.slots + 1;
+    bool lags = news.state == QN_OPENING || news.waiting > master->fleet.slots + 1;
     uint32_t limit = lags ? master->accepted_end : UINT32_MAX;
     if (limit == master->limit)
         return QUERN_OK;

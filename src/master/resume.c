@@ -89,6 +89,23 @@ quern_status qn_resume(qn_master *master, quern_error *err)
                             state == QN_JOURNAL_RESUMED ? may_be_a_result : is_journal, NULL, err);
 }
 
+quern_status qn_resume_split_size(qn_master *master, quern_error *err)
+{
+    if (!master->journal)
+        return QUERN_OK;
+    qn_digest key = qn_digest_add((qn_digest){0}, quern_text("split size"));
+    quern_bytes size = qn_bytes(&master->split_bytes, sizeof master->split_bytes);
+    qn_wire earlier = {0};
+    bool found;
+    quern_status st = qn_journal_take(master->journal, key, &earlier, &found, err);
+    if (st == QUERN_OK && found && earlier.size == size.size)
+        master->split_bytes = qn_load64(earlier.data);
+    else if (st == QUERN_OK)
+        st = qn_journal_add(master->journal, key, size, err);
+    qn_wire_release(&earlier);
+    return st;
+}
+
 /* Checksums are verified when the objects are read. */
 static bool is_whole(const qn_master *master, const qn_outcome *outcome)
 {

@@ -1,5 +1,5 @@
+#include "base/machine.h"
 #include "base/thread.h"
-#include "master/machine.h"
 #include "master/master.h"
 #include "master/remotes.h"
 #include "task/settings.h"
@@ -14,7 +14,7 @@ enum { DEFAULT_ATTEMPTS = 4, DEFAULT_TIMEOUT_SECONDS = 600, MAX_WORKERS = 65536 
 
 static bool on_threads(const quern_options *options)
 {
-    return !options->on || strcmp(options->on, "threads") == 0;
+    return options->on ? strcmp(options->on, "threads") == 0 : !options->launcher;
 }
 
 static quern_status check_options(const quern_options *options, quern_error *err)
@@ -36,7 +36,7 @@ static quern_status check_options(const quern_options *options, quern_error *err
         fault = "give `inputs` or `records`, not both";
     else if (options->records && !on_threads(options))
         fault = "records in memory can be mapped only on threads";
-    return fault ? qn_error(err, QUERN_USAGE, "%s", fault) : QUERN_OK;
+    return fault ? qn_error(err, QUERN_USAGE, "%s", fault) : qn_placement_check(options, err);
 }
 
 static void fill_in_defaults(quern_options *options)
@@ -44,7 +44,7 @@ static void fill_in_defaults(quern_options *options)
     if (!options->workers)
         options->workers = qn_machine_cpus();
     if (!options->memory_bytes)
-        options->memory_bytes = qn_max(qn_machine_memory_bytes() / 4, QN_LEAST_MEMORY_BYTES);
+        options->memory_bytes = qn_default_memory_bytes(qn_machine_memory_bytes());
     if (!options->attempts)
         options->attempts = DEFAULT_ATTEMPTS;
     if (!options->task_timeout_seconds)
@@ -101,6 +101,18 @@ static bool choose_streams(qn_master *master)
     return has_streams || master->least_streamed_bytes == least;
 }
 
+static void choose_split_size(qn_master *master)
+{
+    const quern_options *options = &master->options;
+    uint64_t input_bytes = master->listing.total_bytes;
+    for (size_t i = 0; options->records && i < options->record_count; i++)
+        input_bytes += options->records[i].size + 1;
+    master->split_bytes =
+        options->split_bytes
+            ? options->split_bytes
+            : qn_split_bytes_for(master->runtime->links, input_bytes, master->fleet.slots);
+}
+
 static quern_status prepare_job(qn_master *master, const quern_job *job, quern_error *err)
 {
     const quern_options *options = &master->options;
@@ -117,14 +129,10 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
     master->shares.limits.max_record_bytes = max_record_bytes;
     master->runtime->limits = master->shares.limits;
+    master->demands = demands;
+    master->fleet = (qn_fleet){.smallest = master->shares, .slots = master->shares.limits.slots};
 
-    uint64_t input_bytes = master->listing.total_bytes;
-    for (size_t i = 0; options->records && i < options->record_count; i++)
-        input_bytes += options->records[i].size + 1;
-    master->split_bytes =
-        options->split_bytes
-            ? options->split_bytes
-            : qn_split_bytes_for(master->runtime->links, input_bytes, master->shares.limits.slots);
+    choose_split_size(master);
     qn_wire identity = {0};
     qn_settings_identify(options, &identity);
     master->identity = qn_digest_add((qn_digest){0}, qn_wire_content(&identity));
@@ -133,7 +141,18 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     return st;
 }
 
-static quern_status start_workers(qn_master *master, quern_error *err)
+/* A cluster's scratch folder must be where its nodes see it, as they must see the output. */
+static quern_status open_work_folder(qn_master *master, quern_error *err)
+{
+    const quern_options *options = &master->options;
+    if (options->work_folder || !qn_on_cluster(options))
+        return qn_workdir_open(&master->workdir, options->work_folder, err);
+    const char *output = options->output ? options->output : options->output_folder;
+    return qn_workdir_open_beside(&master->workdir, qn_remote_of(output) ? NULL : output, err);
+}
+
+/* What `given` leaves open, each of a cluster's nodes settles for itself. */
+static quern_status start_workers(qn_master *master, const quern_options *given, quern_error *err)
 {
     const quern_options *options = &master->options;
     uint32_t slots = (uint32_t)master->shares.limits.slots;
@@ -143,12 +162,21 @@ static quern_status start_workers(qn_master *master, quern_error *err)
     } else {
         QN_TRY(qn_workdir_path(master->workdir, &folder, err));
         QN_TRY(qn_settings_save(master->runtime, folder, err));
-        QN_TRY(qn_process_pool_open(&master->pool, options, folder, slots, err));
+        QN_TRY(qn_on_cluster(options)
+                   ? qn_cluster_pool_open(&master->pool, given, &master->listing, folder, err)
+                   : qn_process_pool_open(&master->pool, options, folder, slots, err));
     }
     qn_sched_config config = {options->attempts, (uint64_t)options->task_timeout_seconds * 1000,
                               master->pool->can_kill, .backups = true};
     master->sched = qn_sched_new(&config);
     return master->sched ? QUERN_OK : qn_error_oom(err);
+}
+
+static quern_status size_up_cluster(qn_master *master, quern_error *err)
+{
+    QN_TRY(qn_await_first_worker(master, err));
+    choose_split_size(master);
+    return qn_resume_split_size(master, err);
 }
 
 static quern_status start_planner(qn_master *master, quern_error *err)
@@ -174,23 +202,26 @@ static quern_status start_planner(qn_master *master, quern_error *err)
         .least_streamed_bytes = master->least_streamed_bytes,
     };
     QN_TRY(qn_add_stage(master, 0, QUERN_MAP, err));
-    return qn_intake_start(&master->intake, &planning, master->shares.limits.slots + 1,
-                           master->bell, err);
+    return qn_intake_start(&master->intake, &planning, master->fleet.slots + 1, master->bell, err);
 }
 
 static quern_status run(qn_master *master, const quern_job *job, quern_error *err)
 {
     QN_TRY(check_options(&master->options, err));
+    const quern_options given = master->options;
+    master->memory_is_given = given.memory_bytes != 0;
     fill_in_defaults(&master->options);
     QN_TRY(list_inputs(master, job, err));
     QN_TRY(prepare_job(master, job, err));
-    QN_TRY(qn_workdir_open(&master->workdir, master->options.work_folder, err));
+    QN_TRY(open_work_folder(master, err));
     QN_TRY(qn_store_new(&master->runtime->store, master->workdir, master->shares.store_bytes, err));
     QN_TRY(qn_resume(master, err));
     QN_TRY(qn_bell_open(&master->bell, err));
     QN_TRY(qn_publisher_start(&master->publisher, master->runtime, master->journal != NULL,
                               master->bell, err));
-    QN_TRY(start_workers(master, err));
+    QN_TRY(start_workers(master, &given, err));
+    if (qn_on_cluster(&given))
+        QN_TRY(size_up_cluster(master, err));
     QN_TRY(start_planner(master, err));
     return qn_drive(master, err);
 }
@@ -226,6 +257,7 @@ static quern_status clear_away(qn_master *master, quern_status status)
     qn_counters_release(&master->counters);
     qn_sample_release(&master->sample);
     qn_listing_release(&master->listing);
+    free(master->fleet.workers);
     free(master->attempts);
     free(master->tasks);
     free(master->stages);

@@ -1,6 +1,6 @@
 #include "master/shares.h"
 
-#include "master/machine.h"
+#include "base/machine.h"
 
 #define LEAST_SLOT_BYTES (6 * QN_MIB)
 #define WINDOWS_BYTES (1 * QN_MIB) /* an attempt's input window and output buffer */

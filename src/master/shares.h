@@ -11,6 +11,11 @@ typedef struct qn_tuning {
     size_t buffer_bytes, block_bytes, fan_in;
 } qn_tuning;
 
+static inline size_t qn_default_memory_bytes(uint64_t machine_bytes)
+{
+    return qn_max(machine_bytes / 4, QN_LEAST_MEMORY_BYTES);
+}
+
 typedef struct qn_demands {
     size_t fixed_bytes; /* taken whatever runs: the listing, the job's own data, the output's
                            compressor */

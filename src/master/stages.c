@@ -27,7 +27,7 @@ quern_status qn_add_stage(qn_master *master, size_t link, quern_phase phase, que
     master->stages[master->stage_count++] =
         (qn_stage){link, phase, .first_task = (uint32_t)master->task_count};
     if (phase == QUERN_MAP) {
-        size_t parts = master->runtime->links[link].partitions;
+        size_t parts = qn_max(master->runtime->links[link].partitions, master->fleet.slots);
         qn_sample_release(&master->sample);
         qn_sample_init(&master->sample, qn_clamp(parts * 64, SAMPLE_KEYS, MAX_SAMPLE_KEYS));
     }
@@ -135,9 +135,9 @@ static quern_status plan_next_link(qn_master *master, quern_error *err)
         QN_TRY(add_input(stage, (qn_input_ref){maker, 0}, err));
     uint64_t split_bytes = master->options.split_bytes;
     if (!split_bytes)
-        split_bytes = qn_split_bytes_for(qn_link_of(master, stage),
-                                         task_over(master, 0, stage->input_count).cost,
-                                         master->shares.limits.slots);
+        split_bytes =
+            qn_split_bytes_for(qn_link_of(master, stage),
+                               task_over(master, 0, stage->input_count).cost, master->fleet.slots);
     for (size_t first = 0, end = 0; first < stage->input_count; first = end) {
         uint64_t bytes = 0;
         for (; end < stage->input_count && end - first < MAX_BUNDLED_PIECES && bytes < split_bytes;
@@ -190,9 +190,9 @@ static size_t merge_allowance(const qn_master *master)
         largest = qn_max(largest, merge_cost(master, i));
     size_t reserve =
         MERGE_RESERVE_BYTES + 2 * largest + qn_compressor_cost(qn_link_of(master, stage)->codec);
-    size_t bytes = master->shares.slot_bytes;
+    size_t bytes = master->fleet.smallest.slot_bytes;
     if (bytes < reserve + 4 * largest + QN_MIB)
-        bytes *= master->shares.limits.slots;
+        bytes *= master->fleet.smallest.limits.slots;
     return bytes / 8 * 7 - qn_min(bytes / 8 * 7, reserve);
 }
 
@@ -203,7 +203,7 @@ static quern_status plan_merges(qn_master *master, size_t excess, size_t allowan
 {
     qn_stage *stage = last_stage(master);
     stage->phase = QUERN_MERGE;
-    size_t slots = master->shares.limits.slots;
+    size_t slots = master->fleet.slots;
     size_t goal =
         qn_divide_up(excess, qn_round_up(qn_divide_up(excess, qn_max(allowance, 1)), slots));
     for (size_t first = 0, end = 0; excess && first + 1 < stage->input_count; first = end) {
@@ -225,7 +225,7 @@ static size_t count_ranges(const qn_master *master, uint64_t bytes)
 {
     const qn_stage *stage = last_stage(master);
     const qn_link *link = qn_link_of(master, stage);
-    size_t slots = master->shares.limits.slots, block_bytes = master->shares.limits.block_bytes;
+    size_t slots = master->fleet.slots, block_bytes = master->shares.limits.block_bytes;
     if (link->partitions)
         return link->partitions;
     if (link->whole_pieces && !link->job.then)

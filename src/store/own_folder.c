@@ -15,6 +15,8 @@
 /* NFS locks only what is open for writing. */
 #define MARK_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
+enum { MOST_CLEARINGS = 4 };
+
 typedef struct clearing {
     bool (*keep)(void *context, const char *name);
     void *context;
@@ -59,20 +61,6 @@ void qn_own_folder_leave(qn_own_folder *folder)
     folder->is_held = false;
 }
 
-/* The mark goes last, so that what we fail to delete is left for a later sweep. */
-void qn_own_folder_delete(qn_own_folder *folder)
-{
-    if (!folder->is_held)
-        return;
-    quern_error ignored;
-    char mark[PATH_MAX];
-    if (qn_own_folder_clear(folder, NULL, NULL, &ignored) == QUERN_OK &&
-        qn_path_join(mark, folder->path, QN_OWN_MARK, &ignored) == QUERN_OK)
-        unlink(mark);
-    qn_own_folder_leave(folder);
-    rmdir(folder->path);
-}
-
 static bool is_this_users_folder(const char *path)
 {
     struct stat status;
@@ -100,6 +88,24 @@ static quern_status lock_mark(qn_own_folder *folder, const char *name, int flags
     if (!folder->is_held)
         close(fd);
     return st;
+}
+
+/* The mark goes last, so that what we fail to delete is left for a later sweep. A worker that was
+ * given up may make a file just after the clearing: we then mark the folder again, and start over.
+ */
+void qn_own_folder_delete(qn_own_folder *folder)
+{
+    quern_error ignored;
+    char mark[PATH_MAX];
+    for (int round = 0; folder->is_held && round < MOST_CLEARINGS; round++) {
+        if (qn_own_folder_clear(folder, NULL, NULL, &ignored) == QUERN_OK &&
+            qn_path_join(mark, folder->path, QN_OWN_MARK, &ignored) == QUERN_OK)
+            unlink(mark);
+        qn_own_folder_leave(folder);
+        if (rmdir(folder->path) != 0 && errno == ENOTEMPTY)
+            (void)lock_mark(folder, QN_OWN_MARK, O_CREAT | O_EXCL, &ignored);
+    }
+    qn_own_folder_leave(folder);
 }
 
 typedef struct sweep {

@@ -16,7 +16,7 @@
 struct qn_workdir {
     char parent[PATH_MAX]; /* the user's folder, or where scratch goes */
     size_t made_length;    /* of the shortest start of `parent` that we made, or 0 */
-    bool is_scratch;
+    bool is_scratch, is_beside_output;
     pthread_mutex_t making;
     atomic_bool is_made;
     qn_own_folder folder;
@@ -60,7 +60,8 @@ static quern_status make_folder(qn_workdir *workdir, quern_error *err)
     char parent[PATH_MAX];
     if (!realpath(workdir->parent, parent))
         return qn_error_cause(err);
-    QN_TRY(workdir->is_scratch ? qn_own_folder_make(&workdir->folder, parent, SCRATCH_PREFIX, err)
+    const char *prefix = workdir->is_beside_output ? "." SCRATCH_PREFIX : SCRATCH_PREFIX;
+    QN_TRY(workdir->is_scratch ? qn_own_folder_make(&workdir->folder, parent, prefix, err)
                                : qn_own_folder_take(&workdir->folder, parent, WORK_NAME, err));
     atomic_store(&workdir->is_made, true);
     return QUERN_OK;
@@ -97,6 +98,25 @@ quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error
     return qn_error_wrap(err, st, "work folder %s", path ? path : "$TMPDIR");
 }
 
+static bool is_place_for_files(const char *output, char resolved[PATH_MAX])
+{
+    int descriptor;
+    struct stat status;
+    quern_error unused; /* opening the output will meet it again */
+    return output && qn_path_resolve(output, resolved, &descriptor, &unused) == QUERN_OK &&
+           descriptor < 0 &&
+           (stat(resolved, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+quern_status qn_workdir_open_beside(qn_workdir **workdir, const char *output, quern_error *err)
+{
+    char resolved[PATH_MAX];
+    QN_TRY(qn_workdir_open(workdir, NULL, err));
+    (*workdir)->is_beside_output = true;
+    qn_path_parent((*workdir)->parent, is_place_for_files(output, resolved) ? resolved : "./here");
+    return QUERN_OK;
+}
+
 const char *qn_workdir_path_if_made(qn_workdir *workdir)
 {
     return atomic_load(&workdir->is_made) ? workdir->folder.path : NULL;
@@ -108,8 +128,8 @@ quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error
     quern_status st = atomic_load(&workdir->is_made) ? QUERN_OK : make_folder(workdir, err);
     pthread_mutex_unlock(&workdir->making);
     *path = qn_workdir_path_if_made(workdir);
-    return qn_error_wrap(err, st, "making a scratch folder in %s ($TMPDIR or --work moves it)",
-                         workdir->parent);
+    return qn_error_wrap(err, st, "making a scratch folder in %s (%s--work moves it)",
+                         workdir->parent, workdir->is_beside_output ? "" : "$TMPDIR or ");
 }
 
 quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, const char *name),

@@ -13,6 +13,9 @@ typedef struct qn_workdir qn_workdir;
 /* With a `path`, makes that folder if need be and locks it: a second master is refused. With NULL,
  * scratch will go under $TMPDIR, else /var/tmp, where that of dead jobs is swept away. */
 quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error *err);
+/* Scratch will be a hidden folder beside `output`; or in the working directory, if that is NULL or
+ * no place for files. */
+quern_status qn_workdir_open_beside(qn_workdir **workdir, const char *output, quern_error *err);
 
 /* The absolute path of the folder in which everything is ours, valid until close. Any
  * thread may call this. */

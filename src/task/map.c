@@ -143,7 +143,7 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
 {
     qn_attempt *attempt = task->attempt;
     const quern_job *job = &attempt->link->job;
-    size_t limit_bytes = attempt->runtime->limits.buffer_bytes;
+    size_t limit_bytes = attempt->order->buffer_bytes;
     if (!job->fold)
         limit_bytes = qn_min(limit_bytes / (job->combine ? 2 : 1), MAX_PLAIN_BUFFER_BYTES);
     qn_spill spill, combined;

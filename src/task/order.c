@@ -10,6 +10,7 @@ void qn_order_save(const qn_order *order, qn_wire *out)
     qn_wire_number(out, order->task_id.high);
     qn_wire_number(out, order->object);
     qn_wire_number(out, order->memory_bytes);
+    qn_wire_number(out, order->buffer_bytes);
     qn_wire_number(out, order->input_bytes);
     qn_wire_bytes(out, order->split);
     qn_wire_number(out, order->begin_known);
@@ -33,6 +34,7 @@ quern_status qn_order_load(qn_order *order, quern_bytes message, quern_error *er
     order->task_id.high = qn_unwire_number(&in);
     order->object = qn_unwire_number(&in);
     order->memory_bytes = qn_unwire_number(&in);
+    order->buffer_bytes = qn_unwire_number(&in);
     order->input_bytes = qn_unwire_number(&in);
     order->split = qn_unwire_bytes(&in);
     order->begin_known = qn_unwire_number(&in);

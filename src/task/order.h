@@ -17,6 +17,7 @@ typedef struct qn_order {
     /* The attempt's runs or piece go in this object, and side output i in `object` + 1 + i. */
     qn_object_id object;
     size_t memory_bytes;
+    size_t buffer_bytes; /* of that, for the pairs of a map attempt */
     uint64_t input_bytes;
 
     /* Map */

@@ -1,10 +1,13 @@
 #include "task/runtime.h"
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "task/settings.h"
 #include "task/task.h"
 
 #include <stdlib.h>
+
+enum { ATTEMPT_OWN_FILES = 256 }; /* for side outputs and user code */
 
 /* `prepare` runs as a task of its own, which lasts as long as the runtime. */
 typedef struct qn_preparation {
@@ -216,8 +219,13 @@ quern_status qn_runtime_load(qn_runtime **runtime, const quern_job *job, const c
 {
     qn_saved_settings *saved = NULL;
     quern_status st = qn_settings_load(&saved, folder, err);
-    if (st == QUERN_OK)
+    if (st == QUERN_OK) {
+        /* Here each attempt is a process, with descriptors of its own, and maybe on another
+         * machine. */
+        size_t files = qn_machine_open_files();
+        saved->limits.open_files = files - qn_min(files, ATTEMPT_OWN_FILES);
         st = qn_runtime_new(runtime, job, &saved->options, &saved->limits, err);
+    }
     if (st != QUERN_OK) {
         qn_settings_free(saved);
         return st;

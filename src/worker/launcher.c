@@ -10,6 +10,8 @@ enum {
     LONGEST_WAIT_US = QN_AWAKE_STEP_MS / 4 * 1000,
     /* A process closes its pipes just before it can be reaped, and SIGCHLD is not ours to take. */
     EXIT_WAIT_US = 100,
+    /* A burst of launches would swamp Slurm's controller, or a gateway's sshd. */
+    LAUNCH_STEP_MS = 40,
 };
 
 typedef struct process_pool {
@@ -17,6 +19,7 @@ typedef struct process_pool {
     qn_crew crew;
     qn_seat *seats;
     size_t seat_count;
+    uint64_t next_launch_ms;
     struct pollfd *polled; /* each seat's, and then the bell */
 } process_pool;
 
@@ -82,15 +85,25 @@ static quern_status tend_seats(process_pool *pool, int bell, uint64_t timeout_us
     return QUERN_OK;
 }
 
+static void fill_seats(process_pool *pool)
+{
+    const qn_crew *crew = &pool->crew;
+    for (size_t i = 0; i < pool->seat_count && pool->next_launch_ms <= crew->clock.now_ms; i++) {
+        if (!qn_seat_is_due(&pool->seats[i]))
+            continue;
+        qn_seat_launch(&pool->seats[i]);
+        if (crew->launcher.is_cluster)
+            pool->next_launch_ms = crew->clock.now_ms + LAUNCH_STEP_MS;
+    }
+}
+
 static quern_status wait_for_news(qn_pool *base, int bell, int timeout_ms,
                                   qn_report_handler *handler, void *context, quern_error *err)
 {
     process_pool *pool = (process_pool *)base;
     pool->crew.handler = handler;
     pool->crew.context = context;
-    for (size_t i = 0; i < pool->seat_count; i++)
-        if (pool->seats[i].state == QN_SEAT_EMPTY)
-            qn_seat_launch(&pool->seats[i]);
+    fill_seats(pool);
     uint64_t timeout_us = timeout_ms < 0 ? LONGEST_WAIT_US : (uint64_t)timeout_ms * 1000;
     if (!all_seats_closed(pool))
         QN_TRY(tend_seats(pool, bell, timeout_us, err));
@@ -125,7 +138,7 @@ quern_status qn_launcher_open(qn_pool **pool, const qn_launcher *launcher, quern
     process_pool *made = calloc(1, sizeof *made);
     if (!made)
         return qn_error_oom(err);
-    made->base = (qn_pool){.ops = &ops, .can_kill = true};
+    made->base = (qn_pool){.ops = &ops, .can_kill = true, .machine_count = launcher->command_count};
     made->crew.launcher = *launcher;
     made->seats = calloc(launcher->command_count, sizeof *made->seats);
     made->polled = calloc(launcher->command_count * QN_SEAT_DESCRIPTORS + 1, sizeof *made->polled);
@@ -133,9 +146,13 @@ quern_status qn_launcher_open(qn_pool **pool, const qn_launcher *launcher, quern
         close_pool(&made->base);
         return qn_error_oom(err);
     }
-    made->seat_count = launcher->command_count;
-    for (size_t i = 0; i < made->seat_count; i++)
-        made->seats[i] = (qn_seat){.crew = &made->crew, .command = launcher->commands[i]};
-    *pool = &made->base;
-    return QUERN_OK;
+    quern_status st = QUERN_OK;
+    for (size_t i = 0; i < launcher->command_count && st == QUERN_OK; i = ++made->seat_count)
+        st = qn_seat_init(&made->seats[i], &made->crew, launcher->commands[i],
+                          launcher->hosts ? launcher->hosts[i] : NULL, err);
+    if (st == QUERN_OK)
+        *pool = &made->base;
+    else
+        close_pool(&made->base);
+    return st;
 }

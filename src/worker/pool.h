@@ -12,7 +12,9 @@
 #include "task/attempt.h"
 
 typedef enum qn_report_kind {
-    QN_WORKER_UP,     /* ready, with `slots` */
+    QN_WORKER_UP, /* ready, with `slots`; a process also gives `memory_bytes` and, as `text`, its
+                     host */
+    QN_WORKER_NOTICE, /* `text` tells the user of a machine that is late, lost or given up */
     QN_WORKER_LOST,   /* dead, silent or retired, and all its attempts with it; `text` says why */
     QN_ATTEMPT_ALIVE, /* its pulse has moved, and it has got through `done_bytes` */
     QN_ATTEMPT_RETURNED, /* `result` is what qn_attempt_run wrote */
@@ -24,7 +26,7 @@ typedef enum qn_report_kind {
 typedef struct qn_report {
     qn_report_kind kind;
     uint32_t worker, slots, attempt;
-    uint64_t done_bytes;
+    uint64_t done_bytes, memory_bytes;
     quern_bytes result;
     const char *text;   /* "killed by signal 11 (Segmentation fault)" */
     quern_bytes output; /* CRASHED and LOST: the end of its stderr */
@@ -60,15 +62,16 @@ typedef struct qn_pool_ops {
 
 struct qn_pool {
     const qn_pool_ops *ops;
-    bool can_kill; /* a hung attempt can be ended */
+    bool can_kill;        /* a hung attempt can be ended */
+    size_t machine_count; /* of a pool of processes, whether or not they have come */
 };
 
 /* One worker, whose threads start as they are needed. */
 quern_status qn_thread_pool_open(qn_pool **pool, const qn_runtime *runtime, uint32_t slots,
                                  quern_error *err);
 
-/* Workers as `options->on` and `options->worker_command` say, which find the job in `folder` (see
- * qn_runtime_load). `options` is borrowed. */
+/* One worker on this machine, started as `options->worker_command`, which finds the job in `folder`
+ * (see qn_runtime_load). For other machines, see cluster.h. */
 quern_status qn_process_pool_open(qn_pool **pool, const quern_options *options, const char *folder,
                                   uint32_t slots, quern_error *err);
 

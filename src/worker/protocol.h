@@ -8,6 +8,8 @@
 /* A worker's first line is the greeting and then its version. No version may change the former. */
 #define QN_GREETING "quern worker "
 #define QN_PROTOCOL_VERSION QUERN_VERSION " protocol 1"
+/* Before the greeting, so that even a worker of another version can be placed. */
+#define QN_HOST_LINE "quern host "
 
 /* Set for a worker until it calls quern_serve, so that one that runs a job instead is stopped. */
 #define QN_WORKER_VARIABLE "QUERN_WORKER"
@@ -19,12 +21,12 @@
 
 /* The numbers are sent. */
 typedef enum qn_message_kind {
-    QN_SAY_BEAT,     /* either way */
-    QN_SAY_FILE,     /* either way, and never seen outside protocol.c */
-    QN_SAY_HELLO,    /* master: slots, beat_ms, patience_ms, text (the work folder) */
-    QN_SAY_START,    /* master: attempt, bytes */
+    QN_SAY_BEAT,  /* either way */
+    QN_SAY_FILE,  /* either way, and never seen outside protocol.c */
+    QN_SAY_HELLO, /* master: slots, beat_ms, patience_ms, text (the work folder), bytes (a proof) */
+    QN_SAY_START, /* master: attempt, bytes */
     QN_SAY_CANCEL,   /* master: attempt */
-    QN_SAY_READY,    /* worker: slots */
+    QN_SAY_READY,    /* worker: slots, bytes (the memory of its machine) */
     QN_SAY_ALIVE,    /* worker: attempt, done_bytes, extent, record_offset */
     QN_SAY_PRINTED,  /* worker: attempt, bytes */
     QN_SAY_RETURNED, /* worker: attempt, bytes */
@@ -41,6 +43,12 @@ typedef struct qn_message {
     const char *text; /* NULL arrives as "" */
     quern_bytes bytes;
 } qn_message;
+
+/* For the kinds whose `bytes` are one number. */
+static inline uint64_t qn_message_number(const qn_message *message)
+{
+    return message->bytes.size == sizeof(uint64_t) ? qn_load64(message->bytes.data) : 0;
+}
 
 typedef struct qn_line {
     size_t size;

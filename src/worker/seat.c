@@ -12,6 +12,12 @@ enum {
     MOST_FALSE_STARTS = 6, /* in a row: a worker may be killed by chance as it starts */
     SETTLED_MS = 1000,     /* a worker that was up for this long was no false start */
     ERROR_READ_BYTES = 64 << 10,
+
+    /* On a cluster */
+    MOST_FIRST_STARTS = 3,   /* more refused logins could get the user banned */
+    RELAUNCH_MS = 250,       /* doubles with each false start */
+    CANCEL_GRACE_MS = 10000, /* srun needs time to take its job out of the queue */
+    DELAY_NOTICE_MS = 5000,
 };
 
 enum { ITS_STDIN, ITS_STDOUT, ITS_STDERR };
@@ -43,6 +49,23 @@ static void report(const qn_seat *seat, qn_report news)
     news.worker = seat->worker;
     if (seat->crew->handler)
         seat->crew->handler(seat->crew->context, &news);
+}
+
+/* "worker on HOST WHAT: WHY: the end of its stderr". */
+static void describe(const qn_seat *seat, const char *what, const char *why, quern_error *text)
+{
+    const char *name = seat->host[0] ? seat->host : seat->command.items[0];
+    quern_bytes said = qn_tail_text(&seat->errors);
+    qn_error_format(text, "worker %s%s%s: %s%s%.*s", seat->host[0] ? "on " : "", name, what, why,
+                    said.size ? ": " : "", (int)said.size, said.data);
+}
+
+static void tell_user(const qn_seat *seat, const char *what, const char *why)
+{
+    quern_error text;
+    describe(seat, what, why, &text);
+    if (seat->crew->launcher.is_cluster && !seat->crew->refused)
+        report(seat, (qn_report){.kind = QN_WORKER_NOTICE, .text = text.message});
 }
 
 /* ---- Leaving ---- */
@@ -78,7 +101,9 @@ static void evict(qn_seat *seat, const char *why)
 static void refuse(qn_seat *seat, quern_status status, const char *why)
 {
     qn_crew *crew = seat->crew;
-    crew->status = qn_error(&crew->error, status, "worker %s: %s", seat->command[0], why);
+    seat->errors = (qn_tail){0}; /* it has said why */
+    crew->status = status;
+    describe(seat, "", why, &crew->error);
     crew->refused = seat->is_last_worker = true;
     dismiss(seat, why);
 }
@@ -86,11 +111,13 @@ static void refuse(qn_seat *seat, quern_status status, const char *why)
 static void close_seat(qn_seat *seat, const char *why)
 {
     qn_crew *crew = seat->crew;
-    quern_bytes said = qn_tail_text(&seat->errors);
-    if (!crew->refused)
-        crew->status = qn_error(&crew->error, QUERN_SYSTEM, "worker %s%s: %s%s%.*s",
-                                seat->command[0], seat->announced ? "" : " did not start", why,
-                                said.size ? ": " : "", (int)said.size, said.data);
+    if (!crew->refused) {
+        crew->status = QUERN_SYSTEM;
+        describe(seat, seat->was_up ? "" : " did not start", why, &crew->error);
+    }
+    /* The last seat's end is the job's error. */
+    if (--crew->open_seats && !seat->was_up)
+        tell_user(seat, " did not start", why);
     enter(seat, QN_SEAT_CLOSED);
 }
 
@@ -101,23 +128,38 @@ static void read_errors(qn_seat *seat)
     qn_tail_add(&seat->errors, qn_bytes(block, size));
 }
 
+static void report_loss(qn_seat *seat, const char *why)
+{
+    if (!seat->announced)
+        return;
+    seat->announced = false;
+    tell_user(seat, seat->is_last_worker ? " is set aside" : " is lost", why);
+    report(seat, (qn_report){.kind = QN_WORKER_LOST,
+                             .text = why,
+                             .output = qn_tail_text(&seat->errors),
+                             .blameless = seat->crew->clock.now_ms < seat->crew->excused_until_ms});
+}
+
+static void clear(qn_seat *seat)
+{
+    qn_child_release(&seat->child);
+    qn_channel_release(&seat->channel);
+    seat->attempt_count = 0;
+}
+
 static void vacate(qn_seat *seat)
 {
     read_errors(seat);
     qn_status_text how = qn_describe_status(seat->child.status);
     const char *why = seat->why_leaving[0] ? seat->why_leaving : how.text;
-    if (seat->announced)
-        report(seat,
-               (qn_report){.kind = QN_WORKER_LOST,
-                           .text = why,
-                           .output = qn_tail_text(&seat->errors),
-                           .blameless = seat->crew->clock.now_ms < seat->crew->excused_until_ms});
-    if (seat->is_last_worker || ++seat->false_starts >= MOST_FALSE_STARTS)
+    report_loss(seat, why);
+    bool is_doubtful = seat->crew->launcher.is_cluster && !seat->has_served;
+    if (seat->is_last_worker ||
+        ++seat->false_starts >= (is_doubtful ? MOST_FIRST_STARTS : MOST_FALSE_STARTS))
         close_seat(seat, why);
     else
         enter(seat, QN_SEAT_EMPTY);
-    seat->announced = false;
-    qn_seat_release(seat);
+    clear(seat);
 }
 
 static void see_off(qn_seat *seat)
@@ -126,6 +168,9 @@ static void see_off(qn_seat *seat)
         vacate(seat);
     } else if (time_since(seat, seat->state_since_ms) < GRACE_MS) {
         return;
+    } else if (seat->crew->launcher.is_cluster && seat->next_signal == SIGKILL &&
+               time_since(seat, seat->state_since_ms) < CANCEL_GRACE_MS) {
+        report_loss(seat, seat->why_leaving[0] ? seat->why_leaving : "its link has ended");
     } else if (seat->next_signal) {
         send_next_signal(seat);
     } else {
@@ -140,11 +185,15 @@ static void see_off(qn_seat *seat)
 
 static void hear_greeting(qn_seat *seat, quern_bytes line)
 {
+    if (qn_starts_with(line, quern_text(QN_HOST_LINE)) && !seat->is_host_fixed) {
+        quern_bytes host = qn_skip(qn_bytes(line.data, line.size - 1), strlen(QN_HOST_LINE));
+        (void)snprintf(seat->host, sizeof seat->host, "%s", qn_excerpt_of(host).text);
+    }
     if (!qn_starts_with(line, quern_text(QN_GREETING)))
         return;
     quern_bytes version = qn_skip(qn_bytes(line.data, line.size - 1), strlen(QN_GREETING));
     if (quern_equal(version, quern_text(QN_PROTOCOL_VERSION))) {
-        seat->state = QN_SEAT_GREETED;
+        enter(seat, QN_SEAT_GREETED);
         return;
     }
     quern_error why;
@@ -159,10 +208,16 @@ static void hear_of_start(qn_seat *seat, const qn_message *message)
         refuse(seat, message->status, message->text);
     } else if (message->kind == QN_SAY_READY) {
         enter(seat, QN_SEAT_UP);
-        seat->announced = true;
+        seat->announced = seat->was_up = seat->has_served = true;
         seat->worker = seat->crew->next_worker++;
-        seat->slots = (uint32_t)qn_clamp(message->slots, 1, seat->crew->launcher.slots);
-        report(seat, (qn_report){.kind = QN_WORKER_UP, .slots = seat->slots});
+        if (seat->crew->launcher.is_cluster)
+            seat->errors = (qn_tail){0}; /* a login's banner explains no later loss */
+        uint32_t most = seat->crew->launcher.slots;
+        report(seat,
+               (qn_report){.kind = QN_WORKER_UP,
+                           .slots = (uint32_t)qn_clamp(message->slots, 1, most ? most : UINT16_MAX),
+                           .memory_bytes = qn_message_number(message),
+                           .text = seat->host});
     }
 }
 
@@ -230,15 +285,20 @@ static void check_health(qn_seat *seat)
 {
     const qn_launcher *launcher = &seat->crew->launcher;
     bool is_starting = seat->state != QN_SEAT_UP;
+    bool is_queued = launcher->may_queue && seat->state == QN_SEAT_LAUNCHED;
     /* A worker sends no heartbeat before it is ready, but we can see whether it is stopped. */
     if (is_starting && !qn_child_is_stopped(&seat->child))
         seat->heard_ms = seat->crew->clock.now_ms;
     if (time_since(seat, seat->heard_ms) > launcher->silence_ms) {
         evict(seat, "went silent");
-    } else if (is_starting && launcher->start_ms &&
+    } else if (is_starting && !is_queued && launcher->start_ms &&
                time_since(seat, seat->state_since_ms) > launcher->start_ms) {
         seat->is_last_worker = true;
         evict(seat, "it was not ready in time (see --task-timeout)");
+    } else if (seat->crew->next_worker == 0 && !seat->crew->has_told_of_delay &&
+               time_since(seat, seat->state_since_ms) > DELAY_NOTICE_MS) {
+        seat->crew->has_told_of_delay = true;
+        tell_user(seat, "", "waiting for it to start");
     }
 }
 
@@ -262,7 +322,10 @@ static quern_status say(qn_seat *seat, const qn_message *message, quern_error *e
 static quern_status launch(qn_seat *seat, quern_error *err)
 {
     const qn_launcher *launcher = &seat->crew->launcher;
+    char proof[sizeof(uint64_t)];
+    qn_store64(proof, launcher->proof);
     qn_message hello = {.kind = QN_SAY_HELLO,
+                        .bytes = {proof, sizeof proof},
                         .slots = launcher->slots,
                         .beat_ms = beat_ms(launcher),
                         .patience_ms = launcher->patience_ms,
@@ -271,7 +334,7 @@ static quern_status launch(qn_seat *seat, quern_error *err)
     quern_status st = qn_channel_send(&seat->channel, &hello, err);
     QN_TRY(qn_error_wrap(err, st, "sending the path of the work folder"));
     seat->channel.folder = launcher->folder;
-    qn_child_spec spec = {.argv = seat->command,
+    qn_child_spec spec = {.argv = qn_roster_items(&seat->command),
                           .environment = (const char *const[]){QN_WORKER_VARIABLE "=1", NULL},
                           .in = QN_CHILD_PIPE,
                           .out = QN_CHILD_PIPE,
@@ -283,9 +346,30 @@ static quern_status launch(qn_seat *seat, quern_error *err)
     return QUERN_OK;
 }
 
+quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, const char *const *command,
+                          const char *host, quern_error *err)
+{
+    *seat = (qn_seat){.crew = crew, .is_host_fixed = host || !crew->launcher.is_cluster};
+    crew->open_seats++;
+    (void)snprintf(seat->host, sizeof seat->host, "%s", host ? host : "");
+    qn_roster_add_all(&seat->command, command);
+    return qn_roster_check(&seat->command, err);
+}
+
+bool qn_seat_is_due(const qn_seat *seat)
+{
+    bool backs_off = seat->crew->launcher.is_cluster && seat->false_starts;
+    return seat->state == QN_SEAT_EMPTY &&
+           time_since(seat, seat->state_since_ms) >=
+               (backs_off ? (uint64_t)RELAUNCH_MS << seat->false_starts : 0);
+}
+
 void qn_seat_launch(qn_seat *seat)
 {
     quern_error why;
+    seat->was_up = false;
+    if (!seat->is_host_fixed)
+        seat->host[0] = '\0';
     seat->errors = (qn_tail){0};
     if (launch(seat, &why) == QUERN_OK)
         enter(seat, QN_SEAT_LAUNCHED);
@@ -363,9 +447,7 @@ void qn_seat_retire(qn_seat *seat)
 
 void qn_seat_release(qn_seat *seat)
 {
-    qn_child_release(&seat->child);
-    qn_channel_release(&seat->channel);
+    clear(seat);
+    qn_roster_release(&seat->command);
     free(seat->attempts);
-    seat->attempts = NULL;
-    seat->attempt_count = seat->attempt_capacity = 0;
 }

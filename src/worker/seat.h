@@ -11,6 +11,7 @@
 #include "base/child.h"
 #include "worker/channel.h"
 #include "worker/launcher.h"
+#include "worker/roster.h"
 
 #include <poll.h>
 
@@ -29,6 +30,8 @@ typedef struct qn_crew {
     qn_awake_clock clock;
     uint64_t excused_until_ms; /* a loss before then comes of the master's own pause */
     uint32_t next_worker;
+    size_t open_seats;
+    bool has_told_of_delay;
     qn_report_handler *handler; /* NULL while the pool closes */
     void *context;
 
@@ -38,12 +41,14 @@ typedef struct qn_crew {
     bool refused;
 } qn_crew;
 
-/* Start from the first two members. */
 typedef struct qn_seat {
     qn_crew *crew;
-    const char *const *command;
+    qn_roster command;
+    char host[256]; /* empty until it is known */
+    bool is_host_fixed;
     qn_seat_state state;
     bool is_last_worker; /* none will follow this one */
+    bool has_served;     /* some worker of it has been up */
     unsigned false_starts;
 
     qn_child child;
@@ -53,15 +58,20 @@ typedef struct qn_seat {
     int next_signal;
     char why_leaving[QN_SHORT_BYTES]; /* empty if its exit status must say */
 
-    bool announced; /* as UP, with this number and these slots */
-    uint32_t worker, slots;
+    bool was_up;
+    bool announced; /* as UP, with this number, and not yet as LOST */
+    uint32_t worker;
     uint32_t *attempts;
     size_t attempt_count, attempt_capacity;
 } qn_seat;
 
 #define QN_SEAT_DESCRIPTORS 3
 
-/* Fills an empty seat. */
+/* `host` may be NULL. Release the seat after a failure too. */
+quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, const char *const *command,
+                          const char *host, quern_error *err);
+/* Whether it is empty, and has waited long enough to be filled by `launch`. */
+bool qn_seat_is_due(const qn_seat *seat);
 void qn_seat_launch(qn_seat *seat);
 /* Says what to wait for. Returns true if that is the end of a process, which poll cannot see. */
 bool qn_seat_interest(const qn_seat *seat, struct pollfd polled[QN_SEAT_DESCRIPTORS]);

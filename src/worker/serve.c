@@ -2,11 +2,14 @@
  * `prepare`, and forks a child for each attempt. Running attempts on threads would save the fork,
  * but user code would have to be thread-safe, a crash would take the innocent attempts with it, and
  * a hung one could not be ended. */
+#include "base/machine.h"
 #include "base/thread.h"
 #include "worker/forked.h"
+#include "worker/proof.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -78,7 +81,8 @@ static quern_status accept_hello(supervisor *self, const qn_message *hello, quer
 {
     self->beat_ms = hello->beat_ms;
     self->patience_ms = hello->patience_ms;
-    uint32_t slot_count = slots_that_descriptors_allow(hello->slots);
+    uint32_t slot_count =
+        slots_that_descriptors_allow(hello->slots ? hello->slots : (uint32_t)qn_machine_cpus());
     self->channel.folder = self->folder = strdup(hello->text);
     self->slots = calloc(slot_count, sizeof *self->slots);
     self->polled = calloc(POLL_SLOTS + (size_t)slot_count, sizeof *self->polled);
@@ -87,7 +91,18 @@ static quern_status accept_hello(supervisor *self, const qn_message *hello, quer
     self->slot_count = slot_count;
     if (fcntl(self->to_master, F_SETFL, O_NONBLOCK) != 0)
         return qn_error_errno(err, "stdout");
-    return QUERN_OK;
+    uint64_t proof = qn_message_number(hello);
+    return proof ? qn_proof_check(proof, self->folder, err) : QUERN_OK;
+}
+
+static quern_status greet(supervisor *self, quern_error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    (void)gethostname(host, sizeof host - 1);
+    qn_wire_printf(&self->channel.outgoing,
+                   "\n" QN_HOST_LINE "%s\n" QN_GREETING QN_PROTOCOL_VERSION "\n", host);
+    QN_TRY(qn_wire_check(&self->channel.outgoing, err));
+    return qn_channel_flush(&self->channel, self->to_master, err);
 }
 
 /* The greeting answers any line, so that a master of another version can say what is wrong. */
@@ -100,9 +115,7 @@ static quern_status shake_hands(supervisor *self, quern_error *err)
         QN_TRY(qn_wait_for_fd(self->from_master, POLLIN, NULL, err));
         qn_channel_fill(&self->channel, &self->from_master);
     }
-    quern_bytes greeting = quern_text("\n" QN_GREETING QN_PROTOCOL_VERSION "\n");
-    QN_TRY(qn_channel_send_raw(&self->channel, greeting, err));
-    QN_TRY(qn_channel_flush(&self->channel, self->to_master, err));
+    QN_TRY(greet(self, err));
     qn_message hello;
     QN_TRY(qn_channel_decode(&self->channel, line, &hello, err));
     if (hello.kind != QN_SAY_HELLO)
@@ -239,7 +252,10 @@ static quern_status serve(supervisor *self, const quern_job *job, quern_error *e
     QN_TRY(qn_runtime_load(&self->runtime, job, self->folder, err));
     (void)fflush(NULL); /* or every child would write what `prepare` left in a buffer */
     QN_TRY(listen_for_children(self, err));
-    qn_message ready = {.kind = QN_SAY_READY, .slots = self->slot_count};
+    char memory[sizeof(uint64_t)];
+    qn_store64(memory, qn_machine_memory_bytes());
+    qn_message ready = {
+        .kind = QN_SAY_READY, .slots = self->slot_count, .bytes = {memory, sizeof memory}};
     QN_TRY(qn_channel_send(&self->channel, &ready, err));
     return supervise(self, err);
 }

@@ -1,4 +1,5 @@
-/* machine.h: what this process may use of the machine, within its affinity and control groups. */
+/* machine.h: what this process may use of the machine, within its affinity, its control groups
+ * and its Slurm allocation. */
 #ifndef QN_MACHINE_H
 #define QN_MACHINE_H
 

@@ -1,4 +1,4 @@
-#include "master/machine.h"
+#include "base/machine.h"
 
 #include "base/file.h"
 
@@ -75,13 +75,32 @@ static uint64_t group_limit(const char *controller, limit_reader *limit_of)
     return limit;
 }
 
+/* Not every site enforces an allocation. A shell that salloc opens on a login node has these
+ * variables too, but they are not about that machine. */
+static uint64_t allocated(const char *variable, uint64_t unit)
+{
+    const char *text = getenv("SLURMD_NODENAME") ? getenv(variable) : NULL;
+    long long number = text ? strtoll(text, NULL, 10) : 0;
+    return number > 0 && number <= INT_MAX ? (uint64_t)number * unit : NO_LIMIT;
+}
+
+static uint64_t allocated_memory_bytes(void)
+{
+    uint64_t bytes;
+    if (__builtin_mul_overflow(allocated("SLURM_MEM_PER_CPU", QN_MIB),
+                               allocated("SLURM_CPUS_ON_NODE", 1), &bytes))
+        bytes = NO_LIMIT;
+    return qn_min(bytes, allocated("SLURM_MEM_PER_NODE", QN_MIB));
+}
+
 size_t qn_machine_cpus(void)
 {
     cpu_set_t allowed;
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return qn_min(count > 0 ? (uint64_t)count : 1, group_limit("cpu", cpu_limit));
+    uint64_t limit = qn_min(group_limit("cpu", cpu_limit), allocated("SLURM_CPUS_ON_NODE", 1));
+    return qn_min(count > 0 ? (uint64_t)count : 1, limit);
 }
 
 size_t qn_machine_memory_bytes(void)
@@ -90,7 +109,7 @@ size_t qn_machine_memory_bytes(void)
     struct rlimit address_space;
     if (getrlimit(RLIMIT_AS, &address_space) == 0)
         bytes = qn_min(bytes, address_space.rlim_cur);
-    return qn_min(bytes, group_limit("memory", memory_limit));
+    return qn_min(qn_min(bytes, allocated_memory_bytes()), group_limit("memory", memory_limit));
 }
 
 size_t qn_machine_open_files(void)

@@ -1,0 +1,228 @@
+/* The command that reaches each machine. With Slurm that is one srun for each node. A single srun
+ * for all would start faster, but it mixes the workers' lines, and reports no node's death. */
+#include "worker/cluster.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/machine.h"
+#include "store/path.h"
+#include "worker/hosts.h"
+#include "worker/launcher.h"
+#include "worker/proof.h"
+#include "worker/protocol.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SSH_PREFIX "ssh:"
+/* Asked of Slurm beyond --memory, for the processes themselves and for user code. */
+#define SPARE_BYTES (256 * QN_MIB)
+
+enum { MAX_NODES = 10000, DESCRIPTORS_PER_NODE = 3, OWN_DESCRIPTORS = 32 };
+
+static bool is_on(const quern_options *options, const char *kind)
+{
+    return options->on && strcmp(options->on, kind) == 0;
+}
+
+static bool is_on_ssh(const quern_options *options)
+{
+    return options->on && qn_starts_with(quern_text(options->on), quern_text(SSH_PREFIX));
+}
+
+bool qn_on_cluster(const quern_options *options)
+{
+    return options->launcher || is_on(options, "slurm") || is_on_ssh(options);
+}
+
+quern_status qn_placement_check(const quern_options *options, quern_error *err)
+{
+    bool on_slurm = is_on(options, "slurm"), on_threads = is_on(options, "threads");
+    if (options->on && !on_threads && !is_on(options, "processes") && !on_slurm &&
+        !is_on_ssh(options))
+        return qn_error(err, QUERN_USAGE,
+                        "--on takes threads, processes, slurm, ssh:HOST,... or ssh:@FILE, not '%s'",
+                        qn_excerpt_of(quern_text(options->on)).text);
+    if (qn_list_length(options->slurm_options) && !on_slurm)
+        return qn_error(err, QUERN_USAGE, "%s is for Slurm, and needs --on slurm%s",
+                        *options->slurm_options,
+                        strstr(*options->slurm_options, "--partition=")
+                            ? "; --partitions sets the number of parts"
+                            : "");
+    if (options->launcher && on_threads)
+        return qn_error(err, QUERN_USAGE, "--launcher starts processes, not threads");
+    if (options->nodes && !qn_on_cluster(options))
+        return qn_error(err, QUERN_USAGE, "--nodes needs --on slurm, --on ssh or --launcher");
+    if (options->nodes > MAX_NODES)
+        return qn_error(err, QUERN_USAGE, "--nodes must be at most %d", MAX_NODES);
+    return QUERN_OK;
+}
+
+/* ---- The worker's own command ---- */
+
+static bool is_listed(const char *const *list, const char *item)
+{
+    for (; list && *list; list++)
+        if (strcmp(*list, item) == 0)
+            return true;
+    return false;
+}
+
+static quern_status ship(char copy[PATH_MAX], const char *path, const char *folder,
+                         quern_error *err)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "shipped-%016" PRIx64, qn_random());
+    QN_TRY(qn_path_join(copy, folder, name, err));
+    qn_wire content = {0};
+    quern_status st = qn_read_file(path, &content, err);
+    if (st == QUERN_OK)
+        st = qn_write_new_file(copy, qn_wire_content(&content), err);
+    qn_wire_release(&content);
+    return st;
+}
+
+/* An argument that the job depends on, such as its compiled code, may be on this machine alone. */
+static quern_status make_worker_command(qn_roster *worker, const quern_options *options,
+                                        const char *folder, quern_error *err)
+{
+    for (const char *const *word = options->worker_command; *word; word++) {
+        char copy[PATH_MAX];
+        bool travels = worker->count && is_listed(options->depends_on, *word);
+        if (travels)
+            QN_TRY(ship(copy, *word, folder, err));
+        qn_roster_add(worker, "%s", travels ? copy : *word);
+    }
+    return qn_roster_check(worker, err);
+}
+
+/* ---- The way to a machine ---- */
+
+/* Only the user's own command is parsed by the shell; the words after it stay as they are. */
+static void add_launcher(qn_roster *command, const char *launcher, size_t node)
+{
+    qn_roster_add_all(command, (const char *const[]){"/bin/sh", "-c", NULL});
+    qn_roster_add(command, "export QUERN_NODE=%zu; exec %s \"$@\"", node, launcher);
+    qn_roster_add(command, "--launcher");
+}
+
+/* With a `host`, a step in our own allocation; else a job for the queue. */
+static void add_slurm_options(qn_roster *command, const quern_options *options, const char *host)
+{
+    static const char *const always[] = {"--nodes=1",       "--ntasks=1",   "--job-name=quern",
+                                         "--cpu-bind=none", "--export=ALL", NULL};
+    static const char *const as_step[] = {"--overlap", "--whole", "--ntasks-per-node=1", NULL};
+    qn_roster_add_all(command, always);
+    if (host) {
+        qn_roster_add_all(command, as_step);
+        qn_roster_add(command, "--nodelist=%s", host);
+    } else if (options->workers) {
+        qn_roster_add(command, "--cpus-per-task=%zu", options->workers);
+    } else {
+        qn_roster_add(command, "--exclusive");
+    }
+    if (!host && options->memory_bytes)
+        qn_roster_add(command, "--mem=%" PRIu64 "M",
+                      qn_divide_up(options->memory_bytes + SPARE_BYTES, QN_MIB));
+    qn_roster_add_all(command, options->slurm_options);
+}
+
+/* The remote shell parses its command again, and gets none of our environment. */
+static void add_quoted(qn_roster *command, const qn_roster *worker)
+{
+    qn_wire line = {0};
+    qn_wire_printf(&line, "exec env " QN_WORKER_VARIABLE "=1");
+    for (size_t i = 0; i < worker->count; i++) {
+        qn_wire_printf(&line, " '");
+        for (const char *at = worker->items[i]; *at; at++)
+            qn_wire_raw(&line, *at == '\'' ? quern_text("'\\''") : qn_bytes(at, 1));
+        qn_wire_printf(&line, "'");
+    }
+    command->failed |= line.failed;
+    if (!line.failed)
+        qn_roster_add(command, "%s", line.data);
+    qn_wire_release(&line);
+}
+
+static void make_command(qn_roster *command, const quern_options *options, size_t node,
+                         const char *host, const qn_roster *worker)
+{
+    static const char *const ssh[] = {"ssh", "-T", "-oBatchMode=yes", NULL};
+    if (options->launcher)
+        add_launcher(command, options->launcher, node);
+    else
+        qn_roster_add_all(command, is_on_ssh(options) ? ssh : (const char *const[]){"srun", NULL});
+    if (is_on_ssh(options)) {
+        qn_roster_add(command, "%s", host);
+        add_quoted(command, worker);
+        return;
+    }
+    if (is_on(options, "slurm"))
+        add_slurm_options(command, options, host);
+    qn_roster_add_all(command, qn_roster_items(worker));
+}
+
+/* ---- The pool ---- */
+
+static quern_status find_nodes(qn_roster *hosts, size_t *count, const quern_options *options,
+                               quern_error *err)
+{
+    if (is_on_ssh(options))
+        QN_TRY(qn_hosts_named(hosts, options->on + strlen(SSH_PREFIX), err));
+    else if (is_on(options, "slurm"))
+        QN_TRY(qn_hosts_allocated(hosts, err));
+    if (hosts->count && options->nodes > hosts->count)
+        return qn_error(err, QUERN_USAGE, "--nodes %zu: the %s has only %zu", options->nodes,
+                        is_on_ssh(options) ? "list of hosts" : "allocation", hosts->count);
+    *count = options->nodes ? options->nodes : qn_max(hosts->count, 1);
+    size_t needed = *count * DESCRIPTORS_PER_NODE + OWN_DESCRIPTORS;
+    if (needed > qn_machine_open_files())
+        return qn_error(err, QUERN_USAGE, "%zu nodes need %zu open files; raise `ulimit -n`",
+                        *count, needed);
+    return QUERN_OK;
+}
+
+static quern_status open_launcher(qn_pool **pool, qn_launcher launcher,
+                                  const quern_options *options, const qn_roster *hosts,
+                                  const qn_roster *worker, quern_error *err)
+{
+    size_t count = launcher.command_count;
+    qn_roster *words = calloc(count, sizeof *words);
+    const char *const **commands = calloc(count, sizeof *commands);
+    quern_status st = words && commands ? QUERN_OK : qn_error_oom(err);
+    for (size_t i = 0; i < count && st == QUERN_OK; i++) {
+        make_command(&words[i], options, i, hosts->count ? hosts->items[i] : NULL, worker);
+        commands[i] = qn_roster_items(&words[i]);
+        st = qn_roster_check(&words[i], err);
+    }
+    launcher.commands = commands;
+    launcher.hosts = qn_roster_items(hosts);
+    if (st == QUERN_OK)
+        st = qn_launcher_open(pool, &launcher, err);
+    for (size_t i = 0; words && i < count; i++)
+        qn_roster_release(&words[i]);
+    free(commands);
+    free(words);
+    return st;
+}
+
+quern_status qn_cluster_pool_open(qn_pool **pool, const quern_options *options,
+                                  const qn_listing *inputs, const char *folder, quern_error *err)
+{
+    qn_launcher launcher;
+    QN_TRY(qn_launcher_preset(&launcher, options, folder, true, err));
+    launcher.slots = (uint32_t)options->workers;
+    launcher.may_queue = !is_on_ssh(options);
+    qn_roster hosts = {0}, worker = {0};
+    quern_status st = find_nodes(&hosts, &launcher.command_count, options, err);
+    if (st == QUERN_OK)
+        st = qn_proof_write(&launcher.proof, folder, options, inputs, err);
+    if (st == QUERN_OK)
+        st = make_worker_command(&worker, options, folder, err);
+    if (st == QUERN_OK)
+        st = open_launcher(pool, launcher, options, &hosts, &worker, err);
+    qn_roster_release(&worker);
+    qn_roster_release(&hosts);
+    return st;
+}

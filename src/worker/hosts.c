@@ -1,0 +1,121 @@
+#include "worker/hosts.h"
+
+#include "base/child.h"
+#include "base/file.h"
+#include "base/thread.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static quern_bytes trim(quern_bytes text)
+{
+    while (text.size && strchr(" \t\r", text.data[text.size - 1]))
+        text.size--;
+    while (text.size && strchr(" \t", *text.data))
+        text = qn_skip(text, 1);
+    return text;
+}
+
+/* Takes what precedes the first `end` off the front of `text`, and drops that byte too. */
+static quern_bytes take_until(quern_bytes *text, char end)
+{
+    const char *found = memchr(text->data, end, text->size);
+    quern_bytes taken = {text->data, found ? (size_t)(found - text->data) : text->size};
+    *text = qn_skip(*text, taken.size + (found != NULL));
+    return taken;
+}
+
+/* A name that starts with a dash would be an option to ssh. */
+static bool is_host_name(quern_bytes name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (name.data[i] <= ' ' || name.data[i] > '~' || name.data[i] == ',')
+            return false;
+    return name.size && name.size < QN_KIB && *name.data != '-';
+}
+
+static quern_status add_host(qn_roster *hosts, quern_bytes name, quern_error *err)
+{
+    if (!is_host_name(name))
+        return qn_error(err, QUERN_USAGE, "'%s' is not the name of one host",
+                        qn_excerpt_of(name).text);
+    for (size_t i = 0; i < hosts->count; i++)
+        if (quern_equal(quern_text(hosts->items[i]), name))
+            return QUERN_OK;
+    qn_roster_add(hosts, "%.*s", (int)name.size, name.data);
+    return qn_roster_check(hosts, err);
+}
+
+static quern_status add_lines(qn_roster *hosts, quern_bytes text, const char *source,
+                              quern_error *err)
+{
+    if (qn_starts_with(text, quern_text(BYTE_ORDER_MARK)))
+        text = qn_skip(text, strlen(BYTE_ORDER_MARK));
+    for (size_t number = 1; text.size; number++) {
+        quern_bytes line = take_until(&text, '\n');
+        quern_bytes name = trim(take_until(&line, '#'));
+        quern_status st = name.size ? add_host(hosts, name, err) : QUERN_OK;
+        QN_TRY(qn_error_wrap(err, st, "%s:%zu", source, number));
+    }
+    return hosts->count ? QUERN_OK : qn_error(err, QUERN_USAGE, "%s names no host", source);
+}
+
+static quern_status add_file(qn_roster *hosts, const char *path, quern_error *err)
+{
+    qn_wire content = {0};
+    quern_status st = qn_read_file(path, &content, err);
+    if (st == QUERN_OK)
+        st = add_lines(hosts, qn_wire_content(&content), path, err);
+    qn_wire_release(&content);
+    return st;
+}
+
+quern_status qn_hosts_named(qn_roster *hosts, const char *list, quern_error *err)
+{
+    if (*list == '@')
+        return add_file(hosts, list + 1, err);
+    if (strchr(list, '/'))
+        return qn_error(err, QUERN_USAGE, "write a host file as --on ssh:@%s", list);
+    quern_bytes rest = quern_text(list);
+    do {
+        quern_status st = add_host(hosts, trim(take_until(&rest, ',')), err);
+        QN_TRY(qn_error_wrap(err, st, "--on ssh"));
+    } while (rest.size);
+    return QUERN_OK;
+}
+
+static quern_status read_output(qn_child *child, qn_wire *output, quern_error *err)
+{
+    while (child->out >= 0) {
+        char block[4 * QN_KIB];
+        QN_TRY(qn_wait_for_fd(child->out, POLLIN, NULL, err));
+        qn_wire_raw(output, qn_bytes(block, qn_pipe_read(&child->out, block, sizeof block)));
+    }
+    QN_TRY(qn_wire_check(output, err));
+    int status = qn_child_wait(child);
+    if (status == 0 || status == QN_STATUS_UNKNOWN)
+        return QUERN_OK;
+    return qn_error(err, QUERN_SYSTEM, "scontrol %s", qn_describe_status(status).text);
+}
+
+/* The list looks like "gpu[01-04,07],rack[1-2]n[1-9]", which Slurm's own tool knows best. */
+quern_status qn_hosts_allocated(qn_roster *hosts, quern_error *err)
+{
+    const char *list = getenv("SLURM_JOB_NODELIST");
+    if (!list || !getenv("SLURM_JOB_ID"))
+        return QUERN_OK;
+    qn_child child = {0};
+    qn_wire names = {0};
+    const char *const command[] = {"scontrol", "show", "hostnames", list, NULL};
+    quern_status st =
+        qn_child_start(&child, &(qn_child_spec){.argv = command, .out = QN_CHILD_PIPE}, err);
+    if (st == QUERN_OK)
+        st = read_output(&child, &names, err);
+    if (st == QUERN_OK)
+        st = add_lines(hosts, qn_wire_content(&names), "scontrol's answer", err);
+    qn_child_release(&child);
+    qn_wire_release(&names);
+    return qn_error_wrap(err, st, "listing the nodes %s", list);
+}
