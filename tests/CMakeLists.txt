@@ -29,6 +29,11 @@ foreach(source ${unit_sources})
   add_quern_test(${name} ${name})
 endforeach()
 
+# The linker sends the library's calls to the wrappers that support/faults.c defines.
+file(STRINGS support/faults.c wrappers REGEX "^WRAP")
+list(TRANSFORM wrappers REPLACE "^WRAP[A-Z_]*\\(([a-z0-9_]+).*" "LINKER:--wrap=\\1")
+target_link_options(fault_sweep_test PRIVATE ${wrappers})
+
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/*_test.sh)
 foreach(script ${cli_tests})
   get_filename_component(name ${script} NAME_WE)

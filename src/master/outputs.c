@@ -72,7 +72,7 @@ quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
     qn_target **targets = outputs->targets;
     if (!targets[0])
         QN_TRY(open_main(&targets[0], runtime, stop, err));
-    qn_target_config config = {.stop = stop, .options = &runtime->options};
+    qn_target_config config = {.stop = stop, .options = &runtime->options, .revocable = true};
     for (size_t i = 1; i < outputs->count; i++)
         if (!targets[i])
             QN_TRY(open_file(&targets[i], runtime->side_outputs[i - 1].path, config, err));
@@ -158,6 +158,20 @@ quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id
     return target->ops->end_piece ? target->ops->end_piece(target, err) : QUERN_OK;
 }
 
+/* The main output comes last: whoever sees it finds the others. */
+static quern_status commit_all(qn_outputs *outputs, quern_error *err)
+{
+    qn_target **targets = outputs->targets;
+    quern_status st = QUERN_OK;
+    size_t i = outputs->count;
+    while (st == QUERN_OK && i--)
+        st = targets[i]->ops->commit(targets[i], err);
+    while (st != QUERN_OK && ++i < outputs->count)
+        if (targets[i]->ops->revoke)
+            targets[i]->ops->revoke(targets[i]);
+    return st;
+}
+
 quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err)
 {
     QN_TRY(begin_main(outputs, err));
@@ -165,10 +179,7 @@ quern_status qn_outputs_commit(qn_outputs *outputs, quern_error *err)
     for (size_t i = 0; i < outputs->count; i++)
         if (outputs->targets[i]->ops->prepare)
             QN_TRY(outputs->targets[i]->ops->prepare(outputs->targets[i], err));
-    /* The main output comes last: whoever sees it finds the others. */
-    for (size_t i = outputs->count; i--;)
-        QN_TRY(outputs->targets[i]->ops->commit(outputs->targets[i], err));
-    return QUERN_OK;
+    return commit_all(outputs, err);
 }
 
 void qn_outputs_rewind(qn_outputs *outputs)

@@ -18,13 +18,15 @@ typedef struct file_target {
     qn_outlet outlet; /* if it writes through; else the rest */
     qn_staged_file file;
     qn_own_folder staging;
-    char path[PATH_MAX], folder[PATH_MAX], staged_path[PATH_MAX];
+    char path[PATH_MAX], folder[PATH_MAX], staged_path[PATH_MAX], old_path[PATH_MAX];
+    bool revocable, is_new;
     char name[]; /* for messages */
 } file_target;
 
 static quern_status make_staging(file_target *t, quern_error *err)
 {
     QN_TRY(qn_own_folder_make(&t->staging, t->folder, QN_STAGING_PREFIX, err));
+    QN_TRY(qn_path_join(t->old_path, t->staging.path, "old", err));
     return qn_path_join(t->staged_path, t->staging.path, "new", err);
 }
 
@@ -102,11 +104,21 @@ static quern_status commit_file(qn_target *target, quern_error *err)
     file_target *t = (file_target *)target;
     if (target->writes_through)
         return QUERN_OK;
+    if (t->revocable)
+        t->is_new = linkat(AT_FDCWD, t->path, AT_FDCWD, t->old_path, 0) != 0 && errno == ENOENT;
     if (rename(t->staged_path, t->path) != 0)
         return qn_error_errno(err, "%s: rename", t->name);
-    qn_own_folder_delete(&t->staging);
+    if (!t->revocable)
+        qn_own_folder_delete(&t->staging);
     qn_sync_folder_after_commit(t->folder);
     return QUERN_OK;
+}
+
+static void revoke_file(qn_target *target)
+{
+    file_target *t = (file_target *)target;
+    if (!target->writes_through)
+        (void)(t->is_new ? unlink(t->path) : rename(t->old_path, t->path));
 }
 
 static void close_file(qn_target *target)
@@ -122,8 +134,11 @@ static void close_file(qn_target *target)
 quern_status qn_file_target_open(qn_target **target, const char *path,
                                  const qn_target_config *config, quern_error *err)
 {
-    static const qn_target_ops ops = {
-        .write = write_file, .prepare = prepare_file, .commit = commit_file, .close = close_file};
+    static const qn_target_ops ops = {.write = write_file,
+                                      .prepare = prepare_file,
+                                      .commit = commit_file,
+                                      .revoke = revoke_file,
+                                      .close = close_file};
     if (path && strcmp(path, "-") == 0)
         path = NULL;
     const char *name = path ? path : "standard output";
@@ -132,6 +147,7 @@ quern_status qn_file_target_open(qn_target **target, const char *path,
     if (!t)
         return qn_error_oom(err);
     t->target.ops = &ops;
+    t->revocable = config->revocable;
     qn_put(t->name, quern_text(name));
     quern_status st = open_output(t, path, config->stop, err);
     qn_writer *out = t->target.writes_through ? &t->outlet.writer : &t->file.writer;

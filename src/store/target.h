@@ -25,6 +25,8 @@ typedef struct qn_target_ops {
      */
     quern_status (*prepare)(qn_target *target, quern_error *err);
     quern_status (*commit)(qn_target *target, quern_error *err);
+    /* After the commit of a `revocable` target: puts the old output back, if it can. */
+    void (*revoke)(qn_target *target);
     void (*close)(qn_target *target);
 } qn_target_ops;
 
@@ -39,6 +41,7 @@ typedef struct qn_target_config {
     qn_budget *budget;       /* for the compressor */
     const atomic_bool *stop; /* a write that waits on a pipe ends with QUERN_CANCELLED once set */
     const quern_options *options; /* for a remote target */
+    bool revocable;               /* another target commits after this one, and may fail */
 } qn_target_config;
 
 typedef quern_status qn_target_opener(qn_target **target, const char *path,
