@@ -302,6 +302,8 @@ static quern_status publish(folder_target *t, quern_error *err)
     if (access(t->path, F_OK) == 0)
         QN_TRY(qn_manifest_check(t->path, t->config.replace, strrchr(t->staging.path, '/') + 1,
                                  &is_empty, err));
+    else if (errno != ENOENT)
+        return qn_error_cause(err);
     if (t->fills_in_place)
         return fill_in_place(t, err);
     return is_empty ? move(t->new_path, t->path, err) : swap_folders(t, err);

@@ -178,8 +178,10 @@ quern_status qn_own_folder_take(qn_own_folder *folder, const char *parent, const
     bool is_new = mkdir(folder->path, 0700) == 0;
     if (!is_new && errno != EEXIST)
         return qn_error_cause(err);
+    errno = 0;
     if (!is_new && !is_this_users_folder(folder->path))
-        return qn_error(err, QUERN_FAILED, "%s in it is not a folder of yours", name);
+        return errno ? qn_error_cause(err)
+                     : qn_error(err, QUERN_FAILED, "%s in it is not a folder of yours", name);
     if (!is_new)
         QN_TRY(qn_visit_names(AT_FDCWD, folder->path, O_NOFOLLOW, refuse_unless_marked,
                               (void *)name, err));

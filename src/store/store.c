@@ -199,9 +199,11 @@ bool qn_store_holds(qn_store *store, qn_object_id id, uint64_t size)
     quern_bytes bytes = resident_bytes(store, id);
     char path[PATH_MAX];
     struct stat status;
-    if (!bytes.data && may_be_file(store, id, path) && stat(path, &status) == 0)
+    if (bytes.data || !may_be_file(store, id, path))
+        return bytes.size == size;
+    if (stat(path, &status) == 0)
         return (uint64_t)status.st_size == size;
-    return bytes.size == size;
+    return size == 0 || errno != ENOENT; /* reading it will tell what is wrong */
 }
 
 bool qn_store_in_memory(qn_store *store, qn_object_id id)

@@ -44,11 +44,21 @@ uint64_t number_from_environment(const char *name, uint64_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-int enter_temporary_folder(void **state)
+static int enter_new_folder(void **state, const char *pattern)
 {
-    char *folder = strdup("/tmp/quern-test-XXXXXX");
+    char *folder = strdup(pattern);
     *state = folder;
     return !folder || !mkdtemp(folder) || chdir(folder) != 0 || setenv("TMPDIR", folder, 1) != 0;
+}
+
+int enter_temporary_folder(void **state)
+{
+    return enter_new_folder(state, "/tmp/quern-test-XXXXXX");
+}
+
+int enter_memory_folder(void **state)
+{
+    return enter_new_folder(state, "/dev/shm/quern-test-XXXXXX");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

@@ -30,6 +30,11 @@ int leave_temporary_folder(void **state);
 #define test_in_folder(test)                                                                       \
     cmocka_unit_test_setup_teardown(test, enter_temporary_folder, leave_temporary_folder)
 
+/* The same on a file system in memory, for a test that makes thousands of files. */
+int enter_memory_folder(void **state);
+#define test_in_memory_folder(test)                                                                \
+    cmocka_unit_test_setup_teardown(test, enter_memory_folder, leave_temporary_folder)
+
 void write_file(const char *path, quern_bytes content);
 void assert_file_holds(const char *path, quern_bytes content);
 size_t count_entries(const char *folder);

@@ -169,12 +169,14 @@ static bool is_tidy(scenario how)
 
 static bool names_the_cause(const char *message, fault_kind kind)
 {
-    int error = kind == FAULT_FULL_DISK ? ENOSPC : kind == FAULT_OPEN ? EMFILE : EIO;
-    bool has_cause = kind == FAULT_MEMORY ? strstr(message, "memory")
-                     : kind == FAULT_SPAWN
-                         ? strstr(message, strerror(EAGAIN)) || strstr(message, strerror(EMFILE))
-                         : strstr(message, strerror(error)) != NULL;
-    return has_cause && !strchr(message, '\n');
+    const char *cause = strerror(EIO);
+    if (kind == FAULT_MEMORY)
+        cause = "memory";
+    else if (kind == FAULT_FULL_DISK)
+        cause = strerror(ENOSPC);
+    else if (kind == FAULT_OPEN || kind == FAULT_SPAWN)
+        cause = strerror(EMFILE);
+    return strstr(message, cause) && !strchr(message, '\n');
 }
 
 /* Returns what is wrong, or NULL. */
@@ -290,19 +292,22 @@ int main(int argc, char **argv)
     quern_error err;
     if (argc == 2) {
         faults_join(argv[1]);
-        return quern_serve(&folding, &err) != QUERN_OK;
+        if (quern_serve(&folding, &err) == QUERN_OK)
+            return 0;
+        (void)fputs(err.message, stderr);
+        return 1;
     }
     if (close(mkstemp(fault_file)) != 0)
         return 1;
     faults_join(fault_file);
     make_input();
     const struct CMUnitTest tests[] = {
-        test_in_folder(a_file_to_a_file),
-        test_in_folder(a_stream_to_a_folder),
-        test_in_folder(a_file_to_a_folder_with_a_work_folder),
-        test_in_folder(a_chain_with_a_side_output),
-        test_in_folder(a_chain_that_resumes_from_a_stream),
-        test_in_folder(a_job_on_process_workers),
+        test_in_memory_folder(a_file_to_a_file),
+        test_in_memory_folder(a_stream_to_a_folder),
+        test_in_memory_folder(a_file_to_a_folder_with_a_work_folder),
+        test_in_memory_folder(a_chain_with_a_side_output),
+        test_in_memory_folder(a_chain_that_resumes_from_a_stream),
+        test_in_memory_folder(a_job_on_process_workers),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     qn_wire_release(&input);
