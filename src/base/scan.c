@@ -7,6 +7,20 @@
 const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                          255, 255, 255, 255, 255, 255, 255, 255};
 
+/* Stores the positions of the set bits, and some rubbish after them: a fixed number of steps serves
+ * nearly every block of text, so the loop's branch is foreseen. */
+QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base)
+{
+    enum { STEPS = 22 };
+    size_t count = (size_t)__builtin_popcountll(bits);
+    do {
+#pragma GCC unroll 22
+        for (int i = 0; i < STEPS; i++, bits &= bits - 1)
+            *out++ = (uint16_t)(base + (size_t)(bits ? __builtin_ctzll(bits) : 64));
+    } while (bits);
+    return count;
+}
+
 /* Makes a scanner from NAME_byte64 and NAME_space64, which each read exactly 64 bytes. */
 #define DEFINE_SCANNER(name, target)                                                               \
     static target void name##_byte(const char *text, size_t blocks, char byte, uint64_t *bits)     \
@@ -14,10 +28,16 @@ const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
         for (size_t i = 0; i < blocks; i++)                                                        \
             bits[i] = name##_byte64(text + 64 * i, byte);                                          \
     }                                                                                              \
-    static target void name##_space(const char *text, size_t blocks, uint64_t *bits)               \
+    static target size_t name##_edges(const char *text, size_t blocks, size_t enough,              \
+                                      uint16_t *edges)                                             \
     {                                                                                              \
-        for (size_t i = 0; i < blocks; i++)                                                        \
-            bits[i] = name##_space64(text + 64 * i);                                               \
+        size_t count = 0;                                                                          \
+        for (uint64_t i = 0, before = 1; i < blocks && count < enough; i++) {                      \
+            uint64_t spaces = name##_space64(text + 64 * i);                                       \
+            count += list_bits(edges + count, spaces ^ (spaces << 1 | before), 64 * i);            \
+            before = spaces >> 63;                                                                 \
+        }                                                                                          \
+        return count;                                                                              \
     }                                                                                              \
     static target size_t name##_count(const char *text, size_t blocks, char byte)                  \
     {                                                                                              \
@@ -26,7 +46,7 @@ const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
             count += (size_t)__builtin_popcountll(name##_byte64(text + 64 * i, byte));             \
         return count;                                                                              \
     }                                                                                              \
-    static const qn_scanner name = {#name, name##_byte, name##_space, name##_count}
+    static const qn_scanner name = {#name, name##_byte, name##_edges, name##_count}
 
 static inline uint64_t plain_byte64(const char *block, char byte)
 {
@@ -67,7 +87,7 @@ static inline uint64_t sse2_space64(const char *block)
 
 DEFINE_SCANNER(sse2, );
 
-#define AVX2 __attribute__((target("avx2,popcnt")))
+#define AVX2 __attribute__((target("avx2,popcnt,bmi")))
 
 static inline AVX2 uint64_t avx2_byte64(const char *block, char byte)
 {
@@ -100,7 +120,7 @@ const qn_scanner *const *qn_scanners(void)
 {
     static const qn_scanner *const old[] = {&plain, &sse2, NULL};
     static const qn_scanner *const recent[] = {&plain, &sse2, &avx2, NULL};
-    return __builtin_cpu_supports("avx2") ? recent : old;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") ? recent : old;
 }
 #else
 const qn_scanner *const *qn_scanners(void)

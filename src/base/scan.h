@@ -13,12 +13,17 @@
 #include <emmintrin.h>
 #endif
 
-/* Each reads exactly 64 * `blocks` bytes and writes `blocks` words. */
+enum { QN_SPARE_EDGES = 66 };
+
+/* Each reads the 64 * `blocks` bytes of `text`, and no more. */
 typedef struct qn_scanner {
     const char *name;
     void (*byte)(const char *text, size_t blocks, char byte, uint64_t *bits);
-    void (*space)(const char *text, size_t blocks, uint64_t *bits); /* ASCII whitespace */
-    size_t (*count)(const char *text, size_t blocks, char byte);    /* writes nothing */
+    /* Lists where words between ASCII whitespace start and end, in turns, and returns the count. It
+     * stops at the first block that makes `enough`, beyond which it needs room for QN_SPARE_EDGES.
+     */
+    size_t (*edges)(const char *text, size_t blocks, size_t enough, uint16_t *edges);
+    size_t (*count)(const char *text, size_t blocks, char byte);
 } qn_scanner;
 
 /* The kernels that this CPU can run, slowest first; NULL ends them. */

@@ -1,10 +1,7 @@
 #include "shuffle/buffer.h"
 
 enum {
-    BATCH_BYTES =
-        4096, /* rows enough to hide a cache miss, few enough to stay in the first cache */
-    BATCH_ROWS = BATCH_BYTES / sizeof(qn_row),
-    BATCH_STATES = BATCH_BYTES / 32,
+    BATCH_STATES = QN_BATCH_BYTES / 32,
     PREFETCH_AHEAD = 16,
     TABLE_SHARE = 8, /* the table gets this fraction of the limit */
 };
@@ -55,8 +52,8 @@ quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_erro
     buffer->batch_end = 0;
     size_t table_limit = buffer->table.fold ? buffer->limit_bytes / TABLE_SHARE : 0;
     size_t limit = buffer->limit_bytes - table_limit;
-    size_t end = buffer->rows.end + qn_max(row_bytes, BATCH_BYTES);
-    size_t count = buffer->rows.count + BATCH_ROWS;
+    size_t end = buffer->rows.end + qn_max(row_bytes, QN_BATCH_BYTES);
+    size_t count = buffer->rows.count + QN_BATCH_ROWS;
     size_t needed = end + count * sizeof(qn_sort_entry) + qn_sort_scratch_bytes(count);
     if (needed > limit && !qn_buffer_is_empty(buffer))
         return qn_error(err, QUERN_NO_MEMORY, "the buffer is full");
@@ -69,8 +66,7 @@ quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_erro
         QN_TRY(st);
         buffer->rows.base = buffer->memory.data;
     }
-    /* Adding a state prefetches its slot, so there must be a table even while it is not probed. */
-    if (buffer->probing || (buffer->table.fold && !buffer->table.slot_count))
+    if (buffer->probing)
         QN_TRY(qn_table_reserve(&buffer->table, &buffer->rows, BATCH_STATES, table_limit, err));
     buffer->batch_end = end;
     return QUERN_OK;

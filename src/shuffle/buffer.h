@@ -49,7 +49,6 @@ QN_INLINE int64_t *qn_buffer_add_state(qn_buffer *buffer, quern_bytes key, size_
     qn_row *row = (void *)(buffer->rows.base + buffer->rows.end);
     buffer->rows.end += qn_state_row_bytes(key.size, state_size);
     uint32_t tag = qn_table_tag(&buffer->table, key, row->key);
-    __builtin_prefetch(qn_table_home(&buffer->table, tag));
     *row = (qn_row){(uint32_t)key.size, tag};
     return (int64_t *)(void *)(row->key + qn_padded_key_bytes(key.size));
 }

@@ -1,11 +1,12 @@
-/* Open addressing with linear probing. A slot is 32 bits: a row's offset, and seven bits of its
- * hash that spare a look at most wrong rows.
+/* Open addressing with linear probing, from the start of a group of four slots. A slot is 32 bits:
+ * a row's offset, and seven bits of its hash, which nearly always pick the right row in the group
+ * without a branch.
  *
  * With a million keys, a probe misses the cache twice, for the slot and for the row. So rows are
- * settled a batch at a time, in stages that each start the loads which the next will need: the emit
- * prefetches the slot, a first pass prefetches the row, and a second compares and merges. Keys
+ * settled a batch at a time, in passes that each start the loads which the next will need: the
+ * first prefetches slots, the second prefetches rows, and the third compares and merges. Keys
  * inside the slots would save one miss, but every empty slot would then cost a row's memory, and
- * fresh memory is dearer than a miss that is prefetched. */
+ * fresh memory is dearer than a prefetched miss. */
 #include "shuffle/table.h"
 
 #include "base/hash.h"
@@ -80,8 +81,8 @@ quern_status qn_table_reserve(qn_table *table, const qn_rows_in_use *rows, size_
 {
     size_t keys = table->key_count + more, count = qn_max(table->slot_count, LEAST_SLOTS);
     while (count * 2 * sizeof(uint32_t) <= limit_bytes &&
-           keys > (count < SPARSE_SLOTS ? count / 16 : count / 3))
-        count *= count * 4 * sizeof(uint32_t) <= limit_bytes ? 4 : 2;
+           keys > (count < SPARSE_SLOTS ? count / 16 : count / 2))
+        count *= count <= SPARSE_SLOTS && count * 4 * sizeof(uint32_t) <= limit_bytes ? 4 : 2;
     if (keys > count / 8 * 5) {
         qn_table_clear(table);
         return qn_error(err, QUERN_NO_MEMORY, "the fold table is full; raise --memory");
@@ -119,8 +120,8 @@ QN_INLINE bool merge(const qn_table *table, bool sums, int64_t *state, const int
     return true;
 }
 
-/* Everything but a short key that is found at once. Returns the row's size. */
-static QN_NOINLINE size_t settle_row(qn_table *table, qn_rows_in_use *rows, qn_row *row, bool sums)
+/* For all but a state that merges at the first try. */
+static QN_NOINLINE void settle_row(qn_table *table, qn_rows_in_use *rows, qn_row *row, bool sums)
 {
     size_t size = qn_row_bytes(row, table->fold->state_size);
     quern_bytes key = {row->key, row->key_size};
@@ -131,7 +132,7 @@ static QN_NOINLINE size_t settle_row(qn_table *table, qn_rows_in_use *rows, qn_r
         qn_row *held = row_of(rows->base, *slot);
         if (is_state && held->tag == row->tag &&
             merge(table, sums, qn_row_state(held), qn_row_state(row)))
-            return size;
+            return;
         held->tag |= QN_ROW_SEALED;
     }
     qn_row *moved = (void *)(rows->base + rows->settled);
@@ -143,13 +144,36 @@ static QN_NOINLINE size_t settle_row(qn_table *table, qn_rows_in_use *rows, qn_r
     }
     rows->settled += size;
     rows->count++;
-    return size;
 }
 
-static inline bool same_short_row(const qn_row *a, const qn_row *b)
+/* `held` is a state. Equal headers make `row` one too, with a key of the same size. */
+static inline bool same_key(const qn_row *held, const qn_row *row)
 {
-    return !((qn_load64(a) ^ qn_load64(b)) | (qn_load64(a->key) ^ qn_load64(b->key)) |
-             (qn_load64(a->key + 8) ^ qn_load64(b->key + 8)));
+    uint64_t differ = qn_load64(held) ^ qn_load64(row);
+    size_t at = 0;
+    do {
+        differ |= (qn_load64(held->key + at) ^ qn_load64(row->key + at)) |
+                  (qn_load64(held->key + at + 8) ^ qn_load64(row->key + at + 8));
+        at += 16;
+    } while (QN_UNLIKELY(at < row->key_size) && !differ);
+    return !differ;
+}
+
+/* Of the four slots from `home` on, the first whose bits of hash match the tag; or any of them. */
+static inline uint32_t likely_slot(const uint32_t *home, uint32_t tag)
+{
+#ifdef __x86_64__
+    __m128i differences =
+        _mm_xor_si128(_mm_loadu_si128((const void *)home), _mm_set1_epi32((int)tag));
+    __m128i matches =
+        _mm_cmpeq_epi32(_mm_srli_epi32(differences, OFFSET_BITS), _mm_setzero_si128());
+    return home[__builtin_ctz((unsigned)_mm_movemask_ps(_mm_castsi128_ps(matches)) | 8)];
+#else
+    size_t i = 3;
+    for (size_t earlier = 3; earlier--;)
+        i = (home[earlier] ^ tag) <= OFFSET_MASK ? earlier : i;
+    return home[i];
+#endif
 }
 
 QN_INLINE void settle_rows(qn_table *table, qn_rows_in_use *rows, bool sums)
@@ -157,31 +181,32 @@ QN_INLINE void settle_rows(qn_table *table, qn_rows_in_use *rows, bool sums)
     const qn_table view = *table; /* a copy stays in registers across the stores to rows */
     const size_t state_size = sums ? sizeof(int64_t) : view.fold->state_size;
     const size_t short_row_bytes = qn_state_row_bytes(16, state_size);
-    char *base = rows->base, *first = base + rows->settled, *end = base + rows->end;
+    char *base = rows->base, *at = base + rows->settled, *end = base + rows->end;
+    qn_row *batch[QN_BATCH_ROWS];
+    uint32_t offsets[QN_BATCH_ROWS];
 
-    size_t added = 0;
-    for (char *at = first; at < end; added++) {
-        const qn_row *row = (const void *)at;
-        __builtin_prefetch(base + (size_t)(*qn_table_home(&view, row->tag) & OFFSET_MASK) * 8);
+    size_t count = 0;
+    for (; at < end; count++) {
+        qn_row *row = batch[count] = (void *)at;
+        __builtin_prefetch(qn_table_home(&view, row->tag));
         if (QN_LIKELY(row->key_size <= 16 && qn_row_is_state(row)))
             at += short_row_bytes;
         else
             at += qn_row_bytes(row, state_size);
     }
-    for (char *at = first; at < end;) {
-        qn_row *row = (void *)at;
-        uint32_t slot = *qn_table_home(&view, row->tag);
-        if (QN_LIKELY(slot && row->key_size <= 16 && qn_row_is_state(row))) {
-            qn_row *held = row_of(base, slot);
-            if (QN_LIKELY(same_short_row(held, row) &&
-                          merge(&view, sums, (void *)(held->key + 16), (void *)(row->key + 16)))) {
-                at += short_row_bytes;
-                continue;
-            }
-        }
-        at += settle_row(table, rows, row, sums);
+    for (size_t i = 0; i < count; i++) {
+        offsets[i] = likely_slot(qn_table_home(&view, batch[i]->tag), batch[i]->tag) & OFFSET_MASK;
+        const char *key = base + (size_t)offsets[i] * 8;
+        __builtin_prefetch(key - sizeof(qn_row));
+        __builtin_prefetch(key + 16 + state_size - 1);
     }
-    rows->added += added;
+    for (size_t i = 0; i < count; i++) {
+        qn_row *row = batch[i], *held = offsets[i] ? row_of(base, offsets[i]) : NULL;
+        if (QN_UNLIKELY(!held || !same_key(held, row) ||
+                        !merge(&view, sums, qn_row_state(held), qn_row_state(row))))
+            settle_row(table, rows, row, sums);
+    }
+    rows->added += count;
     rows->end = rows->settled;
 }
 

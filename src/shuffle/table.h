@@ -9,6 +9,9 @@
 #include "base/scan.h"
 #include "shuffle/row.h"
 
+/* Rows enough to hide a cache miss, and few enough to stay in the first cache. */
+enum { QN_BATCH_BYTES = 8192, QN_BATCH_ROWS = QN_BATCH_BYTES / sizeof(qn_row) };
+
 typedef struct qn_table {
     const quern_fold *fold;
     quern_task *task;  /* for the fold */
@@ -34,7 +37,8 @@ void qn_table_release(qn_table *table);
 quern_status qn_table_reserve(qn_table *table, const qn_rows_in_use *rows, size_t more,
                               size_t limit_bytes, quern_error *err);
 
-/* Merges each new row into its key's row, or else moves it down to be that row. */
+/* Merges each new row into its key's row, or else moves it down to be that row. There are at most
+ * QN_BATCH_ROWS of them. */
 void qn_table_settle(qn_table *table, qn_rows_in_use *rows);
 
 static inline uint64_t qn_table_mix(const qn_table *table, uint64_t hash, qn_head chunk)
@@ -68,7 +72,7 @@ QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *pa
 static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)
 {
     return (uint32_t *)(void *)table->slots.data +
-           (tag >> QN_ROW_TAG_SHIFT & (table->slot_count - 1));
+           (tag >> (QN_ROW_TAG_SHIFT - 2) & (table->slot_count - 4));
 }
 
 #endif

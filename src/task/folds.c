@@ -46,8 +46,8 @@ static bool start_integer(quern_task *task, void *state, const quern_value *valu
     return true;
 }
 
-static bool next_number(quern_task *task, quern_values *values, char room[QN_NUMBER_TEXT_BYTES],
-                        quern_number *number)
+static inline bool next_number(quern_task *task, quern_values *values,
+                               char room[QN_NUMBER_TEXT_BYTES], quern_number *number)
 {
     const void *state;
     quern_value value;
@@ -71,11 +71,24 @@ static bool merge_sum(quern_task *task, void *state, const void *next)
 
 static void reduce_sum(quern_task *task, quern_bytes key, quern_values *values)
 {
+    char room[QN_NUMBER_TEXT_BYTES];
+    quern_number number = {0};
+    bool more = next_number(task, values, room, &number);
+    int64_t first = 0;
+    if (more && !number.scale && !number.wide.size) {
+        first = number.digits;
+        more = next_number(task, values, room, &number);
+    }
+    if (!more) {
+        quern_emit_int(task, key, first);
+        return;
+    }
     quern_total total;
     quern_total_clear(&total);
-    char room[QN_NUMBER_TEXT_BYTES];
-    for (quern_number number; next_number(task, values, room, &number);)
+    quern_total_add(&total, &(quern_number){.digits = first});
+    do
         quern_total_add(&total, &number);
+    while (next_number(task, values, room, &number));
     emit_number(task, key, quern_total_sum(&total));
 }
 

@@ -38,44 +38,18 @@ bool quern_next_word(quern_bytes *text, quern_bytes *word)
     return next_word_slowly(text, word);
 }
 
-enum { BLOCKS = 16, UNROLLED = 8 };
-
-/* Stores the positions of the set bits. It writes a few more than there are, so that the number of
- * rounds is the same for nearly every word of the bitmap, and the branch is foreseen. */
-static inline uint16_t *list_bits(uint16_t *out, uint64_t bits, size_t base)
-{
-    while (bits) {
-#pragma GCC unroll 8
-        for (int i = 0; i < UNROLLED; i++) {
-            *out = (uint16_t)(base + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63));
-            out += bits != 0;
-            bits &= bits - 1;
-        }
-    }
-    return out;
-}
-
 size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH])
 {
-    size_t blocks = qn_min(text->size / 64, BLOCKS), count = 0;
-    uint64_t spaces[BLOCKS];
-    qn_scanner_best()->space(text->data, blocks, spaces);
-
-    /* An edge is where a word starts or ends, so they come in turns. */
-    uint16_t edges[2 * QUERN_WORD_BATCH + 64 + UNROLLED], *last = edges;
-    uint64_t before = 1;
-    for (size_t i = 0; i < blocks && last - edges < 2 * QUERN_WORD_BATCH; i++) {
-        last = list_bits(last, spaces[i] ^ (spaces[i] << 1 | before), 64 * i);
-        before = spaces[i] >> 63;
-    }
-    size_t found = qn_min((size_t)(last - edges) / 2, QUERN_WORD_BATCH);
+    enum { MOST_BLOCKS = 64, ENOUGH_EDGES = 2 * QUERN_WORD_BATCH - 64 };
+    uint16_t edges[ENOUGH_EDGES + QN_SPARE_EDGES];
     const char *data = text->data;
-    for (; count < found; count++)
-        words[count] =
-            qn_bytes(data + edges[2 * count], (size_t)(edges[2 * count + 1] - edges[2 * count]));
-    if (found) {
-        *text = qn_skip(*text, edges[2 * found - 1]);
-        return found;
+    size_t blocks = qn_min(text->size / 64, MOST_BLOCKS);
+    size_t count = blocks ? qn_scanner_best()->edges(data, blocks, ENOUGH_EDGES, edges) / 2 : 0;
+    for (size_t i = 0; i < count; i++)
+        words[i] = qn_bytes(data + edges[2 * i], (size_t)edges[2 * i + 1] - edges[2 * i]);
+    if (count) {
+        *text = qn_skip(*text, edges[2 * count - 1]);
+        return count;
     }
     while (count < QUERN_WORD_BATCH && quern_next_word(text, &words[count]))
         count++;

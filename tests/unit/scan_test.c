@@ -18,7 +18,7 @@ static void fill(char *text, size_t size, uint64_t *seed, uint64_t space_odds)
 
 static void kernels_agree_with_plain_c_at_every_alignment(void **state)
 {
-    enum { BLOCKS = 40 };
+    enum { BLOCKS = 40, ENOUGH = 700 };
     char text[64 * (BLOCKS + 1)];
     uint64_t seed = 1, wanted[BLOCKS], found[BLOCKS];
     const qn_scanner *plain = qn_scanners()[0];
@@ -29,14 +29,15 @@ static void kernels_agree_with_plain_c_at_every_alignment(void **state)
             plain->byte(start, BLOCKS, byte, wanted);
             (*kernel)->byte(start, BLOCKS, byte, found);
             assert_memory_equal(wanted, found, sizeof found);
-            plain->space(start, BLOCKS, wanted);
-            (*kernel)->space(start, BLOCKS, found);
-            assert_memory_equal(wanted, found, sizeof found);
+            uint16_t wanted_edges[ENOUGH + QN_SPARE_EDGES], edges[ENOUGH + QN_SPARE_EDGES];
+            size_t count = plain->edges(start, BLOCKS, ENOUGH, wanted_edges);
+            assert_int_equal(count, (*kernel)->edges(start, BLOCKS, ENOUGH, edges));
+            assert_memory_equal(wanted_edges, edges, count * sizeof *edges);
             assert_int_equal(plain->count(start, BLOCKS, byte),
                              (*kernel)->count(start, BLOCKS, byte));
         }
         for (size_t i = 0; i < 64; i++)
-            assert_int_equal(wanted[0] >> i & 1, start[i] && strchr(" \t\n\v\f\r", start[i]));
+            assert_int_equal(wanted[0] >> i & 1, start[i] == byte);
     }
 }
 
