@@ -16,7 +16,7 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base)
     do {
 #pragma GCC unroll 22
         for (int i = 0; i < STEPS; i++, bits &= bits - 1)
-            *out++ = (uint16_t)(base + (size_t)(bits ? __builtin_ctzll(bits) : 64));
+            *out++ = (uint16_t)(base + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63));
     } while (bits);
     return count;
 }
