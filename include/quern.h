@@ -190,6 +190,8 @@ typedef struct quern_source {
      * others and more than once, and must give the same records each time. */
     void (*read)(quern_task *task, size_t split, void *context);
     void *context;
+    /* Returns what messages call a split, and sets about how many bytes it has. May be NULL. */
+    const char *(*describe)(size_t split, uint64_t *bytes, void *context);
 } quern_source;
 
 /* Maps one record. Returns false when the source should stop. */
@@ -240,6 +242,9 @@ typedef struct quern_job {
      * place to read parameters and side files into `context`. It must do the same everywhere. */
     void (*prepare)(quern_task *task, struct quern_job *job);
     void *context; /* at quern_context; tasks share it, so they only read it */
+    /* Runs once, after `prepare` and before any task, in the process that called quern_run: the
+     * place to put files in quern_work_folder. */
+    void (*stage)(quern_task *task);
 
     /* Deals a key to one of `partitions` parts, in place of the stock partitioners. */
     size_t (*partition)(quern_task *task, quern_bytes key, size_t partitions);
@@ -248,6 +253,7 @@ typedef struct quern_job {
     size_t record_size;
     /* Bytes after which a line of over 64 KiB may be cut into several records. */
     const char *cut_at;
+    bool keeps_files_apart; /* no map task reads two, so its set-up knows the file */
     const quern_source *source;
     const quern_sink *sink; /* of the last job of a chain; used unless an output is named */
 
@@ -304,6 +310,10 @@ quern_bytes quern_side_file(quern_task *task, const char *name);
 /* Writes a result to the file given by `--side-output NAME=PATH`: map's results in input order,
  * then reduce's. It appears with the main output, and holds accepted attempts only. */
 void quern_emit_to(quern_task *task, const char *name, quern_bytes key, quern_bytes value);
+
+/* A folder that every task can reach, on any machine. What the job puts there is deleted when it
+ * ends or resumes; start each name with "job-". Not for `prepare`. NULL if the task has failed. */
+const char *quern_work_folder(quern_task *task);
 
 /* Adds to a named counter. A job may have 1,000. */
 void quern_count(quern_task *task, const char *name, int64_t amount);
@@ -511,6 +521,8 @@ typedef struct quern_options {
     const char *output_folder; /* -O */
     const quern_sink *sink;    /* in place of the job's; see quern_collect */
     bool replace;
+    const char *part_suffix; /* ".gz" or the like, or ""; default: the end of the folder's name */
+    bool omit_empty_parts;
 
     const char *const *params;       /* NAME=VALUE */
     const char *const *side_files;   /* NAME=PATH */

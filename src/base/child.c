@@ -226,6 +226,11 @@ bool qn_child_has_ended(qn_child *child)
     return reap(child, WNOHANG);
 }
 
+bool qn_child_has_exited(const qn_child *child)
+{
+    return child->ended || peek(child, WEXITED | WNOHANG) != 0;
+}
+
 bool qn_child_is_stopped(const qn_child *child)
 {
     return !child->ended && peek(child, WSTOPPED | WNOHANG) > 0;

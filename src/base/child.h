@@ -51,8 +51,9 @@ quern_status qn_child_start(qn_child *child, const qn_child_spec *spec, quern_er
 
 /* Does nothing once the child has ended. */
 void qn_child_signal(const qn_child *child, int signal_number);
-/* These two do not block. The first sets `ended` and `status`. */
+/* These do not block. Only the first reaps: it sets `ended` and `status`, and ends the group. */
 bool qn_child_has_ended(qn_child *child);
+bool qn_child_has_exited(const qn_child *child);
 bool qn_child_is_stopped(const qn_child *child);
 /* Blocks until it has ended, and returns `status`. Drain its pipes first. */
 int qn_child_wait(qn_child *child);

@@ -56,7 +56,8 @@ static quern_status open_main(qn_target **target, const qn_runtime *runtime,
     const quern_options *options = &runtime->options;
     const qn_link *link = last_link(runtime);
     const quern_sink *sink = options->sink ? options->sink : link->job.sink;
-    qn_target_config config = {link->codec, options->replace, .stop = stop, .options = options};
+    qn_target_config config = {link->codec, options->replace, options->omit_empty_parts,
+                               .stop = stop, .options = options};
     if (options->output_folder)
         return open_folder(target, options->output_folder, config, err);
     if (sink && !options->output)

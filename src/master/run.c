@@ -216,6 +216,7 @@ static quern_status run(qn_master *master, const quern_job *job, quern_error *er
     QN_TRY(open_work_folder(master, err));
     QN_TRY(qn_store_new(&master->runtime->store, master->workdir, master->shares.store_bytes, err));
     QN_TRY(qn_resume(master, err));
+    QN_TRY(qn_runtime_stage(master->runtime, err));
     QN_TRY(qn_bell_open(&master->bell, err));
     QN_TRY(qn_publisher_start(&master->publisher, master->runtime, master->journal != NULL,
                               master->bell, err));

@@ -38,7 +38,8 @@ static quern_status bundle(planner *p, const qn_input *input, quern_error *err)
     quern_bytes stem;
     bool packed = qn_codec_of_name(input->path, &stem) != QN_PLAIN;
     uint64_t bytes = input->stamp.size * (packed ? USUAL_COMPRESSION : 1);
-    if (p->split_cost + bytes > p->plan->split_bytes || p->split.size > MAX_BUNDLE_BYTES)
+    if (p->split_cost + bytes > p->plan->split_bytes || p->split.size > MAX_BUNDLE_BYTES ||
+        p->plan->reading->job->keeps_files_apart)
         QN_TRY(end_bundle(p, err));
     qn_extent_save(&(qn_extent){.kind = QN_WHOLE_FILE, .input = *input}, &p->split);
     p->split_bytes += bytes;
@@ -215,7 +216,11 @@ static quern_status plan_source(planner *p, const quern_source *source, quern_er
     for (size_t i = 0; i < source->split_count; i++) {
         qn_extent extent = {
             QN_SOURCE_SPLIT, {.path = "the job's source"}, .begin = i, .end = i + 1};
-        QN_TRY(add_extent(p, &extent, (qn_planned_split){0}, err));
+        p->split_bytes = 1;
+        if (source->describe)
+            extent.input.path = source->describe(i, &p->split_bytes, source->context);
+        qn_extent_save(&extent, &p->split);
+        QN_TRY(add_split(p, (qn_planned_split){0}, err));
     }
     return QUERN_OK;
 }

@@ -169,6 +169,8 @@ static quern_status compress_nothing(folder_target *t, quern_error *err)
 
 static quern_status close_part(folder_target *t, quern_error *err)
 {
+    if (t->config.omit_empty_parts && !t->part.is_open)
+        return QUERN_OK;
     QN_TRY(open_part(t, err));
     if (t->part.size == 0)
         QN_TRY(compress_nothing(t, err));
@@ -190,7 +192,9 @@ static quern_status write_manifest(folder_target *t, quern_error *err)
     qn_wire text = {0};
     qn_wire_printf(&text, "%s%s\n%s\n", QN_MANIFEST_HEADING, QN_MANIFEST_NAME, SUCCESS_NAME);
     for (size_t i = 0; i < t->part_count; i++)
-        qn_wire_printf(&text, "%s\n", name_of_part(t, i).text);
+        if (!t->config.omit_empty_parts ||
+            faccessat(t->new_folder, name_of_part(t, i).text, F_OK, 0) == 0)
+            qn_wire_printf(&text, "%s\n", name_of_part(t, i).text);
     quern_status st = qn_wire_check(&text, err);
     if (st == QUERN_OK)
         st = t->part.writer.write(&t->part.writer, qn_wire_content(&text), err);

@@ -35,6 +35,11 @@ static quern_status delete_tree(void *unused, int parent, const char *name, quer
     return QUERN_OK;
 }
 
+quern_status qn_delete_tree(const char *path, quern_error *err)
+{
+    return delete_tree(NULL, AT_FDCWD, path, err);
+}
+
 static quern_status delete_unless_kept(void *context, int folder, const char *name,
                                        quern_error *err)
 {

@@ -36,6 +36,9 @@ quern_status qn_own_folder_clear(const qn_own_folder *folder,
                                  bool (*keep)(void *context, const char *name), void *context,
                                  quern_error *err);
 
+/* Deletes a file, or a folder with all that it holds. No link is followed. */
+quern_status qn_delete_tree(const char *path, quern_error *err);
+
 /* Each gives up the lock, if it is held. */
 void qn_own_folder_delete(qn_own_folder *folder);
 void qn_own_folder_leave(qn_own_folder *folder);

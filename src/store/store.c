@@ -159,11 +159,16 @@ static const char *folder_if_made(qn_store *store)
     return store->workdir ? qn_workdir_path_if_made(store->workdir) : store->joined_folder;
 }
 
+quern_status qn_store_folder(qn_store *store, const char **folder, quern_error *err)
+{
+    *folder = folder_if_made(store);
+    return *folder ? QUERN_OK : qn_workdir_path(store->workdir, folder, err);
+}
+
 quern_status qn_store_path(qn_store *store, qn_object_id id, char path[PATH_MAX], quern_error *err)
 {
-    const char *folder = folder_if_made(store);
-    if (!folder)
-        QN_TRY(qn_workdir_path(store->workdir, &folder, err));
+    const char *folder;
+    QN_TRY(qn_store_folder(store, &folder, err));
     char name[ID_DIGITS + sizeof NAME_SUFFIX];
     (void)snprintf(name, sizeof name, "%0*" PRIx64 NAME_SUFFIX, ID_DIGITS, id);
     return qn_path_join(path, folder, name, err);

@@ -29,6 +29,8 @@ void qn_store_delete(qn_store *store, qn_object_id id);
 /* Whether the object is whole, as far as its size shows. */
 bool qn_store_holds(qn_store *store, qn_object_id id, uint64_t size);
 bool qn_store_in_memory(qn_store *store, qn_object_id id);
+/* The work folder, which this makes if need be. */
+quern_status qn_store_folder(qn_store *store, const char **folder, quern_error *err);
 /* Where the object is, or would be, as a file. */
 quern_status qn_store_path(qn_store *store, qn_object_id id, char path[PATH_MAX], quern_error *err);
 /* Whether a file of the work folder is an object, and which. */

@@ -38,6 +38,7 @@ struct qn_target {
 typedef struct qn_target_config {
     qn_codec codec;
     bool replace;
+    bool omit_empty_parts;
     qn_budget *budget;       /* for the compressor */
     const atomic_bool *stop; /* a write that waits on a pipe ends with QUERN_CANCELLED once set */
     const quern_options *options; /* for a remote target */

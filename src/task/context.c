@@ -54,6 +54,18 @@ quern_bytes quern_side_file(quern_task *task, const char *name)
     return quern_text("");
 }
 
+const char *quern_work_folder(quern_task *task)
+{
+    qn_store *store = task->attempt->runtime->store;
+    const char *folder = NULL;
+    quern_error err;
+    if (store)
+        qn_task_check(task, qn_store_folder(store, &folder, &err), &err);
+    else
+        quern_fail(task, "`prepare` runs before there is a work folder; use `stage`");
+    return folder;
+}
+
 void quern_count(quern_task *task, const char *name, int64_t amount)
 {
     qn_attempt_count(task->attempt, name, (uint64_t)amount);

@@ -35,16 +35,16 @@ bool quern_feed(quern_task *task, quern_bytes record)
     if (!feed || !qn_feed_is_open(feed) || !qn_feed_record(feed, record, feed->line))
         return false;
     feed->line++;
+    atomic_fetch_add_explicit(&task->attempt->pulse->done_bytes, record.size + 1,
+                              memory_order_relaxed);
     return true;
 }
 
 static void read_records(quern_task *task, const qn_extent *extent)
 {
-    qn_attempt *attempt = task->attempt;
-    const quern_bytes *records = attempt->runtime->options.records;
+    const quern_bytes *records = task->attempt->runtime->options.records;
     for (uint64_t i = extent->begin; i < extent->end && quern_feed(task, records[i]); i++)
-        atomic_fetch_add_explicit(&attempt->pulse->done_bytes, records[i].size + 1,
-                                  memory_order_relaxed);
+        continue;
 }
 
 /* Before map sees any of it, since map may have side effects. */

@@ -42,6 +42,7 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
     if (!piece || !link->whole_pieces)
         return piece;
     piece->is_whole = true;
+    piece->may_be_omitted = attempt->runtime->options.omit_empty_parts;
     if (link->codec != QN_PLAIN) {
         attempt->status = qn_compressor_new(&piece->compressor, link->codec, &piece->writer,
                                             &attempt->budget, &attempt->error);
@@ -63,7 +64,7 @@ qn_piece_writer *qn_side_piece_open(qn_attempt *attempt, size_t side_output)
 
 qn_piece qn_piece_finish(qn_piece_writer *piece)
 {
-    if (!piece)
+    if (!piece || (piece->may_be_omitted && !piece->rows.at))
         return (qn_piece){0};
     qn_rows *rows = &piece->rows;
     if (piece->is_whole)

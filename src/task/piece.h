@@ -15,6 +15,7 @@ typedef struct qn_piece_writer {
     qn_compressor *compressor;
     qn_object_writer object;
     bool is_whole;
+    bool may_be_omitted; /* so, without rows, it is no bytes at all */
     bool
         is_compared; /* with any that is made in its place, so it needs a checksum even in memory */
     qn_hasher hasher;

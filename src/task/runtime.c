@@ -115,7 +115,7 @@ static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error
         return qn_row_style_choose(&link->style, &link->job, &(quern_options){.to = "pairs"}, NULL,
                                    err);
     if (options->output_folder)
-        link->codec = qn_codec_of_name(name, &stem);
+        link->codec = qn_codec_of_name(options->part_suffix ? options->part_suffix : name, &stem);
     return qn_row_style_choose(&link->style, &link->job, options, name, err);
 }
 
@@ -207,6 +207,18 @@ quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
         *runtime = NULL;
     }
     return st;
+}
+
+quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err)
+{
+    qn_attempt *attempt = &runtime->preparation->attempt;
+    for (size_t i = 0; i < runtime->link_count && attempt->status == QUERN_OK; i++) {
+        attempt->link = &runtime->links[i];
+        if (attempt->link->job.stage)
+            attempt->link->job.stage(&runtime->preparation->task);
+    }
+    *err = attempt->error;
+    return attempt->status;
 }
 
 size_t qn_runtime_memory_bytes(const qn_runtime *runtime)

@@ -64,6 +64,8 @@ struct qn_runtime {
 quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
                             const quern_options *options, const qn_limits *limits,
                             quern_error *err);
+/* In the master, once `store` is set: calls each link's `stage`. */
+quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err);
 /* What `prepare` has taken from the budget. */
 size_t qn_runtime_memory_bytes(const qn_runtime *runtime);
 

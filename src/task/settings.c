@@ -24,6 +24,8 @@ typedef struct member {
 static const member members[] = {
     MEMBER(output, TEXT, true),
     MEMBER(output_folder, TEXT, true),
+    MEMBER(part_suffix, TEXT, true),
+    MEMBER(omit_empty_parts, PLAIN, true),
     MEMBER(params, LIST, true),
     MEMBER(side_files, LIST, true),
     MEMBER(side_outputs, LIST, true),

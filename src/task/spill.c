@@ -44,9 +44,7 @@ static void combine(qn_spill *spill, qn_cursor *pairs)
     qn_attempt *attempt = spill->attempt;
     const quern_job *job = &attempt->link->job;
     /* The record that filled the buffer is not to blame for what the combiner does. */
-    qn_feed *feed = attempt->feed;
-    uint64_t offset = atomic_exchange(&attempt->pulse->record_offset, QN_NO_RECORD);
-    attempt->feed = NULL;
+    qn_aside aside = qn_set_record_aside(attempt);
     quern_task task;
     qn_task_init(&task, attempt);
     task.spill = spill->combined;
@@ -54,8 +52,7 @@ static void combine(qn_spill *spill, qn_cursor *pairs)
     qn_reduced totals = qn_reduce_each_key(&task, pairs, job->combine);
     qn_task_end(&task, job->combine_teardown);
     qn_attempt_count(attempt, "quern.combine_input_pairs", totals.pairs);
-    attempt->feed = feed;
-    atomic_store(&attempt->pulse->record_offset, offset);
+    qn_take_record_back(attempt, aside);
 }
 
 void qn_spill_flush(qn_spill *spill)

@@ -49,6 +49,25 @@ static inline bool qn_attempt_is_on(const qn_attempt *attempt)
            !atomic_load_explicit(&attempt->pulse->cancelled, memory_order_relaxed);
 }
 
+/* Between these two, whatever fails or hangs is not laid to map's current record. */
+typedef struct qn_aside {
+    qn_feed *feed;
+    uint64_t offset;
+} qn_aside;
+
+static inline qn_aside qn_set_record_aside(qn_attempt *attempt)
+{
+    qn_aside aside = {attempt->feed, atomic_exchange(&attempt->pulse->record_offset, QN_NO_RECORD)};
+    attempt->feed = NULL;
+    return aside;
+}
+
+static inline void qn_take_record_back(qn_attempt *attempt, qn_aside aside)
+{
+    attempt->feed = aside.feed;
+    atomic_store(&attempt->pulse->record_offset, aside.offset);
+}
+
 /* One of these fills in `attempt->outcome`. */
 void qn_run_map(qn_attempt *attempt);
 void qn_run_merge(qn_attempt *attempt);
