@@ -172,6 +172,8 @@ static quern_status refuse_unless_marked(void *name_of_folder, int folder, const
     (void)name;
     if (faccessat(folder, QN_OWN_MARK, F_OK, 0) == 0)
         return QUERN_OK;
+    if (errno != ENOENT)
+        return qn_error_cause(err);
     return qn_error(err, QUERN_FAILED, "it holds a folder %s that quern did not make",
                     (const char *)name_of_folder);
 }

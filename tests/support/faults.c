@@ -49,9 +49,14 @@ int64_t faults_mapped_bytes(void)
     return mapped_bytes;
 }
 
+static bool is_planned(fault_kind kind)
+{
+    return shared && shared->is_on && kind == shared->planned.kind;
+}
+
 static bool strikes(fault_kind kind, const char *name, int error)
 {
-    if (!shared || !shared->is_on || kind != shared->planned.kind)
+    if (!is_planned(kind))
         return false;
     uint64_t call = ++shared->calls;
     if (call == shared->planned.call)
@@ -60,12 +65,6 @@ static bool strikes(fault_kind kind, const char *name, int error)
         return false;
     errno = error;
     return true;
-}
-
-/* A pipe has no disk to fill. */
-static bool is_file(int fd)
-{
-    return lseek(fd, 0, SEEK_CUR) >= 0;
 }
 
 /* The names are the linker's. */
@@ -135,6 +134,14 @@ WRAP_BY_HAND(munmap, int, (void *at, size_t size))
     return __real_munmap(at, size);
 }
 
+/* A pipe has no disk to fail. */
+static bool strikes_file(int fd, fault_kind kind, const char *name, int error)
+{
+    struct stat status;
+    return is_planned(kind) && __real_fstat64(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           strikes(kind, name, error);
+}
+
 static size_t shortened(size_t size, const char *name)
 {
     return strikes(FAULT_SHORT_TRANSFER, name, 0) ? (size + 1) / 2 : size;
@@ -142,9 +149,10 @@ static size_t shortened(size_t size, const char *name)
 
 WRAP_BY_HAND(read, ssize_t, (int fd, void *into, size_t size))
 {
-    if (fd != STDIN_FILENO && !is_file(fd))
-        return __real_read(fd, into, size);
-    return strikes(FAULT_READ, "read", EIO) ? -1 : __real_read(fd, into, shortened(size, "read"));
+    if (fd == STDIN_FILENO)
+        return strikes(FAULT_READ, "read", EIO) ? -1
+                                                : __real_read(fd, into, shortened(size, "read"));
+    return strikes_file(fd, FAULT_READ, "read", EIO) ? -1 : __real_read(fd, into, size);
 }
 
 WRAP_BY_HAND(pread64, ssize_t, (int fd, void *into, size_t size, off_t offset))
@@ -157,7 +165,7 @@ WRAP_BY_HAND(pread64, ssize_t, (int fd, void *into, size_t size, off_t offset))
 /* A disk that fills up keeps part of the write. */
 WRAP_BY_HAND(write, ssize_t, (int fd, const void *bytes, size_t size))
 {
-    if (!is_file(fd) || !strikes(FAULT_FULL_DISK, "write", ENOSPC))
+    if (!strikes_file(fd, FAULT_FULL_DISK, "write", ENOSPC))
         return __real_write(fd, bytes, shortened(size, "write"));
     (void)__real_write(fd, bytes, size / 2);
     errno = ENOSPC;
@@ -180,8 +188,8 @@ WRAP_BY_HAND(sync_file_range, int, (int fd, off_t offset, off_t size, unsigned f
 /* As on NFS, where a close reports a write that has failed. The descriptor is gone all the same. */
 WRAP_BY_HAND(close, int, (int fd))
 {
-    bool was_written = is_file(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    int result = __real_close(fd);
-    return was_written && strikes(FAULT_CLOSE, "close", EIO) ? -1 : result;
+    bool fails = is_planned(FAULT_CLOSE) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+                 strikes_file(fd, FAULT_CLOSE, "close", EIO);
+    return __real_close(fd) == 0 && !fails ? 0 : -1;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */

@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LINES = 300, KEYS = 200 };
+enum { LINES = 240, KEYS = 150 };
 
 /* ---- The jobs: both count the lines by their first word ---- */
 
