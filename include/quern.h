@@ -573,6 +573,8 @@ typedef struct quern_options {
     /* Called on the thread that called quern_run. */
     void (*on_event)(const quern_event *event, void *context);
     void *event_context;
+    /* For QUERN_EVENT_TRACE: how many items of each step a task tells of. */
+    size_t trace;
 } quern_options;
 
 /* Runs the job to its end. It never exits, prints or installs a signal handler, and several jobs
@@ -615,8 +617,22 @@ typedef enum quern_event_kind {
     QUERN_EVENT_SKIPPED,   /* a bad record was left out; `text` says where and why */
     QUERN_EVENT_NOTICE,    /* `text` is something that the user should know */
     QUERN_EVENT_OUTPUT,    /* `text` is what user code in a process worker printed */
+    QUERN_EVENT_TRACE,     /* `key` and `data` passed a `step`; `value` is a hash of the two */
+    QUERN_EVENT_TRACE_CUT, /* `value` more of them did */
     QUERN_EVENT_COUNTER,   /* at the end: the counter `text` came to `value` */
 } quern_event_kind;
+
+/* With the option `trace`, each of a phase's first few tasks tells of its data, as text and cut
+ * short, just before it is accepted. */
+#define QUERN_TRACED_TASKS 16
+typedef enum quern_step {
+    QUERN_STEP_RECORD,   /* map got it */
+    QUERN_STEP_MAPPED,   /* map emitted it */
+    QUERN_STEP_COMBINED, /* it is what a fold or a combiner made of those */
+    QUERN_STEP_GROUPED,  /* reduce got it */
+    QUERN_STEP_RESULT,
+    QUERN_STEP_SIDE_RESULT,
+} quern_step;
 
 struct quern_event {
     quern_event_kind kind;
@@ -628,6 +644,8 @@ struct quern_event {
     uint64_t bytes;
     int64_t value;
     const char *text;
+    quern_step step;
+    quern_bytes key, data;
 };
 
 #pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 static bool make_room(qn_wire *wire, size_t extra)
 {
@@ -37,6 +38,22 @@ void qn_wire_printf(qn_wire *wire, const char *format, ...)
     }
     qn_wire_raw(wire, qn_bytes(text, (size_t)size));
     free(text);
+}
+
+void qn_wire_shown(qn_wire *wire, quern_bytes bytes)
+{
+    for (size_t size; bytes.size; bytes = qn_skip(bytes, size)) {
+        utf8proc_int32_t point;
+        utf8proc_ssize_t length =
+            utf8proc_iterate((const void *)bytes.data, (utf8proc_ssize_t)bytes.size, &point);
+        size = length > 1 && utf8proc_category(point) != UTF8PROC_CATEGORY_CC ? (size_t)length : 1;
+        if (size > 1)
+            qn_wire_raw(wire, qn_bytes(bytes.data, size));
+        else if (*bytes.data & 0x80)
+            qn_wire_printf(wire, "\\x%02x", (unsigned char)*bytes.data);
+        else
+            qn_wire_raw(wire, quern_text(qn_excerpt_of(qn_bytes(bytes.data, 1)).text));
+    }
 }
 
 void qn_wire_number(qn_wire *wire, uint64_t number)

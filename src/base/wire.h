@@ -17,6 +17,8 @@ typedef struct qn_wire {
 
 void qn_wire_raw(qn_wire *wire, quern_bytes bytes);
 void qn_wire_printf(qn_wire *wire, const char *format, ...) QUERN_PRINTF(2);
+/* A user's bytes made fit for a terminal: control bytes, and what is not UTF-8, are escaped. */
+void qn_wire_shown(qn_wire *wire, quern_bytes bytes);
 void qn_wire_number(qn_wire *wire, uint64_t number);
 void qn_wire_bytes(qn_wire *wire, quern_bytes bytes);
 /* `text` may be NULL. */

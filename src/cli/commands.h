@@ -8,6 +8,7 @@ extern const qn_command qn_wordcount_command;
 extern const qn_command qn_sort_command;
 extern const qn_command qn_uniq_command;
 extern const qn_command qn_run_command;
+extern const qn_command qn_check_command;
 extern const qn_command qn_index_command;
 
 /* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
@@ -15,6 +16,11 @@ extern const qn_command qn_index_command;
  * be NULL. */
 int qn_execute(qn_invocation *invocation, const quern_job *job,
                const char *const *worker_arguments);
+
+/* The first step of qn_execute: catches signals, and gives `options` its canceller and a worker
+ * command that ends with `arguments`. */
+quern_status qn_get_ready(qn_invocation *invocation, const char *const *arguments,
+                          quern_options *options, quern_error *err);
 
 /* Prints the message, if the status deserves one, and returns the exit status. */
 int qn_exit_status(quern_status status, const quern_error *err);

@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "cli/commands.h"
 #include "cli/stats.h"
+#include "cli/trace_view.h"
 #include "worker/cluster.h"
 
 #include <inttypes.h>
@@ -63,6 +64,7 @@ int qn_exit_status(quern_status status, const quern_error *err)
 typedef struct watcher {
     const qn_invocation *invocation;
     qn_stats *stats;
+    qn_trace_view *trace;
     uint64_t skipped_count;
 } watcher;
 
@@ -71,6 +73,8 @@ static void watch(const quern_event *event, void *context)
     watcher *self = context;
     if (self->stats)
         qn_stats_note(self->stats, event);
+    if (self->trace)
+        qn_trace_view_note(self->trace, event);
     if (event->kind == QUERN_EVENT_OUTPUT)
         (void)fwrite(event->text, 1, event->bytes, stderr);
     if (self->invocation->quiet)
@@ -83,19 +87,23 @@ static void watch(const quern_event *event, void *context)
     }
 }
 
-static quern_status name_worker_command(qn_invocation *invocation, const char *const *arguments,
-                                        quern_error *err)
+quern_status qn_get_ready(qn_invocation *invocation, const char *const *arguments,
+                          quern_options *options, quern_error *err)
 {
     static char program[PATH_MAX];
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return qn_error_errno(err, "finding this program");
-    const char *const **command = &invocation->options.worker_command;
+    const char *const **command = &options->worker_command;
     const char *const start[] = {program, "worker", invocation->command->name};
     *command = NULL;
     for (size_t i = 0; i < QN_COUNT_OF(start); i++)
         QN_TRY(qn_add_to_list(invocation, command, start[i], err));
     for (; arguments && *arguments; arguments++)
         QN_TRY(qn_add_to_list(invocation, command, *arguments, err));
+    options->canceller = &canceller;
+    catch_signals();
+    if (qn_on_cluster(options))
+        allow_more_descriptors();
     return QUERN_OK;
 }
 
@@ -103,20 +111,19 @@ int qn_execute(qn_invocation *invocation, const quern_job *job, const char *cons
 {
     quern_error err, stats_err;
     watcher watching = {.invocation = invocation};
-    quern_status st = name_worker_command(invocation, worker_arguments, &err);
+    quern_options options = invocation->options;
+    quern_status st = qn_get_ready(invocation, worker_arguments, &options, &err);
     if (st == QUERN_OK && invocation->stats_path)
         st = qn_stats_open(&watching.stats, invocation->stats_path, &err);
     if (st != QUERN_OK)
         return qn_exit_status(st, &err);
 
-    quern_options options = invocation->options;
-    options.canceller = &canceller;
+    options.trace = invocation->trace ? QN_TRACED_ITEMS : 0;
     options.on_event = watch;
     options.event_context = &watching;
-    catch_signals();
-    if (qn_on_cluster(&options))
-        allow_more_descriptors();
-    st = quern_run(job, &options, &err);
+    bool can_trace = !invocation->trace || (watching.trace = qn_trace_view_new());
+    st = can_trace ? quern_run(job, &options, &err) : qn_error_oom(&err);
+    qn_trace_view_finish(watching.trace);
     if (st == QUERN_OK && watching.skipped_count)
         (void)fprintf(stderr, "quern: skipped %" PRIu64 " bad record%s\n", watching.skipped_count,
                       watching.skipped_count == 1 ? "" : "s");

@@ -22,6 +22,7 @@ void qn_print_help(const qn_command *command, FILE *out)
     (void)fprintf(out, "usage: quern %s %s\n\n%s\n%s", command->name, command->usage,
                   command->summary, command->options ? "\n" : "");
     print_table(command->options, out);
+    print_table(command->more_options, out);
     if (!command->is_no_job) {
         (void)fputs("\nAn INPUT is a file, a folder or -; with none, standard input is read.\n",
                     out);

@@ -71,6 +71,7 @@ quern_status qn_parse_options(qn_invocation *invocation, const qn_command *comma
     /* The dash makes getopt hand over other arguments in their place, with the code 1. */
     syntax s = {.letters = "-:"};
     add_table(&s, command->options);
+    add_table(&s, command->more_options);
     add_table(&s, command->is_no_job ? NULL : qn_common_options);
     add_table(&s, help);
     optind = 0;

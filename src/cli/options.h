@@ -14,6 +14,7 @@ typedef struct qn_invocation {
     const struct qn_command *command;
     quern_options options; /* `inputs` holds every argument that is no option */
     const char *const *compiler_flags;
+    size_t sample_bytes;
     const char *stats_path;
     bool quiet, trace, help;
 
@@ -53,7 +54,8 @@ typedef struct qn_command {
     const char *summary;
     const char *usage; /* what follows the name */
     const char *examples;
-    const qn_option *options; /* beside the common ones; may be NULL */
+    const qn_option *options;      /* beside the common ones; may be NULL */
+    const qn_option *more_options; /* where another command shares those */
 
     /* A built-in job needs only `job`. */
     const quern_job *job;

@@ -1,5 +1,6 @@
 #include "base/thread.h"
 #include "master/master.h"
+#include "task/trace.h"
 
 enum { TICK_MS = 20, LONGEST_TICK_MS = 500 };
 
@@ -257,6 +258,10 @@ static quern_status accept(qn_master *master, const qn_action *action, quern_err
 {
     qn_attempt_record *attempt = &master->attempts[action->attempt];
     attempt->was_accepted = true;
+    qn_unwire notes = {qn_outcome_of(&attempt->result).trace, false};
+    quern_event note = {.link = attempt->link, .phase = attempt->phase, .task = action->task};
+    while (qn_trace_next_event(&notes, &note))
+        qn_tell_user(master, note);
     qn_planned_task *task = &master->tasks[action->task];
     if (!task->was_accepted)
         task->buffer_bytes = master->fleet.workers[attempt->worker].limits.buffer_bytes;

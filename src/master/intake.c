@@ -53,7 +53,9 @@ static quern_status add(void *context, const qn_planned_split *planned, quern_er
 static void *plan(void *argument)
 {
     qn_intake *intake = argument;
-    quern_status st = qn_plan_splits(&intake->planning, &intake->error);
+    const qn_planning *planning = &intake->planning;
+    quern_status st =
+        (planning->sample_copies ? qn_plan_sample : qn_plan_splits)(planning, &intake->error);
     pthread_mutex_lock(&intake->lock);
     intake->ended = true;
     intake->status = st;

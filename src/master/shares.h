@@ -9,6 +9,7 @@
 /* Tests set these to force spills and merge passes on a few kilobytes. Zero means no limit. */
 typedef struct qn_tuning {
     size_t buffer_bytes, block_bytes, fan_in;
+    qn_trial trial; /* for `quern check` */
 } qn_tuning;
 
 static inline size_t qn_default_memory_bytes(uint64_t machine_bytes)

@@ -35,11 +35,15 @@ typedef struct qn_planning {
     /* A compressed file of at least this size is read as a stream, so that workers can share it. */
     uint64_t least_streamed_bytes;
 
+    size_t sample_copies; /* for qn_plan_sample */
+
     /* May wait, to hold the planner back. */
     quern_status (*add)(void *context, const qn_planned_split *split, quern_error *err);
     void *context;
 } qn_planning;
 
 quern_status qn_plan_splits(const qn_planning *planning, quern_error *err);
+/* Plans only the first few splits, of whole files, and each `sample_copies` times. */
+quern_status qn_plan_sample(const qn_planning *planning, quern_error *err);
 
 #endif

@@ -5,12 +5,14 @@
 void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_order *order,
                      qn_pulse *pulse)
 {
+    bool is_traced = order->number < QUERN_TRACED_TASKS || runtime->limits.trial.sample_bytes;
     *attempt = (qn_attempt){
         .runtime = runtime,
         .link = &runtime->links[order->link],
         .order = order,
         .pulse = pulse,
         .budget = {.limit_bytes = order->memory_bytes},
+        .trace = {is_traced ? runtime->options.trace : 0},
         .outcome = {.object = order->object, .lost_input = QN_NO_INPUT},
     };
 }
@@ -24,6 +26,7 @@ void qn_attempt_release(qn_attempt *attempt)
     qn_wire_release(&attempt->runs);
     qn_wire_release(&attempt->rejects);
     qn_wire_release(&attempt->sample);
+    qn_wire_release(&attempt->trace.notes);
 }
 
 void qn_attempt_fail(qn_attempt *attempt, quern_status status, const char *format, ...)
@@ -53,6 +56,20 @@ void qn_attempt_finish_runs(qn_attempt *attempt, qn_run_writer *writer)
     attempt->outcome.piece.size = writer->object->size;
 }
 
+qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_cursor *pairs,
+                                  qn_traced_cursor *room)
+{
+    const qn_link *link = attempt->link;
+    if (!attempt->trace.limit)
+        return pairs;
+    *room = (qn_traced_cursor){.trace = &attempt->trace,
+                               step,
+                               link->job.fold,
+                               link->hashes_keys ? QN_PARTITION_BYTES : 0,
+                               pairs};
+    return qn_trace_cursor(room);
+}
+
 static void save_outcome(qn_attempt *attempt, qn_wire *result)
 {
     qn_wire side_pieces = {0}, counters = {0};
@@ -62,8 +79,10 @@ static void save_outcome(qn_attempt *attempt, qn_wire *result)
         qn_piece piece = qn_piece_finish(attempt->side_pieces ? attempt->side_pieces[i] : NULL);
         qn_piece_save(&piece, &side_pieces);
     }
+    qn_trace_finish(&attempt->trace);
     qn_counters_save(&attempt->counters, &counters);
-    if (side_pieces.failed || counters.failed || attempt->rejects.failed || attempt->sample.failed)
+    if (side_pieces.failed || counters.failed || attempt->rejects.failed ||
+        attempt->sample.failed || attempt->trace.notes.failed)
         qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
 
     qn_outcome *outcome = &attempt->outcome;
@@ -73,6 +92,7 @@ static void save_outcome(qn_attempt *attempt, qn_wire *result)
         outcome->runs = qn_wire_content(&attempt->runs);
         outcome->side_pieces = qn_wire_content(&side_pieces);
         outcome->counters = qn_wire_content(&counters);
+        outcome->trace = qn_wire_content(&attempt->trace.notes);
         outcome->sample = qn_wire_content(&attempt->sample);
         for (qn_unwire runs = {outcome->runs, false}; runs.rest.size; outcome->run_count++)
             qn_run_load(&runs);

@@ -11,6 +11,8 @@ static inline void emit_row(quern_task *task, const quern_value *cells, size_t c
                              : "nothing can be emitted here");
         return;
     }
+    if (QN_UNLIKELY(task->is_watched))
+        qn_trace_row(&task->attempt->trace, QUERN_STEP_RESULT, cells, count);
     task->row_count++;
     task->rows->style->format->write(task->rows, cells, count);
 }
@@ -19,7 +21,10 @@ static inline void emit(quern_task *task, quern_bytes key, quern_bytes order,
                         const quern_value *value)
 {
     if (task->spill) {
-        qn_spill_add(task->spill, task, key, order, value);
+        if (QN_UNLIKELY(task->is_watched))
+            qn_watch_pair(task, key, order, value);
+        else
+            qn_spill_add(task->spill, task, key, order, value);
         return;
     }
     const quern_value cells[] = {{QUERN_BYTES, .bytes = key}, *value};
@@ -134,6 +139,7 @@ void quern_emit_to(quern_task *task, const char *name, quern_bytes key, quern_by
 {
     const quern_value cells[] = {{QUERN_BYTES, .bytes = key}, value_of(value)};
     qn_rows *rows = side_rows(task, name);
+    qn_trace_row(&task->attempt->trace, QUERN_STEP_SIDE_RESULT, cells, QN_COUNT_OF(cells));
     if (rows)
         rows->style->format->write(rows, cells, QN_COUNT_OF(cells));
 }

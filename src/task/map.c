@@ -93,7 +93,11 @@ static void read_split(quern_task *task)
     qn_extent_reader reader = {&attempt->link->reading, attempt->runtime->store, &attempt->budget,
                                &feed, .done_bytes = &pulse->done_bytes};
     attempt->feed = &feed;
+    if (task->is_watched)
+        qn_watch_feed(task, &feed);
     for (qn_unwire split = {order->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
+        if (!qn_watch_extent(task))
+            break;
         attempt->extent = qn_extent_load(&split);
         if (order->begin_known) {
             attempt->extent.begin = order->begin;
@@ -111,6 +115,7 @@ static void read_split(quern_task *task)
     attempt->outcome.end = reader.end;
     attempt->outcome.lines = feed.line;
     qn_extent_reader_release(&reader);
+    qn_watch_end_of_split(task);
     qn_attempt_count(attempt, "quern.map_input_records", feed.count);
     qn_attempt_count(attempt, "quern.map_input_bytes", atomic_load(&pulse->done_bytes));
 }
@@ -149,9 +154,12 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
     qn_spill spill, combined;
     qn_spill_init(&combined, task, limit_bytes, NULL, writer);
     qn_spill_init(&spill, task, limit_bytes, job->combine ? &combined : NULL, writer);
+    if (task->is_watched)
+        qn_watch_spills(task);
     run_job(task);
     qn_spill_flush(&spill);
     qn_spill_release(&spill);
+    qn_watch_flush(task);
     qn_spill_flush(&combined);
     qn_spill_release(&combined);
     task->spill = NULL;
@@ -188,6 +196,7 @@ void qn_run_map(qn_attempt *attempt)
 {
     quern_task task;
     qn_task_init(&task, attempt);
+    task.is_watched = attempt->trace.limit || attempt->runtime->limits.trial.sample_bytes;
     if (qn_link_is_map_only(attempt->link))
         map_to_piece(&task);
     else

@@ -99,6 +99,7 @@ void qn_outcome_save(const qn_outcome *outcome, qn_wire *out)
     qn_wire_bytes(out, outcome->counters);
     qn_wire_bytes(out, outcome->rejects);
     qn_wire_number(out, outcome->reject_count);
+    qn_wire_bytes(out, outcome->trace);
     qn_wire_raw(out, outcome->sample);
 }
 
@@ -123,6 +124,7 @@ quern_status qn_outcome_load(qn_outcome *outcome, quern_bytes message, quern_err
     outcome->counters = qn_unwire_bytes(&in);
     outcome->rejects = qn_unwire_bytes(&in);
     outcome->reject_count = qn_unwire_number(&in);
+    outcome->trace = qn_unwire_bytes(&in);
     outcome->sample = in.rest;
     in.failed |= outcome->run_count > outcome->runs.size || outcome->status > QUERN_CLOSED ||
                  (outcome->status != QUERN_OK && !outcome->message);

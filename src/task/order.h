@@ -75,6 +75,7 @@ typedef struct qn_outcome {
     quern_bytes counters;
     quern_bytes rejects; /* bad records that were skipped: a place and a cause for each */
     size_t reject_count;
+    quern_bytes trace;
     /* The message's tail, so that the master can cut it off once it has used it. */
     quern_bytes sample;
 } qn_outcome;

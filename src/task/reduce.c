@@ -14,11 +14,14 @@ static qn_reduced merge_and_reduce(quern_task *task, qn_reducer *reducer)
                                   &attempt->budget,
                                   &attempt->pulse->done_bytes};
     qn_merge merge;
+    qn_traced_cursor traced;
     quern_error err;
     qn_reduced totals = {0};
     quern_status st = qn_merge_open(&merge, &input, &err);
     if (st == QUERN_OK)
-        totals = qn_reduce_each_key(task, &merge.cursor, reducer);
+        totals = qn_reduce_each_key(
+            task, qn_attempt_trace_pairs(attempt, QUERN_STEP_GROUPED, &merge.cursor, &traced),
+            reducer);
     else
         qn_attempt_fail(attempt, st, "merging %zu runs: %s", order->run_count, err.message);
     if (attempt->status == QUERN_DAMAGED)
@@ -64,6 +67,7 @@ void qn_run_reduce(qn_attempt *attempt)
     quern_task task;
     qn_task_init(&task, attempt);
     task.rows = &piece->rows;
+    task.is_watched = attempt->trace.limit > 0;
     qn_task_begin(&task, job->reduce_setup);
     qn_reduced totals = merge_and_reduce(&task, job->reduce);
     qn_task_end(&task, job->reduce_teardown);

@@ -11,6 +11,7 @@
 #include "store/codec.h"
 #include "store/store.h"
 #include "task/attempt.h"
+#include "task/trial.h"
 
 #define QN_SETTINGS_NAME "settings"
 enum { QN_MAX_LINKS = 64, QN_MAX_SIDE_OUTPUTS = 200 };
@@ -23,6 +24,7 @@ typedef struct qn_limits {
     size_t buffer_bytes; /* for the pairs of a map attempt */
     size_t block_bytes;  /* of a run */
     size_t open_files;   /* that one merge may keep */
+    qn_trial trial;
 } qn_limits;
 
 /* One job of a chain. */

@@ -48,6 +48,7 @@ static const member members[] = {
     MEMBER(query, TEXT, true),
     MEMBER(into, TEXT, true),
     MEMBER(append, PLAIN, true),
+    MEMBER(trace, PLAIN, false),
     MEMBER(attempts, PLAIN, false),
     MEMBER(task_timeout_seconds, PLAIN, false),
     MEMBER(skip_bad_records, PLAIN, true),

@@ -31,6 +31,9 @@ static void write_run(qn_spill *spill, qn_cursor *pairs)
     qn_attempt *attempt = spill->attempt;
     quern_status st = QUERN_OK;
     quern_error err;
+    qn_traced_cursor traced;
+    if (spill->fold || attempt->link->job.combine)
+        pairs = qn_attempt_trace_pairs(attempt, QUERN_STEP_COMBINED, pairs, &traced);
     while (st == QUERN_OK && pairs->next(pairs))
         st = qn_run_writer_add_wide(spill->runs, &pairs->pair, &err);
     if (st == QUERN_OK)
@@ -57,6 +60,8 @@ static void combine(qn_spill *spill, qn_cursor *pairs)
 
 void qn_spill_flush(qn_spill *spill)
 {
+    if (spill->earlier)
+        qn_spill_flush(spill->earlier);
     if (!qn_buffer_is_empty(&spill->buffer) && qn_attempt_is_on(spill->attempt)) {
         qn_cursor *pairs = qn_buffer_sort(&spill->buffer);
         if (spill->combined)

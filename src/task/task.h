@@ -9,6 +9,8 @@
 #include "shuffle/buffer.h"
 #include "task/counters.h"
 #include "task/piece.h"
+#include "task/trace.h"
+#include "task/watch.h"
 
 struct qn_attempt {
     quern_status status;
@@ -28,6 +30,8 @@ struct qn_attempt {
     qn_piece_writer **side_pieces; /* opened when first written to */
     qn_counters counters;
     qn_wire runs, rejects, sample;
+    qn_trace trace;
+    qn_watch watch;
     qn_outcome outcome;
     quern_error error;
 };
@@ -68,6 +72,11 @@ static inline void qn_take_record_back(qn_attempt *attempt, qn_aside aside)
     atomic_store(&attempt->pulse->record_offset, aside.offset);
 }
 
+/* Returns the cursor to read in place of `pairs`, which lives in `room`, if the attempt is traced.
+ */
+qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_cursor *pairs,
+                                  qn_traced_cursor *room);
+
 /* One of these fills in `attempt->outcome`. */
 void qn_run_map(qn_attempt *attempt);
 void qn_run_merge(qn_attempt *attempt);
@@ -80,6 +89,7 @@ struct quern_task {
     qn_buffer *states; /* the same, when emitted bytes can */
     struct qn_spill *spill;
     qn_rows *rows;
+    bool is_watched; /* traced, or on trial */
     uint64_t row_count;
     qn_attempt *attempt;
     void *state;

@@ -1,0 +1,41 @@
+/* trace.h: an attempt's notes of the records and pairs that pass through it, for the `trace`
+ * option.
+ *
+ * They travel in its outcome, so the master tells of accepted attempts only. An attempt keeps the
+ * first few of each step, cut short, and counts the rest. */
+#ifndef QN_TRACE_H
+#define QN_TRACE_H
+
+#include "base/wire.h"
+#include "shuffle/cursor.h"
+
+enum { QN_STEP_COUNT = QUERN_STEP_SIDE_RESULT + 1 };
+
+/* Start from {limit}; with 0 nothing is noted. */
+typedef struct qn_trace {
+    size_t limit;
+    uint64_t counts[QN_STEP_COUNT];
+    qn_wire notes;
+} qn_trace;
+
+/* The first cell is the key. */
+void qn_trace_row(qn_trace *trace, quern_step step, const quern_value *cells, size_t count);
+/* Notes how many of each step were left out. */
+void qn_trace_finish(qn_trace *trace);
+
+/* Fills in the kind, step, key, data and value of `event` from the next note. */
+bool qn_trace_next_event(qn_unwire *notes, quern_event *event);
+
+/* A cursor that notes the pairs of another. Start from all but `cursor`. */
+typedef struct qn_traced_cursor {
+    qn_cursor cursor;
+    qn_trace *trace;
+    quern_step step;
+    const quern_fold *fold;
+    size_t prefix_bytes; /* before each key */
+    qn_cursor *source;
+} qn_traced_cursor;
+
+qn_cursor *qn_trace_cursor(qn_traced_cursor *traced);
+
+#endif
