@@ -172,10 +172,11 @@ extern const quern_fold quern_tally;
 
 /* What map gets as one record. */
 typedef enum quern_records {
-    QUERN_LINES,       /* a line without its end, or a row of the input's format */
+    QUERN_LINES,       /* a line without its end; or a row, if the job wants fields */
     QUERN_LINE_BLOCKS, /* many whole lines at once, with their ends, for a job that scans */
     QUERN_WHOLE_FILES, /* a file, decompressed, up to the record limit */
     QUERN_FIXED_SIZE,  /* `record_size` bytes */
+    QUERN_ROWS,        /* a row of CSV, JSON Lines or a log, for quern_field */
 } quern_records;
 
 typedef struct quern_column {
@@ -342,16 +343,64 @@ unsigned quern_attempt_number(const quern_task *task);
 
 /* ---- 6. Rows and fields ---- */
 
+/* A job reads rows (docs/records.md) if it has `.records = QUERN_ROWS` or wants anything below, or
+ * if an option such as `format` or `where` says so. Then map gets no header or empty row, and the
+ * results of a job with `columns` come in the input's format. */
+
+/* In the map of a job with QUERN_ROWS: the record's field of this name. `data` is NULL for a null,
+ * or a member that a JSON object lacks. A name that no column has fails the job. */
+quern_bytes quern_field(quern_task *task, const char *name);
+
 /* Emits a result of several cells, one for each of the job's `columns`. */
 void quern_emit_row(quern_task *task, const quern_value *cells, size_t count);
 
-/* In `prepare`: says that map needs this field of each record. Returns its index in quern_fields.
+/* Faster than quern_field. In `prepare`: says that map needs this field of each record. Returns its
+ * index in quern_fields, counting from 0. The second is for one input, and is NULL in the others.
  */
 size_t quern_want_field(quern_task *task, const char *name);
+size_t quern_want_field_of(quern_task *task, size_t input, const char *name);
 
 /* The wanted fields of map's current record, each NULL, BYTES, DECIMAL or JSON: `bytes` is always
- * its text. */
+ * its text. A cell of CSV is never NULL. */
 const quern_value *quern_fields(const quern_task *task);
+
+/* What an input's first file says of its rows. With no rows, it may have no columns. */
+typedef struct quern_schema {
+    const char *format; /* "csv", "tsv", "jsonl", "access-log", "regex", "lines" or a database's */
+    const quern_column *columns;
+    size_t column_count;
+} quern_schema;
+
+/* In `prepare`, once the fields are wanted: they help to tell a header from a title. `input` counts
+ * the job's arguments from 0, or is QUERN_ALL_INPUTS. NULL means that the task has failed. */
+#define QUERN_ALL_INPUTS SIZE_MAX
+const quern_schema *quern_input_schema(quern_task *task, size_t input);
+size_t quern_input_count(const quern_task *task);
+
+/* For a job that can take lines or rows: whether the files' names or the options speak of rows. */
+bool quern_input_has_rows(const quern_task *task);
+
+/* As quern_input_schema, and says that map needs whole records. Each file's columns are put in the
+ * schema's order, and one that does not fit is an error. From JSON Lines to JSON Lines there is
+ * one column, without a name, whose cell is the object: in a result it stands for its members. */
+const quern_schema *quern_want_records(quern_task *task, size_t input);
+
+/* In map: the record as one cell for each column of that schema. */
+const quern_value *quern_record_cells(quern_task *task);
+/* The record as a line of the schema's format, without its end. It lasts until the next call of
+ * this or quern_encode_record. */
+quern_bytes quern_record_text(quern_task *task);
+
+/* The quickest way to pass records on, for a job whose `columns` are the schema's. Map writes its
+ * record out ahead, in the output's format, and the bytes can later be emitted as a result. */
+quern_bytes quern_encode_record(quern_task *task);
+void quern_emit_encoded(quern_task *task, quern_bytes row);
+
+/* Cells as a key or a value, and back. The first appends; equal cells give equal bytes. The second
+ * takes bytes that came from the engine or a buffer, fills up with NULL, and returns the rest. */
+bool quern_pack_cells(quern_task *task, quern_buffer *packed, const quern_value *cells,
+                      size_t count);
+quern_bytes quern_unpack_cells(quern_bytes packed, quern_value *cells, size_t count);
 
 /* ---- 7. Text, numbers and keys ---- */
 
@@ -505,7 +554,7 @@ struct quern_error {
 
 /* Stops a job from another thread or a signal handler. Start from {0}. */
 typedef struct quern_canceller {
-    int requested;
+    bool requested;
 } quern_canceller;
 void quern_cancel(quern_canceller *canceller);
 

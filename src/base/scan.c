@@ -7,15 +7,16 @@
 const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                          255, 255, 255, 255, 255, 255, 255, 255};
 
+enum { EDGE_STEPS = 22 };
+
 /* Stores the positions of the set bits, and some rubbish after them: a fixed number of steps serves
  * nearly every block of text, so the loop's branch is foreseen. */
-QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base)
+QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
 {
-    enum { STEPS = 22 };
     size_t count = (size_t)__builtin_popcountll(bits);
     do {
 #pragma GCC unroll 22
-        for (int i = 0; i < STEPS; i++, bits &= bits - 1)
+        for (int i = 0; i < steps; i++, bits &= bits - 1)
             *out++ = (uint16_t)(base + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63));
     } while (bits);
     return count;
@@ -34,7 +35,8 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base)
         size_t count = 0;                                                                          \
         for (uint64_t i = 0, before = 1; i < blocks && count < enough; i++) {                      \
             uint64_t spaces = name##_space64(text + 64 * i);                                       \
-            count += list_bits(edges + count, spaces ^ (spaces << 1 | before), 64 * i);            \
+            count +=                                                                               \
+                list_bits(edges + count, spaces ^ (spaces << 1 | before), 64 * i, EDGE_STEPS);     \
             before = spaces >> 63;                                                                 \
         }                                                                                          \
         return count;                                                                              \
@@ -46,7 +48,15 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base)
             count += (size_t)__builtin_popcountll(name##_byte64(text + 64 * i, byte));             \
         return count;                                                                              \
     }                                                                                              \
-    static const qn_scanner name = {#name, name##_byte, name##_edges, name##_count}
+    static target size_t name##_list(const char *text, size_t blocks, char byte, uint16_t *places) \
+    {                                                                                              \
+        size_t count = 0;                                                                          \
+        for (size_t i = 0; i < blocks; i++)                                                        \
+            count += list_bits(places + count, name##_byte64(text + 64 * i, byte), 64 * i,         \
+                               QN_LIST_SLACK);                                                     \
+        return count;                                                                              \
+    }                                                                                              \
+    static const qn_scanner name = {#name, name##_byte, name##_edges, name##_count, name##_list}
 
 static inline uint64_t plain_byte64(const char *block, char byte)
 {

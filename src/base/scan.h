@@ -24,7 +24,11 @@ typedef struct qn_scanner {
      */
     size_t (*edges)(const char *text, size_t blocks, size_t enough, uint16_t *edges);
     size_t (*count)(const char *text, size_t blocks, char byte);
+    /* Writes the places of `byte` in up to 64 KiB, and may scribble on QN_LIST_SLACK more. Returns
+     * their number. */
+    size_t (*list)(const char *text, size_t blocks, char byte, uint16_t *places);
 } qn_scanner;
+enum { QN_LIST_SLACK = 8 };
 
 /* The kernels that this CPU can run, slowest first; NULL ends them. */
 const qn_scanner *const *qn_scanners(void);

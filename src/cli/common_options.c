@@ -12,6 +12,14 @@
 /* clang-format off */
 const qn_option qn_common_options[] = {
     HEADING("Reading"),
+    OPTION(TEXT, "format", 0, "FORMAT", options.format,
+           "csv, tsv, jsonl, access-log, regex:PATTERN or lines"),
+    OPTION(TEXT, "delimiter", 'd', "CHAR", options.delimiter,
+           "what separates cells (default: what the header uses)"),
+    OPTION(FLAG, "no-header", 0, NULL, options.no_header,
+           "the first row is data, and the columns are 1, 2, ..."),
+    OPTION(LIST, "where", 0, "TEST", options.where,
+           "only rows that pass, as in 'status>=500' (= != < <= > >= ~ !~)"),
     OPTION(ESCAPED, "record-separator", 0, "BYTES", options.record_separator,
            "what ends a record, such as '\\0' (default: LF or CRLF)"),
     OPTION(TEXT, "encoding", 0, "NAME", options.encoding,
@@ -33,7 +41,7 @@ const qn_option qn_common_options[] = {
     OPTION(FLAG, "replace", 0, NULL, options.replace,
            "let -O replace a folder that quern has written"),
     OPTION(TEXT, "to", 0, "FORMAT", options.to,
-           "the format of the results: text or pairs"),
+           "the format of the results: csv, tsv, jsonl, text or pairs"),
     OPTION(COUNT, "partitions", 0, "N", options.partitions,
            "the number of parts"),
     OPTION(TEXT, "partitioner", 0, "NAME", options.partitioner,

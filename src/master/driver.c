@@ -352,7 +352,7 @@ static bool is_cancelled(const qn_master *master)
 
 void quern_cancel(quern_canceller *canceller)
 {
-    __atomic_store_n(&canceller->requested, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&canceller->requested, true, __ATOMIC_RELAXED);
 }
 
 static quern_status wait_for_reports(qn_master *master, int timeout_ms, quern_error *err)

@@ -117,6 +117,17 @@ static void choose_split_size(qn_master *master)
         master->split_bytes = qn_min(master->split_bytes, qn_divide_up(input_bytes, 2));
 }
 
+static quern_status open_runtime(qn_master *master, const quern_job *job, quern_error *err)
+{
+    const quern_options *options = &master->options;
+    master->planner_budget.limit_bytes = master->shares.planner_bytes;
+    qn_survey survey = {&master->listing, &master->planner_budget,
+                        .stop = options->canceller ? (atomic_bool *)&options->canceller->requested
+                                                   : NULL};
+    QN_TRY(qn_survey_begin(&survey, options, err));
+    return qn_runtime_new(&master->runtime, job, options, &master->shares.limits, survey, err);
+}
+
 static quern_status prepare_job(qn_master *master, const quern_job *job, quern_error *err)
 {
     const quern_options *options = &master->options;
@@ -125,7 +136,7 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
                               qn_outputs_memory_bytes(options),
                           choose_streams(master), on_threads(options)};
     QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
-    QN_TRY(qn_runtime_new(&master->runtime, job, options, &master->shares.limits, err));
+    QN_TRY(open_runtime(master, job, err));
 
     /* Only now is it known what the job itself holds: here, and again in a worker process. */
     size_t max_record_bytes = master->shares.limits.max_record_bytes;
@@ -193,6 +204,7 @@ static quern_status start_planner(qn_master *master, quern_error *err)
     qn_planning planning = {
         .reading = &link->reading,
         .listing = &master->listing,
+        .survey = master->runtime->survey,
         .store = master->runtime->store,
         .first_chunk = master->first_object + QN_CHUNK_OBJECT,
         .chunk_step = QN_OBJECTS_PER_ATTEMPT,

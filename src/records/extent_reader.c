@@ -76,8 +76,8 @@ static quern_status open_whole(qn_extent_reader *reader, const qn_extent *extent
         QN_TRY(qn_input_open(&whole, &extent->input, 0, NULL, err));
     else
         QN_TRY(qn_object_reader(&whole, reader->store, extent->object, extent->end, err));
-    QN_TRY(qn_open_input(&reader->opening, &reader->window, whole, extent->input.path,
-                         reader->reading, err));
+    QN_TRY(qn_open_input(&reader->opening, &reader->window, whole, &extent->input, reader->reading,
+                         err));
     reader->feed->line = reader->opening.head_lines;
     return QUERN_OK;
 }

@@ -1,12 +1,15 @@
 #include "records/format.h"
 
+#include "records/csv.h"
+#include "records/head.h"
 #include "store/codec.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const qn_format *const formats[] = {&qn_lines_format, &qn_whole_file_format,
-                                           &qn_fixed_size_format, &qn_pairs_format};
+static const qn_format *const formats[] = {&qn_lines_format,      &qn_whole_file_format,
+                                           &qn_fixed_size_format, &qn_pairs_format,
+                                           &qn_csv_format,        &qn_tsv_format};
 
 static const qn_format *format_named(const char *name)
 {
@@ -25,35 +28,75 @@ static const qn_format *format_of_job(const quern_job *job)
     return job->records == QUERN_FIXED_SIZE ? &qn_fixed_size_format : &qn_lines_format;
 }
 
+bool qn_options_ask_for_rows(const quern_options *options)
+{
+    return (options->format && qn_row_format_named(options->format) &&
+            strcmp(options->format, qn_lines_format.name) != 0) ||
+           options->delimiter || options->no_header || qn_list_length(options->where);
+}
+
+static quern_status check_rows(const qn_reading *reading, quern_error *err)
+{
+    const quern_options *options = reading->options;
+    char separator;
+    if (format_of_job(reading->job) != &qn_lines_format)
+        return qn_error(err, QUERN_USAGE, "this job reads %s, which have no fields",
+                        format_of_job(reading->job)->name);
+    if (reading->job->source || options->records)
+        return qn_error(err, QUERN_USAGE, "only files, streams and databases have fields");
+    if (options->record_separator.size > 1)
+        return qn_error(err, QUERN_USAGE, "rows can have a --record-separator of one byte only");
+    return qn_given_separator(options, &separator, err);
+}
+
 quern_status qn_reading_check(const qn_reading *reading, quern_error *err)
 {
     const quern_job *job = reading->job;
     const char *format = reading->options->format;
     if (job->records == QUERN_FIXED_SIZE && job->record_size == 0)
         return qn_error(err, QUERN_USAGE, "a job of fixed-size records needs a record_size");
-    if (format && format_named(format) != format_of_job(job))
-        return qn_error(err, QUERN_USAGE, "--format %s: this job reads %s", format,
-                        format_of_job(job)->name);
+    if (format && format_named(format) != format_of_job(job) && !qn_row_format_named(format))
+        return qn_error(err, QUERN_USAGE,
+                        "--format %s: choose csv, tsv, jsonl, access-log, regex:PATTERN or lines",
+                        qn_excerpt_of(quern_text(format)).text);
+    if (reading->as_rows)
+        QN_TRY(check_rows(reading, err));
     return reading->options->encoding ? qn_encoding_check(reading->options->encoding, err)
                                       : QUERN_OK;
 }
 
 quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
-                           const char *name, const qn_reading *reading, quern_error *err)
+                           const qn_input *input, const qn_reading *reading, quern_error *err)
 {
-    (void)name;
     const qn_format *format = format_of_job(reading->job);
     qn_decoding decoding = {.encoding = format->binary ? NULL : reading->options->encoding,
                             .verbatim = format->binary};
     quern_status st = qn_decode(&reader, &decoding, window->memory.budget, err);
     qn_window_reset(window, reader, decoding.mark_bytes);
     QN_TRY(st);
-    opening->is_plain = decoding.codec == QN_PLAIN && !decoding.recoded;
-    opening->head_lines = opening->layout.size = 0;
-    qn_wire_text(&opening->layout, format->name);
-    if (format->read_head)
-        QN_TRY(format->read_head(reading, window, &opening->layout, &opening->head_lines, err));
+    opening->layout.size = 0;
+    *opening = (qn_opening){input->index, format, opening->layout,
+                            .is_plain = decoding.codec == QN_PLAIN && !decoding.recoded};
+    if (reading->as_rows)
+        QN_TRY(qn_choose_row_format(reading, window, opening, input->path, err));
+    qn_wire_text(&opening->layout, opening->format->name);
+    if (opening->format->read_head)
+        QN_TRY(opening->format->read_head(reading, window, opening, err));
     return qn_wire_check(&opening->layout, err);
+}
+
+quern_status qn_schema_load(qn_schema *schema, quern_bytes layout, quern_error *err)
+{
+    static const quern_column none[1];
+    qn_unwire in = {layout, false};
+    schema->format = layout.size ? format_named(qn_unwire_text(&in)) : &qn_csv_format;
+    if (!schema->format || !schema->format->writes)
+        return qn_error(err, QUERN_DAMAGED, "an input's layout names no format of rows");
+    if (layout.size)
+        QN_TRY(qn_heading_load(&schema->heading, &in, err));
+    schema->shown = (quern_schema){
+        schema->format->name, layout.size ? schema->heading.columns : none, schema->heading.count};
+    return QUERN_OK;
 }
 
 quern_status qn_parser_open(qn_parser **parser, const qn_reading *reading, quern_bytes layout,

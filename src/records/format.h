@@ -6,14 +6,48 @@
 #ifndef QN_FORMAT_H
 #define QN_FORMAT_H
 
-#include "base/wire.h"
+#include "records/heading.h"
 #include "records/window.h"
+#include "store/input.h"
+
+#define QN_NULL_CELL ((quern_value){QUERN_NULL, .bytes = {"", 0}})
+
+typedef struct qn_wanted_field {
+    const char *name;
+    size_t input;
+} qn_wanted_field;
+
+static inline bool qn_input_is_among(size_t input, size_t wanted)
+{
+    return wanted == QUERN_ALL_INPUTS || wanted == input;
+}
+
+/* The format and the columns of an input's first file. */
+typedef struct qn_schema {
+    quern_schema shown;
+    const struct qn_format *format;
+    qn_heading heading;
+    size_t input;
+    bool is_carried;    /* the job wants that input's records whole */
+    bool is_one_object; /* and each as one cell of JSON */
+    struct qn_schema *next;
+} qn_schema;
+
+/* The schema borrows from the layout. Release its heading after a failure too. */
+quern_status qn_schema_load(qn_schema *schema, quern_bytes layout, quern_error *err);
 
 /* How one job reads, the same in master and workers. */
 typedef struct qn_reading {
     const quern_options *options;
     const quern_job *job;
     size_t max_record_bytes;
+
+    bool as_rows;
+    bool flattens;                 /* JSON objects are to become columns */
+    const qn_wanted_field *fields; /* the job's own, and then one for each --where */
+    size_t field_count, own_field_count;
+    quern_buffer field_memory;
+    qn_schema *schemas; /* the first gives the results their format */
 } qn_reading;
 
 /* Where a parser's records go. */
@@ -29,6 +63,7 @@ typedef struct qn_feed {
     uint64_t offset;
     uint64_t line; /* lines before it, in this extent; the parser keeps count */
     const quern_value *fields;
+    struct qn_binding *binding; /* if it is a row */
     uint64_t count;
 } qn_feed;
 
@@ -90,34 +125,44 @@ struct qn_parser {
     size_t framing_bytes; /* that a record may have beyond the limit, such as its line end */
 };
 
-typedef struct qn_format {
-    const char *name;
-    bool binary; /* no byte-order mark or encoding applies */
-    /* Consumes what precedes the records, counts its `*lines`, and appends to `detail` what `open`
-     * will need. May be NULL. */
-    quern_status (*read_head)(const qn_reading *reading, qn_window *window, qn_wire *detail,
-                              uint64_t *lines, quern_error *err);
-    /* `reading` and `detail` outlive the parser. */
-    quern_status (*open)(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
-                         qn_budget *budget, quern_error *err);
-} qn_format;
-
-extern const qn_format qn_lines_format, qn_whole_file_format, qn_fixed_size_format, qn_pairs_format;
-
-/* QUERN_USAGE if the job and the options do not fit together. */
-quern_status qn_reading_check(const qn_reading *reading, quern_error *err);
-
 /* An input that has been opened at its start, and read up to its first record. */
 typedef struct qn_opening {
+    size_t input; /* the argument that it was found under */
+    const struct qn_format *format;
     qn_wire layout;
     uint64_t head_lines;
     bool is_plain; /* offsets in the window are offsets in the file */
 } qn_opening;
 
+typedef struct qn_format {
+    const char *name;
+    bool binary; /* no byte-order mark or encoding applies */
+    /* Consumes what precedes the records, counts it in `head_lines`, and appends to the layout the
+     * detail that `open` will need. May be NULL. */
+    quern_status (*read_head)(const qn_reading *reading, qn_window *window, qn_opening *opening,
+                              quern_error *err);
+    /* `reading` and `detail` outlive the parser. */
+    quern_status (*open)(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
+                         qn_budget *budget, quern_error *err);
+
+    /* For a format of rows, whose detail starts with a heading (see binding.h) */
+    const struct qn_row_format *writes; /* results, unless another format is asked for */
+    bool is_as_written;                 /* its records are rows of `writes` as they stand */
+    bool has_nulls;
+} qn_format;
+
+extern const qn_format qn_lines_format, qn_whole_file_format, qn_fixed_size_format, qn_pairs_format;
+extern const qn_format qn_csv_format, qn_tsv_format;
+
+/* Whether the options make any job read rows. */
+bool qn_options_ask_for_rows(const quern_options *options);
+/* QUERN_USAGE if the job and the options do not fit together. */
+quern_status qn_reading_check(const qn_reading *reading, quern_error *err);
+
 /* Takes over `reader`, decodes it into `window`, and chooses its format. `opening->layout` is
  * reused. */
 quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *reader,
-                           const char *name, const qn_reading *reading, quern_error *err);
+                           const qn_input *input, const qn_reading *reading, quern_error *err);
 
 quern_status qn_parser_open(qn_parser **parser, const qn_reading *reading, quern_bytes layout,
                             qn_budget *budget, quern_error *err);

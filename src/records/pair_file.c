@@ -102,11 +102,10 @@ static size_t whole(qn_parser *parser, quern_bytes bytes)
     return at;
 }
 
-static quern_status read_head(const qn_reading *reading, qn_window *window, qn_wire *detail,
-                              uint64_t *lines, quern_error *err)
+static quern_status read_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
+                              quern_error *err)
 {
-    (void)reading, (void)detail;
-    *lines = 0;
+    (void)reading, (void)opening;
     QN_TRY(qn_window_require(window, VERSION_AT, err));
     if (!qn_starts_with(window->bytes, qn_bytes(QN_PAIR_FILE_START, VERSION_AT)))
         return qn_error(
@@ -124,4 +123,4 @@ static quern_status open_pairs(qn_parser **parser, const qn_reading *reading, qu
     return qn_parser_new(parser, sizeof(pairs), base, err);
 }
 
-const qn_format qn_pairs_format = {"pairs", true, read_head, open_pairs};
+const qn_format qn_pairs_format = {"pairs", true, read_head, .open = open_pairs};

@@ -177,11 +177,9 @@ static quern_status cut_opened(planner *p, const qn_input *input, qn_parser *par
 static quern_status cut(planner *p, const qn_input *input, quern_error *err)
 {
     const qn_planning *plan = p->plan;
-    qn_reader *reader = NULL;
     qn_parser *parser = NULL;
-    quern_status st = qn_input_open(&reader, input, 0, plan->stop, err);
-    if (st == QUERN_OK)
-        st = qn_open_input(&p->opening, &p->window, reader, input->path, plan->reading, err);
+    quern_status st = qn_survey_open(plan->survey, plan->reading, input, plan->stop, &p->opening,
+                                     &p->window, err);
     if (st == QUERN_OK && !input->is_stream && !p->opening.is_plain &&
         input->stamp.size >= plan->least_streamed_bytes)
         st = qn_window_require(&p->window, 1, err); /* a decoder takes its memory now */

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "records/split.h"
+#include "records/survey.h"
 
 /* Borrowed for the length of the call. */
 typedef struct qn_planned_split {
@@ -23,6 +24,7 @@ typedef struct qn_planned_split {
 typedef struct qn_planning {
     const qn_reading *reading;
     const qn_listing *listing;
+    qn_survey *survey; /* which may have begun to read a stream */
     qn_store *store;
     qn_object_id first_chunk, chunk_step; /* the ids that chunks get */
     qn_budget *budget;

@@ -102,14 +102,10 @@ static void write_text(qn_rows *rows, const quern_value *cells, size_t count)
         rows->at += i > 0;
         put_cell(rows, &cells[i]);
     }
-    quern_bytes terminator = rows->style->terminator;
-    if (terminator.size == 1 && qn_rows_room(rows, 1))
-        *rows->at++ = *terminator.data;
-    else
-        qn_rows_put(rows, terminator);
+    qn_rows_end_line(rows);
 }
 
-const qn_row_format qn_text_rows = {"text", .write = write_text};
+const qn_row_format qn_text_rows = {"text", .write = write_text, .is_text = true};
 
 static void write_pair(qn_rows *rows, const quern_value *cells, size_t count)
 {
@@ -140,22 +136,4 @@ static void end_pairs(qn_rows *rows)
     qn_rows_put(rows, quern_text(QN_PAIR_FILE_END));
 }
 
-const qn_row_format qn_pair_rows = {"pairs", write_pair, begin_pairs, end_pairs};
-
-quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
-                                 const quern_options *options, const char *name, quern_error *err)
-{
-    (void)name;
-    static const qn_row_format *const formats[] = {&qn_text_rows, &qn_pair_rows};
-    static const quern_column pair_columns[] = {{"key", QUERN_BYTES}, {"value", QUERN_BYTES}};
-    bool keeps_separator = job->writes_records && options->record_separator.size;
-    *style = (qn_row_style){NULL, job->columns ? job->columns : pair_columns,
-                            job->columns ? job->column_count : QN_COUNT_OF(pair_columns),
-                            keeps_separator ? options->record_separator : quern_text("\n")};
-    for (size_t i = 0; i < QN_COUNT_OF(formats); i++)
-        if (strcmp(options->to ? options->to : "text", formats[i]->name) == 0)
-            style->format = formats[i];
-    if (!style->format)
-        return qn_error(err, QUERN_USAGE, "--to %s: choose text or pairs", options->to);
-    return QUERN_OK;
-}
+const qn_row_format qn_pair_rows = {"pairs", write_pair, begin_pairs, .end = end_pairs};

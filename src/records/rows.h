@@ -5,7 +5,7 @@
 #ifndef QN_ROWS_H
 #define QN_ROWS_H
 
-#include "store/stream.h"
+#include "records/format.h"
 
 typedef struct qn_rows qn_rows;
 
@@ -15,20 +15,37 @@ typedef struct qn_row_format {
     /* What a whole file has before and after its rows. May be NULL. */
     void (*begin)(qn_rows *rows);
     void (*end)(qn_rows *rows);
+
+    bool is_text;       /* each row ends with the style's terminator */
+    bool has_columns;   /* whose names it keeps */
+    bool takes_objects; /* a column without a name holds one, and stands for its members */
+    char separator;
 } qn_row_format;
 
-extern const qn_row_format qn_text_rows, qn_pair_rows;
+extern const qn_row_format qn_text_rows, qn_pair_rows, qn_csv_rows, qn_tsv_rows;
 
 typedef struct qn_row_style {
     const qn_row_format *format;
     const quern_column *columns;
     size_t column_count;
     quern_bytes terminator;
+    char separator;
+    bool has_header;
+    bool quotes_empty; /* to tell it from NULL */
 } qn_row_style;
 
-/* The style of `job`'s results in the output called `name`, which may be NULL. */
+/* The style of `job`'s results in the output called `name`. That may be NULL, and so may `input`,
+ * the schema of a job that reads rows. */
 quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
-                                 const quern_options *options, const char *name, quern_error *err);
+                                 const quern_options *options, const char *name,
+                                 const qn_schema *input, quern_error *err);
+/* What --to or the output's name asks for, or NULL. */
+const qn_row_format *qn_row_format_asked(const quern_options *options);
+/* The style in which an input's own rows are written. */
+qn_row_style qn_row_style_of_schema(const qn_schema *schema);
+/* Whether such a file's records are rows of this style as they stand. */
+bool qn_row_style_matches(const qn_row_style *style, const qn_format *format,
+                          const qn_heading *heading);
 
 /* A failure sticks in `*status`, and later rows are dropped. Call order: init; begin, writes and
  * end; flush; release. */
@@ -58,6 +75,16 @@ static inline bool qn_rows_room(qn_rows *rows, size_t size)
 
 /* Takes bytes of any length, without holding them. */
 void qn_rows_put(qn_rows *rows, quern_bytes bytes);
+
+static inline void qn_rows_end_line(qn_rows *rows)
+{
+    quern_bytes terminator = rows->style->terminator;
+    if (terminator.size == 1 && qn_rows_room(rows, 1))
+        *rows->at++ = *terminator.data;
+    else
+        qn_rows_put(rows, terminator);
+}
+
 void qn_rows_fail(qn_rows *rows, const char *format, ...) QUERN_PRINTF(2);
 
 #endif

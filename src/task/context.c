@@ -84,7 +84,7 @@ bool quern_failed(const quern_task *task)
 static qn_place current_place(const qn_attempt *attempt)
 {
     const quern_job *job = &attempt->link->job;
-    bool by_line = job->map && job->records == QUERN_LINES;
+    bool by_line = job->map && (job->records == QUERN_LINES || attempt->link->reading.as_rows);
     return (qn_place){attempt->extent_index, by_line ? attempt->feed->line + 1 : 0,
                       attempt->feed->offset};
 }
@@ -206,9 +206,4 @@ size_t quern_task_number(const quern_task *task)
 unsigned quern_attempt_number(const quern_task *task)
 {
     return task->attempt->order->ordinal;
-}
-
-const quern_value *quern_fields(const quern_task *task)
-{
-    return task->attempt->feed ? task->attempt->feed->fields : NULL;
 }

@@ -1,5 +1,6 @@
 /* A map attempt: reads each extent of its split, and feeds the records to the job. */
 #include "task/spill.h"
+#include "task/where.h"
 
 #include <stdlib.h>
 
@@ -15,7 +16,7 @@ static void map_pair(quern_task *task, quern_bytes frame)
     task->attempt->link->job.map_pair(task, pair[0].bytes, &pair[1]);
 }
 
-static void map_unless_skipped(quern_task *task, quern_bytes record)
+static void map_unless_left_out(quern_task *task, quern_bytes record)
 {
     const qn_attempt *attempt = task->attempt;
     const quern_job *job = &attempt->link->job;
@@ -26,7 +27,8 @@ static void map_unless_skipped(quern_task *task, quern_bytes record)
             return;
         }
     }
-    (job->map ? job->map : map_pair)(task, record);
+    if (!attempt->link->conditions || qn_meets_conditions(task))
+        (job->map ? job->map : map_pair)(task, record);
 }
 
 bool quern_feed(quern_task *task, quern_bytes record)
@@ -83,9 +85,9 @@ static void read_split(quern_task *task)
     const qn_order *order = attempt->order;
     const quern_job *job = &attempt->link->job;
     qn_pulse *pulse = attempt->pulse;
-    qn_feed feed = {.map = order->skips.size ? map_unless_skipped
-                           : job->map        ? job->map
-                                             : map_pair,
+    qn_feed feed = {.map = order->skips.size || attempt->link->conditions ? map_unless_left_out
+                           : job->map                                     ? job->map
+                                                                          : map_pair,
                     .task = task,
                     .status = &attempt->status,
                     .cancelled = &pulse->cancelled,

@@ -2,8 +2,9 @@
 
 #include "base/file.h"
 #include "base/machine.h"
+#include "task/fields.h"
 #include "task/settings.h"
-#include "task/task.h"
+#include "task/where.h"
 
 #include <stdlib.h>
 
@@ -60,7 +61,7 @@ static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
     for (size_t i = 0; i < count; i++) {
         qn_side_output *side = &runtime->side_outputs[runtime->side_output_count++];
         side->path = qn_split_setting(runtime->options.side_outputs[i], &side->name);
-        QN_TRY(qn_row_style_choose(&side->style, &plain_job, &plain_options, NULL, err));
+        QN_TRY(qn_row_style_choose(&side->style, &plain_job, &plain_options, NULL, NULL, err));
         const char *output = runtime->options.output;
         bool clashes = output && strcmp(output, side->path) == 0;
         for (const qn_side_output *other = runtime->side_outputs; other < side; other++)
@@ -94,14 +95,28 @@ static quern_status check_job(const quern_job *job, bool is_first, quern_error *
 }
 
 /* Options that say how the user's files are read mean nothing for a later link. */
-static quern_status choose_reading(qn_runtime *runtime, qn_link *link, quern_error *err)
+static void begin_reading(qn_runtime *runtime, qn_link *link)
 {
-    link->reading = (qn_reading){&link->reading_options, &link->job, QN_MAX_PAIR_BYTES};
+    link->reading =
+        (qn_reading){&link->reading_options, &link->job, .max_record_bytes = QN_MAX_PAIR_BYTES};
     if (link == runtime->links) {
         link->reading_options = runtime->options;
         link->reading.max_record_bytes = runtime->limits.max_record_bytes;
     }
-    return qn_reading_check(&link->reading, err);
+}
+
+static quern_status call_prepare(qn_runtime *runtime, qn_link *link, quern_error *err)
+{
+    quern_task *task = &runtime->preparation->task;
+    task->attempt->link = link;
+    if (link == runtime->links)
+        qn_prepare_conditions(task);
+    if (link->job.prepare && !quern_failed(task))
+        link->job.prepare(task, &link->job);
+    if (link == runtime->links)
+        qn_settle_reading(task);
+    *err = task->attempt->error;
+    return task->attempt->status;
 }
 
 static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error *err)
@@ -113,10 +128,11 @@ static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error
     link->whole_pieces = link->job.then || options->output_folder;
     if (link->job.then || to_sink)
         return qn_row_style_choose(&link->style, &link->job, &(quern_options){.to = "pairs"}, NULL,
-                                   err);
+                                   NULL, err);
     if (options->output_folder)
         link->codec = qn_codec_of_name(options->part_suffix ? options->part_suffix : name, &stem);
-    return qn_row_style_choose(&link->style, &link->job, options, name, err);
+    return qn_row_style_choose(&link->style, &link->job, options, name,
+                               runtime->links->reading.schemas, err);
 }
 
 /* Keys are hashed only where someone can tell the parts apart: in a folder, or to reducers that
@@ -148,21 +164,16 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     if (runtime->link_count == QN_MAX_LINKS)
         return qn_error(err, QUERN_USAGE, "a chain may have %d jobs", QN_MAX_LINKS);
     qn_link *link = &runtime->links[runtime->link_count++];
-    qn_preparation *preparation = runtime->preparation;
     link->job = *job;
     /* One `prepare` can so serve a whole chain. */
     if (!job->context && link != runtime->links)
         link->job.context = link[-1].job.context;
-    if (job->prepare) {
-        preparation->attempt.link = link;
-        job->prepare(&preparation->task, &link->job);
-        *err = preparation->attempt.error;
-        QN_TRY(preparation->attempt.status);
-    }
+    begin_reading(runtime, link);
+    QN_TRY(call_prepare(runtime, link, err));
     if (link->job.fold && !link->job.reduce)
         link->job.reduce = link->job.fold->reduce;
     QN_TRY(check_job(&link->job, link == runtime->links, err));
-    QN_TRY(choose_reading(runtime, link, err));
+    QN_TRY(qn_reading_check(&link->reading, err));
     QN_TRY(choose_style(runtime, link, err));
     return choose_partitions(runtime, link, err);
 }
@@ -194,11 +205,15 @@ static quern_status prepare(qn_runtime *runtime, const quern_job *job, quern_err
 }
 
 quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
-                            const quern_options *options, const qn_limits *limits, quern_error *err)
+                            const quern_options *options, const qn_limits *limits, qn_survey survey,
+                            quern_error *err)
 {
-    *runtime = calloc(1, sizeof **runtime);
-    if (!*runtime)
+    *runtime = calloc(1, sizeof **runtime + sizeof survey);
+    if (!*runtime) {
+        qn_survey_release(&survey);
         return qn_error_oom(err);
+    }
+    (*runtime)->survey = memcpy(*runtime + 1, &survey, sizeof survey);
     (*runtime)->options = *options;
     (*runtime)->limits = *limits;
     quern_status st = prepare(*runtime, job, err);
@@ -236,7 +251,8 @@ quern_status qn_runtime_load(qn_runtime **runtime, const quern_job *job, const c
          * machine. */
         size_t files = qn_machine_open_files();
         saved->limits.open_files = files - qn_min(files, ATTEMPT_OWN_FILES);
-        st = qn_runtime_new(runtime, job, &saved->options, &saved->limits, err);
+        st = qn_runtime_new(runtime, job, &saved->options, &saved->limits,
+                            (qn_survey){.known = saved->findings}, err);
     }
     if (st != QUERN_OK) {
         qn_settings_free(saved);
@@ -263,6 +279,7 @@ void qn_runtime_free(qn_runtime *runtime)
         qn_wire_release(&runtime->side_files[i]);
     if (runtime->store)
         qn_store_free(runtime->store);
+    qn_survey_release(runtime->survey);
     qn_settings_free(runtime->saved);
     free(runtime->preparation);
     free(runtime->side_files);

@@ -7,6 +7,7 @@
 
 #include "records/format.h"
 #include "records/rows.h"
+#include "records/survey.h"
 #include "shuffle/partition.h"
 #include "store/codec.h"
 #include "store/store.h"
@@ -31,7 +32,8 @@ typedef struct qn_limits {
 typedef struct qn_link {
     quern_job job;
     qn_reading reading;
-    quern_options reading_options; /* those that apply to this link's input */
+    quern_options reading_options;         /* those that apply to this link's input */
+    const struct qn_condition *conditions; /* of --where */
     qn_row_style style;
     bool whole_pieces; /* each piece is a file: a part of a folder, or input to the next link */
     qn_codec codec;    /* of such a piece */
@@ -51,6 +53,7 @@ struct qn_runtime {
     quern_options options;
     qn_limits limits;
     qn_store *store;
+    qn_survey *survey;
     qn_link *links;
     size_t link_count;
     qn_side_output *side_outputs;
@@ -62,9 +65,9 @@ struct qn_runtime {
 };
 
 /* Loads side files and prepares each link. What `options` points at must outlive the runtime. The
- * caller then sets `store`. */
+ * runtime takes over `survey`, and the caller then sets `store`. */
 quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
-                            const quern_options *options, const qn_limits *limits,
+                            const quern_options *options, const qn_limits *limits, qn_survey survey,
                             quern_error *err);
 /* In the master, once `store` is set: calls each link's `stage`. */
 quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err);

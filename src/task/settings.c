@@ -86,6 +86,7 @@ quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, que
     qn_wire out = {0};
     qn_wire_text(&out, path);
     qn_wire_bytes(&out, qn_bytes(&runtime->limits, sizeof runtime->limits));
+    qn_wire_bytes(&out, runtime->survey->known);
     qn_wire_number(&out, runtime->options.sink != NULL);
     for (size_t i = 0; i < QN_COUNT_OF(members); i++)
         save_member(&runtime->options, &members[i], &out);
@@ -141,6 +142,7 @@ quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, que
     qn_unwire in = {qn_wire_content(&settings->file), false};
     const char *directory = qn_unwire_text(&in);
     load_plain(&in, &settings->limits, sizeof settings->limits);
+    settings->findings = qn_unwire_bytes(&in);
     settings->options.sink = qn_unwire_number(&in) ? &masters_sink : NULL;
     for (size_t i = 0; i < QN_COUNT_OF(members); i++)
         load_member(&in, &settings->options, &members[i], &free_item);

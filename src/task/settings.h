@@ -14,6 +14,7 @@ quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, que
 typedef struct qn_saved_settings {
     quern_options options;
     qn_limits limits;
+    quern_bytes findings; /* of the survey */
     qn_wire file;
     const char **lists;
 } qn_saved_settings;

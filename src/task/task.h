@@ -94,6 +94,10 @@ struct quern_task {
     qn_attempt *attempt;
     void *state;
     struct qn_holding *holdings;
+
+    /* Made when first needed */
+    struct qn_encoder *encoder;
+    quern_matcher **matchers; /* one for each --where */
 };
 
 void qn_task_init(quern_task *task, qn_attempt *attempt);

@@ -1,0 +1,68 @@
+/* binding.h: one input's columns, bound to what the job wants of them.
+ *
+ * Each file has its own header, so the binding is made for each. A parser of rows opens a binding,
+ * and for each record fills `row` and calls qn_binding_feed. */
+#ifndef QN_BINDING_H
+#define QN_BINDING_H
+
+#include "records/format.h"
+
+typedef struct qn_binding {
+    qn_heading heading;
+    const qn_format *format;
+    const qn_schema *schema; /* that whole records are carried in, or NULL */
+    bool is_like_schema;     /* so a record's text is right as it stands */
+
+    /* The record's cells in the file's order, and a NULL after them. Unless `needs_row`, a parser
+     * may fill `fields` instead. */
+    quern_value *row;
+    bool needs_row;
+
+    /* Each is gathered from `row`, by its list of columns. */
+    quern_value *fields, *cells;
+    size_t *field_columns, *cell_columns;
+    size_t field_count;
+
+    /* For a format whose fields are not just its columns. A failure rejects the record. */
+    quern_status (*look_up)(struct qn_binding *binding, const char *name, quern_value *value,
+                            quern_error *err);
+    qn_region memory;
+} qn_binding;
+
+/* Loads the heading from `detail`, and fails if it lacks a column that the job needs. The binding
+ * starts zeroed but for `look_up`, and with that its parser does the binding. Release it after a
+ * failure too. */
+quern_status qn_binding_open(qn_binding *binding, const qn_format *format,
+                             const qn_reading *reading, qn_unwire *detail, qn_budget *budget,
+                             quern_error *err);
+void qn_binding_release(qn_binding *binding);
+
+/* The current record in the order of the schema. */
+const quern_value *qn_binding_cells(qn_binding *binding);
+
+/* For a parser that fills `fields` itself, and then calls qn_feed_record. */
+static inline void qn_binding_attach(qn_binding *binding, qn_feed *feed)
+{
+    feed->binding = binding;
+    feed->fields = binding->fields;
+}
+
+static inline bool qn_binding_feed(qn_binding *binding, qn_feed *feed, quern_bytes record,
+                                   uint64_t offset)
+{
+    for (size_t i = 0; i < binding->field_count; i++)
+        binding->fields[i] = binding->row[binding->field_columns[i]];
+    qn_binding_attach(binding, feed);
+    return qn_feed_record(feed, record, offset);
+}
+
+/* Rejects a record that cannot be parsed, and returns as qn_feed_record does. */
+static inline bool qn_feed_reject(qn_feed *feed, quern_bytes record, uint64_t offset,
+                                  const quern_error *cause)
+{
+    qn_feed_locate(feed, record, offset);
+    quern_reject(feed->task, "%s", cause->message);
+    return qn_feed_is_open(feed);
+}
+
+#endif

@@ -1,0 +1,316 @@
+/* The rows of CSV and TSV.
+ *
+ * A stretch of the window is indexed at once: one list of its line ends, and one of its separators.
+ * A row is plain if it has no quote and just the right number of separators, which two comparisons
+ * tell however wide it is; its fields are then read off the list. Any other row goes through
+ * qn_csv_scan, which defines the format. Masking out quoted text by the parity of quotes, as JSON
+ * scanners do, would keep more rows on the fast path, but is wrong after a cell like `5" disk`. */
+#include "records/csv.h"
+
+#include "base/take.h"
+#include "records/binding.h"
+#include "records/csv_syntax.h"
+#include "records/rows.h"
+
+enum { STRETCH_BYTES = 8192, TRIED_STARTS = 64, TRIED_ROWS = 8 };
+
+typedef struct csv {
+    qn_parser parser;
+    const qn_reading *reading;
+    const qn_scanner *scanner;
+    qn_binding binding;
+    qn_dialect dialect;
+    size_t least_cells; /* columns at the end that have no name may be left out */
+    qn_region unescaped;
+    uint16_t line_ends[STRETCH_BYTES + QN_LIST_SLACK], separators[STRETCH_BYTES + QN_LIST_SLACK];
+} csv;
+
+/* ---- Any row ---- */
+
+/* Files that were joined with `cat` have their headers in the middle. */
+static bool repeats_header(const csv *self, quern_bytes row)
+{
+    qn_take(&row, "\xef\xbb\xbf");
+    return self->binding.heading.count > 1 && quern_equal(row, self->binding.heading.header);
+}
+
+static quern_status check_row(const csv *self, const qn_csv_row *row, quern_error *err)
+{
+    const qn_heading *heading = &self->binding.heading;
+    if (row->fault == QN_UNCLOSED_QUOTE)
+        return qn_error(err, QUERN_FAILED, "a quote opens in this row and is never closed");
+    if (row->fault == QN_TEXT_AFTER_QUOTE)
+        return qn_error(err, QUERN_FAILED,
+                        "text follows a cell's closing quote; inside quotes, write a quote twice");
+    if (row->count < self->least_cells || row->used > heading->count)
+        return qn_error(err, QUERN_FAILED, "the row has %zu cell%s, but %s has %zu: %s", row->count,
+                        row->count == 1 ? "" : "s",
+                        heading->is_numbered ? "the first" : "the header", heading->count,
+                        qn_excerpt_of(row->text).text);
+    if (repeats_header(self, row->text))
+        return qn_error(err, QUERN_FAILED,
+                        "the header comes again; give the files one by one, not joined");
+    return QUERN_OK;
+}
+
+static quern_status refuse_long_row(const csv *self, const qn_window *window, const qn_csv_row *row,
+                                    qn_feed *feed, quern_error *err)
+{
+    quern_status st = qn_refuse_long_record(self->reading, window->offset, err);
+    if (row->lines < 2)
+        return st;
+    qn_feed_locate(feed, row->text, window->offset);
+    quern_fail(feed->task, "a quote opens in this row and is not closed in %zu lines, or %s",
+               row->lines, err->message);
+    return QUERN_OK;
+}
+
+/* Feeds the row that the window starts with. Sets `*goes_on` unless the parse must end. */
+static quern_status take_any_row(csv *self, qn_window *window, qn_feed *feed, bool *goes_on,
+                                 quern_error *err)
+{
+    qn_binding *binding = &self->binding;
+    size_t width = binding->heading.count;
+    qn_csv_row row =
+        qn_csv_scan(&self->dialect, window->bytes, window->at_end, binding->row, width);
+    *goes_on = false;
+    if (row.text.size > self->reading->max_record_bytes)
+        return refuse_long_row(self, window, &row, feed, err);
+    if (row.size == 0)
+        return QUERN_OK;
+    for (size_t i = row.count; i < width; i++)
+        binding->row[i] = (quern_value){QUERN_BYTES, .bytes = {"", 0}};
+    if (row.has_escapes) {
+        QN_TRY(qn_region_grow(&self->unescaped, row.size, err));
+        qn_csv_unescape(binding->row, width, self->unescaped.data);
+    }
+    *goes_on = row.filled == 0 || (check_row(self, &row, err) == QUERN_OK
+                                       ? qn_binding_feed(binding, feed, row.text, window->offset)
+                                       : qn_feed_reject(feed, row.text, window->offset, err));
+    if (*goes_on) {
+        feed->line += row.lines;
+        qn_window_consume(window, row.size);
+    }
+    return QUERN_OK;
+}
+
+/* ---- Plain rows ---- */
+
+/* An indexed part of the window. Places count from `text`. */
+typedef struct stretch {
+    const char *text;
+    uint64_t offset;
+    size_t size;
+    const uint16_t *line_end, *separator; /* the next of each; UINT16_MAX ends the lists */
+} stretch;
+
+static const uint16_t *list_places(const csv *self, const stretch *part, char byte, uint16_t *list)
+{
+    size_t count = self->scanner->list(part->text, qn_divide_up(part->size, 64), byte, list);
+    while (count && list[count - 1] >= part->size)
+        count--;
+    list[count] = UINT16_MAX;
+    return list + count;
+}
+
+/* A row may be empty, or a repeated header, only if it starts like one. */
+QN_INLINE bool may_be_special(const csv *self, quern_bytes row)
+{
+    unsigned char first = (unsigned char)row.data[0];
+    quern_bytes header = self->binding.heading.header;
+    return first <= ' ' || first == (unsigned char)self->dialect.separator || first == 0xef ||
+           (row.size == header.size && *row.data == *header.data);
+}
+
+QN_INLINE quern_value plain_cell(const char *text, const uint16_t *separators, size_t column,
+                                 size_t last_column, size_t start, size_t end)
+{
+    start = column ? separators[column - 1] + 1U : start;
+    end = column < last_column ? separators[column] : end;
+    return (quern_value){QUERN_BYTES, .bytes = {text + start, end - start}};
+}
+
+/* Feeds rows from the place `*at` while they are plain and end before `limit`. Returns false if the
+ * feed has closed. */
+static bool take_plain_rows(csv *self, stretch *part, const uint16_t *last_separator, size_t *at,
+                            size_t limit, qn_feed *feed)
+{
+    qn_binding *binding = &self->binding;
+    const char *text = part->text;
+    const uint16_t *line_end = part->line_end, *separators = part->separator;
+    size_t last_column = binding->heading.count - 1, start = *at;
+    for (; *line_end < limit; start = *line_end++ + 1U, separators += last_column) {
+        size_t end = *line_end;
+        if (QN_UNLIKELY(last_column > (size_t)(last_separator - separators) ||
+                        separators[last_column] < end ||
+                        (last_column && separators[last_column - 1] > end)))
+            break;
+        while (QN_UNLIKELY(end > start && text[end - 1] == '\r'))
+            end--;
+        quern_bytes row = {text + start, end - start};
+        if (QN_UNLIKELY(may_be_special(self, row)))
+            break;
+        for (size_t i = 0; binding->needs_row && i <= last_column; i++)
+            binding->row[i] = plain_cell(text, separators, i, last_column, start, end);
+        for (size_t i = 0; i < binding->field_count; i++) {
+            size_t column = binding->field_columns[i];
+            if (QN_LIKELY(column <= last_column))
+                binding->fields[i] = plain_cell(text, separators, column, last_column, start, end);
+        }
+        if (!qn_feed_record(feed, row, part->offset + start))
+            return false;
+        feed->line++;
+    }
+    part->line_end = line_end;
+    part->separator = separators;
+    *at = start;
+    return true;
+}
+
+/* Feeds the rows that start in the window's next stretch. It ends before `stop`, so the row that
+ * crosses that is not taken as plain. */
+static quern_status take_stretch(csv *self, qn_window *window, uint64_t stop, qn_feed *feed,
+                                 bool *goes_on, quern_error *err)
+{
+    size_t size = qn_min(qn_min(window->bytes.size, stop - window->offset),
+                         qn_min(STRETCH_BYTES, self->reading->max_record_bytes));
+    stretch part = {window->bytes.data, window->offset, size, self->line_ends, self->separators};
+    list_places(self, &part, self->dialect.line_end, self->line_ends);
+    const uint16_t *last = list_places(self, &part, self->dialect.separator, self->separators);
+    for (size_t at = 0, quote = 0; *goes_on && at < size; at = window->offset - part.offset) {
+        if (quote <= at) {
+            const char *found =
+                self->dialect.has_quotes ? memchr(part.text + at, '"', size - at) : NULL;
+            quote = found ? (size_t)(found - part.text) : size;
+        }
+        while (*part.line_end < at)
+            part.line_end++;
+        if (*part.line_end < quote) {
+            while (*part.separator < at)
+                part.separator++;
+            size_t from = at;
+            *goes_on = take_plain_rows(self, &part, last, &at, quote, feed);
+            qn_window_consume(window, at - from);
+        }
+        if (*goes_on && at < size)
+            QN_TRY(take_any_row(self, window, feed, goes_on, err));
+    }
+    return QUERN_OK;
+}
+
+static quern_status parse(qn_parser *parser, qn_window *window, uint64_t stop, qn_feed *feed,
+                          quern_error *err)
+{
+    csv *self = (csv *)parser;
+    bool may_be_plain = !self->dialect.is_padded && self->binding.heading.count;
+    qn_binding_attach(&self->binding, feed);
+    for (bool goes_on = true; goes_on && window->bytes.size && window->offset < stop;)
+        QN_TRY(may_be_plain ? take_stretch(self, window, stop, feed, &goes_on, err)
+                            : take_any_row(self, window, feed, &goes_on, err));
+    return QUERN_OK;
+}
+
+/* ---- Cutting ---- */
+
+static size_t whole(qn_parser *parser, quern_bytes bytes)
+{
+    return qn_csv_whole(&((csv *)parser)->dialect, bytes);
+}
+
+static bool looks_like_rows(const csv *self, quern_bytes bytes, quern_error *unused)
+{
+    for (int i = 0; i < TRIED_ROWS; i++) {
+        qn_csv_row row = qn_csv_scan(&self->dialect, bytes, false, NULL, 0);
+        if (row.size == 0)
+            return i > 0;
+        /* An odd quote is likely to close a cell that began before the guess. */
+        if (row.filled &&
+            (check_row(self, &row, unused) != QUERN_OK || qn_count_byte(row.text, '"') % 2))
+            return false;
+        bytes = qn_skip(bytes, row.size);
+    }
+    return true;
+}
+
+/* A line end may lie inside quotes. The guess is the first after which sound rows follow. */
+static void improve_guess(const csv *self, qn_window *window, quern_error *unused)
+{
+    quern_bytes rest = window->bytes;
+    for (int i = 0; i < TRIED_STARTS; i++) {
+        if (looks_like_rows(self, rest, unused)) {
+            qn_window_consume(window, window->bytes.size - rest.size);
+            return;
+        }
+        const char *end = memchr(rest.data, self->dialect.line_end, rest.size);
+        if (!end)
+            return;
+        rest = qn_skip(rest, (size_t)(end + 1 - rest.data));
+    }
+}
+
+static quern_status find_start(qn_parser *parser, qn_window *window, uint64_t from,
+                               uint64_t give_up, quern_error *err)
+{
+    (void)from;
+    const csv *self = (csv *)parser;
+    const char *end = NULL;
+    while (!end && window->offset < give_up && !window->at_end) {
+        QN_TRY(qn_window_fill(window, QN_WINDOW_BYTES, err));
+        end = memchr(window->bytes.data, self->dialect.line_end, window->bytes.size);
+        qn_window_consume(window,
+                          end ? (size_t)(end + 1 - window->bytes.data) : window->bytes.size);
+    }
+    if (end && self->dialect.has_quotes) {
+        QN_TRY(qn_window_require(window, 2 * STRETCH_BYTES, err));
+        improve_guess(self, window, err);
+    }
+    return QUERN_OK;
+}
+
+/* ---- The formats ---- */
+
+static void close_csv(qn_parser *parser)
+{
+    qn_binding_release(&((csv *)parser)->binding);
+    qn_region_release(&((csv *)parser)->unescaped);
+}
+
+static quern_status open_as(const qn_format *format, qn_parser **parser, const qn_reading *reading,
+                            quern_bytes detail, qn_budget *budget, quern_error *err)
+{
+    static const qn_parser_ops ops = {parse, whole, find_start, close_csv};
+    bool has_quotes = format == &qn_csv_format;
+    qn_parser base = {&ops, has_quotes ? QN_SEEK_GUESSES : QN_SEEK_EXACTLY, .look_behind = 1,
+                      .framing_bytes = 2};
+    QN_TRY(qn_parser_new(parser, sizeof(csv), base, err));
+    csv *self = (csv *)*parser;
+    self->reading = reading;
+    self->scanner = qn_scanner_best();
+    self->unescaped.budget = budget;
+    QN_TRY(
+        qn_binding_open(&self->binding, format, reading, &(qn_unwire){detail, false}, budget, err));
+    const qn_heading *heading = &self->binding.heading;
+    self->dialect =
+        (qn_dialect){heading->separator, heading->line_end, has_quotes, heading->is_padded};
+    self->least_cells = heading->count;
+    while (self->least_cells && !*heading->columns[self->least_cells - 1].name)
+        self->least_cells--;
+    return QUERN_OK;
+}
+
+static quern_status open_csv(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
+                             qn_budget *budget, quern_error *err)
+{
+    return open_as(&qn_csv_format, parser, reading, detail, budget, err);
+}
+
+static quern_status open_tsv(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
+                             qn_budget *budget, quern_error *err)
+{
+    return open_as(&qn_tsv_format, parser, reading, detail, budget, err);
+}
+
+const qn_format qn_csv_format = {"csv", .read_head = qn_csv_read_head, .open = open_csv,
+                                 .writes = &qn_csv_rows, .is_as_written = true};
+const qn_format qn_tsv_format = {"tsv", .read_head = qn_csv_read_head, .open = open_tsv,
+                                 .writes = &qn_tsv_rows, .is_as_written = true};

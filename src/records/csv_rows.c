@@ -1,0 +1,135 @@
+/* Results as CSV, with quotes only where they are needed, and as TSV, which has none. */
+#include "base/number.h"
+#include "base/scan.h"
+#include "records/rows.h"
+
+/* Whether one of the first `size` bytes, at most 16, is the separator, a quote or a line end. It
+ * may also say so of other control bytes. */
+QN_INLINE bool may_need_quotes(qn_head head, size_t size, char separator)
+{
+#ifdef __x86_64__
+    __m128i lane = _mm_set_epi64x((long long)head.high, (long long)head.low);
+    __m128i control = _mm_cmpeq_epi8(_mm_min_epu8(lane, _mm_set1_epi8('\r')), lane);
+    __m128i special = _mm_or_si128(_mm_cmpeq_epi8(lane, _mm_set1_epi8('"')),
+                                   _mm_cmpeq_epi8(lane, _mm_set1_epi8(separator)));
+    return (unsigned)_mm_movemask_epi8(_mm_or_si128(control, special)) & ((1U << size) - 1);
+#else
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)((i < 8 ? head.low : head.high) >> i % 8 * 8);
+        if (byte <= '\r' || byte == '"' || byte == (unsigned char)separator)
+            return true;
+    }
+    return false;
+#endif
+}
+
+static bool holds_any(quern_bytes text, const char *bytes, size_t count)
+{
+    while (count && !memchr(text.data, bytes[count - 1], text.size))
+        count--;
+    return count > 0;
+}
+
+static void put_quoted(qn_rows *rows, quern_bytes text)
+{
+    const quern_bytes quote = {"\"", 1};
+    qn_rows_put(rows, quote);
+    for (const char *found; (found = memchr(text.data, '"', text.size));) {
+        size_t size = (size_t)(found + 1 - text.data);
+        qn_rows_put(rows, qn_bytes(text.data, size));
+        qn_rows_put(rows, quote);
+        text = qn_skip(text, size);
+    }
+    qn_rows_put(rows, text);
+    qn_rows_put(rows, quote);
+}
+
+static QN_NOINLINE void put_any_text(qn_rows *rows, quern_bytes text)
+{
+    const qn_row_style *style = rows->style;
+    const char special[] = {style->separator, '\n', '\r', '"'};
+    bool has_quotes = style->format == &qn_csv_rows;
+    if (!holds_any(text, special, sizeof special - !has_quotes))
+        qn_rows_put(rows, text);
+    else if (has_quotes)
+        put_quoted(rows, text);
+    else
+        qn_rows_fail(rows, "TSV cannot hold the tab or line break in \"%s\"; use --to csv",
+                     qn_excerpt_of(text).text);
+}
+
+/* There is room for a number. */
+QN_INLINE void put_cell(qn_rows *rows, const quern_value *cell, char separator)
+{
+    if (cell->type == QUERN_INT) {
+        rows->at = qn_format_int(rows->at, cell->integer);
+    } else if (cell->type == QUERN_DOUBLE) {
+        rows->at = qn_format_double(rows->at, cell->real);
+    } else if (cell->bytes.size > 16) {
+        put_any_text(rows, cell->bytes);
+    } else {
+        qn_head head = qn_head_of(cell->bytes.data, cell->bytes.size);
+        if (QN_UNLIKELY(may_need_quotes(head, cell->bytes.size, separator))) {
+            put_any_text(rows, cell->bytes);
+            return;
+        }
+        qn_store64(rows->at, head.low);
+        qn_store64(rows->at + 8, head.high);
+        rows->at += cell->bytes.size;
+    }
+}
+
+static bool is_blank(const quern_value *cell)
+{
+    size_t spaces = 0;
+    if (cell->type == QUERN_INT || cell->type == QUERN_DOUBLE)
+        return false;
+    while (spaces < cell->bytes.size && qn_is_space(cell->bytes.data[spaces]))
+        spaces++;
+    return spaces == cell->bytes.size;
+}
+
+/* Readers pass over a row that has nothing in it, unless it has quotes. */
+static bool would_vanish(const quern_value *cells, size_t count)
+{
+    while (count && is_blank(&cells[count - 1]))
+        count--;
+    return count == 0;
+}
+
+static void write_row(qn_rows *rows, const quern_value *cells, size_t count)
+{
+    const qn_row_style *style = rows->style;
+    char separator = style->separator;
+    for (size_t i = 0; i < count; i++) {
+        if (!qn_rows_room(rows, QN_NUMBER_TEXT_BYTES + 1))
+            return;
+        *rows->at = separator;
+        rows->at += i > 0;
+        const quern_value *cell = &cells[i];
+        if (QN_UNLIKELY(is_blank(cell)) && style->format == &qn_csv_rows &&
+            ((style->quotes_empty && cell->type != QUERN_NULL) ||
+             (i == 0 && would_vanish(cells, count))))
+            put_quoted(rows, cell->bytes.size ? cell->bytes : quern_text(""));
+        else
+            put_cell(rows, cell, separator);
+    }
+    qn_rows_end_line(rows);
+}
+
+static void write_header(qn_rows *rows)
+{
+    const qn_row_style *style = rows->style;
+    if (!style->has_header || style->column_count == 0)
+        return;
+    for (size_t i = 0; i < style->column_count; i++) {
+        qn_rows_put(rows, qn_bytes(&style->separator, i > 0));
+        put_any_text(rows, quern_text(style->columns[i].name));
+    }
+    qn_rows_end_line(rows);
+}
+
+const qn_row_format qn_csv_rows = {"csv",           write_row,           write_header,
+                                   .is_text = true, .has_columns = true, .separator = ','};
+const qn_row_format qn_tsv_rows = {"tsv",           write_row,           write_header,
+                                   .is_text = true, .has_columns = true, .separator = '\t'};

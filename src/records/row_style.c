@@ -1,0 +1,69 @@
+/* Which format results are written in: the one asked for, or else that of the input. */
+#include "records/head.h"
+#include "records/rows.h"
+
+static const qn_row_format *const formats[] = {&qn_text_rows, &qn_csv_rows, &qn_tsv_rows,
+                                               &qn_pair_rows};
+
+static const qn_row_format *format_asked(const quern_options *options, const char *name)
+{
+    for (size_t i = 0; options->to && i < QN_COUNT_OF(formats); i++)
+        if (strcmp(options->to, formats[i]->name) == 0)
+            return formats[i];
+    const qn_format *named = name && !options->to ? qn_row_format_of_file(name) : NULL;
+    return named ? named->writes : NULL;
+}
+
+const qn_row_format *qn_row_format_asked(const quern_options *options)
+{
+    return format_asked(options, options->output_folder ? options->output_folder : options->output);
+}
+
+qn_row_style qn_row_style_of_schema(const qn_schema *schema)
+{
+    const qn_row_format *format = schema->format->writes;
+    bool has_separator = format == &qn_csv_rows && schema->heading.separator;
+    return (qn_row_style){
+        format,
+        schema->shown.columns,
+        schema->shown.column_count,
+        quern_text("\n"),
+        .separator = (char)(has_separator ? schema->heading.separator : format->separator),
+        .has_header = !schema->heading.is_numbered,
+        .quotes_empty = schema->format->has_nulls,
+    };
+}
+
+bool qn_row_style_matches(const qn_row_style *style, const qn_format *format,
+                          const qn_heading *heading)
+{
+    return format->writes == style->format && format->is_as_written &&
+           heading->separator == style->separator && !heading->is_padded;
+}
+
+quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
+                                 const quern_options *options, const char *name,
+                                 const qn_schema *input, quern_error *err)
+{
+    static const quern_column pair_columns[] = {{"key", QUERN_BYTES}, {"value", QUERN_BYTES}};
+    const qn_row_format *asked = format_asked(options, name);
+    if (options->to && !asked)
+        return qn_error(err, QUERN_USAGE, "--to %s: choose csv, tsv, jsonl, text or pairs",
+                        qn_excerpt_of(quern_text(options->to)).text);
+    *style = input ? qn_row_style_of_schema(input)
+                   : (qn_row_style){&qn_text_rows, .terminator = {"\n", 1}, .has_header = true};
+    /* Lines that were read as they are stay so, whatever the output is called. */
+    if (!input && !options->to && job->writes_records && job->column_count <= 1)
+        asked = NULL;
+    if (!asked && !job->columns)
+        asked = &qn_text_rows;
+    if (asked && (asked != style->format || options->to || style->separator == '\t')) {
+        style->format = asked;
+        style->separator = asked->separator;
+    }
+    style->columns = job->columns ? job->columns : pair_columns;
+    style->column_count = job->columns ? job->column_count : QN_COUNT_OF(pair_columns);
+    if (job->writes_records && options->record_separator.size && style->format == &qn_text_rows)
+        style->terminator = options->record_separator;
+    return QUERN_OK;
+}

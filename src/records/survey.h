@@ -1,0 +1,41 @@
+/* survey.h: what the inputs look like, learnt before the job is planned.
+ *
+ * A job's results take their format, and often their columns, from its first input. The master
+ * reads that input's head; a stream can be read only once, so it is kept open for the planner.
+ * Workers are given the master's findings, and open nothing. */
+#ifndef QN_SURVEY_H
+#define QN_SURVEY_H
+
+#include "records/format.h"
+#include "store/input.h"
+
+typedef struct qn_survey {
+    /* In the master */
+    const qn_listing *listing;
+    qn_budget *budget;
+    const atomic_bool *stop;
+    struct qn_held_stream *held;
+    qn_wire findings;
+
+    quern_bytes known; /* those findings, here or in a worker */
+} qn_survey;
+
+/* The master's first step. It opens nothing. */
+quern_status qn_survey_begin(qn_survey *survey, const quern_options *options, quern_error *err);
+void qn_survey_release(qn_survey *survey);
+
+size_t qn_survey_input_count(const qn_survey *survey);
+/* Whether the name of every file says that it is CSV or TSV. */
+bool qn_survey_names_tables(const qn_survey *survey);
+
+/* The layout of the first file with any rows under that input, or QUERN_ALL_INPUTS. It is empty if
+ * there is no file, and lasts until the next call. */
+quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size_t input,
+                              quern_bytes *layout, quern_error *err);
+
+/* Opens an input as qn_open_input does, or takes it over from the survey, which may be NULL. */
+quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const qn_input *input,
+                            const atomic_bool *stop, qn_opening *opening, qn_window *window,
+                            quern_error *err);
+
+#endif

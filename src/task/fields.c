@@ -1,0 +1,163 @@
+/* What a job wants of its input's rows, and how map gets it. */
+#include "task/fields.h"
+
+#include "records/binding.h"
+
+/* ---- In `prepare` ---- */
+
+static qn_link *link_in_preparation(quern_task *task)
+{
+    const qn_attempt *attempt = task->attempt;
+    if (attempt->is_preparing && attempt->link == attempt->runtime->links)
+        return attempt->runtime->links;
+    quern_fail(task, "only the first job's `prepare` can ask about the input's rows");
+    return NULL;
+}
+
+static bool add_field(quern_task *task, qn_reading *reading, size_t place, qn_wanted_field field)
+{
+    size_t name_bytes = strlen(field.name) + 1;
+    char *name = quern_alloc(task, name_bytes);
+    quern_buffer *list = &reading->field_memory;
+    if (!name || !quern_append(task, list, qn_bytes(&field, sizeof field)))
+        return false;
+    qn_wanted_field *fields = (qn_wanted_field *)(void *)list->data;
+    memmove(fields + place + 1, fields + place, (reading->field_count++ - place) * sizeof field);
+    fields[place] = (qn_wanted_field){memcpy(name, field.name, name_bytes), field.input};
+    reading->fields = fields;
+    return reading->as_rows = true;
+}
+
+size_t quern_want_field_of(quern_task *task, size_t input, const char *name)
+{
+    qn_link *link = link_in_preparation(task);
+    if (!link || !add_field(task, &link->reading, link->reading.own_field_count,
+                            (qn_wanted_field){name, input}))
+        return 0;
+    return link->reading.own_field_count++;
+}
+
+size_t quern_want_field(quern_task *task, const char *name)
+{
+    return quern_want_field_of(task, QUERN_ALL_INPUTS, name);
+}
+
+bool qn_want_tested_field(quern_task *task, const char *name)
+{
+    qn_reading *reading = &task->attempt->runtime->links->reading;
+    return add_field(task, reading, reading->field_count,
+                     (qn_wanted_field){name, QUERN_ALL_INPUTS});
+}
+
+size_t quern_input_count(const quern_task *task)
+{
+    return qn_survey_input_count(task->attempt->runtime->survey);
+}
+
+static void release_schema(void *schema)
+{
+    qn_heading_release(&((qn_schema *)schema)->heading);
+}
+
+static qn_schema *survey_schema(quern_task *task, qn_link *link, size_t input)
+{
+    qn_attempt *attempt = task->attempt;
+    qn_reading *reading = &link->reading;
+    qn_schema **place = &reading->schemas;
+    while (*place && (*place)->input != input)
+        place = &(*place)->next;
+    if (*place || attempt->status != QUERN_OK)
+        return *place;
+    reading->as_rows = true;
+    quern_bytes layout = {0};
+    attempt->status = qn_reading_check(reading, &attempt->error);
+    if (attempt->status == QUERN_OK)
+        attempt->status =
+            qn_survey_layout(attempt->runtime->survey, reading, input, &layout, &attempt->error);
+    qn_schema *schema = quern_alloc(task, sizeof *schema + layout.size);
+    if (!schema || attempt->status != QUERN_OK || !quern_defer(task, release_schema, schema))
+        return NULL;
+    qn_put((char *)(schema + 1), layout);
+    attempt->status = qn_schema_load(schema, qn_bytes(schema + 1, layout.size), &attempt->error);
+    schema->input = input;
+    return attempt->status == QUERN_OK ? *place = schema : NULL;
+}
+
+const quern_schema *quern_input_schema(quern_task *task, size_t input)
+{
+    qn_link *link = link_in_preparation(task);
+    const qn_schema *schema = link ? survey_schema(task, link, input) : NULL;
+    return schema ? &schema->shown : NULL;
+}
+
+const quern_schema *quern_want_records(quern_task *task, size_t input)
+{
+    qn_link *link = link_in_preparation(task);
+    if (!link)
+        return NULL;
+    const quern_options *options = &task->attempt->runtime->options;
+    const qn_schema *first = link->reading.schemas;
+    const qn_row_format *output = qn_row_format_asked(options);
+    if (!output && first)
+        output = first->format->writes;
+    link->reading.flattens = output && !output->takes_objects;
+    qn_schema *schema = survey_schema(task, link, input);
+    if (!schema)
+        return NULL;
+    static const quern_column object = {NULL, QUERN_JSON};
+    schema->is_carried = true;
+    schema->is_one_object = schema->format->writes->takes_objects && !link->reading.flattens;
+    if (schema->is_one_object)
+        schema->shown = (quern_schema){schema->shown.format, &object, 1};
+    return &schema->shown;
+}
+
+bool quern_input_has_rows(const quern_task *task)
+{
+    const qn_runtime *runtime = task->attempt->runtime;
+    const qn_reading *reading = &runtime->links->reading;
+    const qn_row_format *output = qn_row_format_asked(&runtime->options);
+    if (reading->as_rows || qn_options_ask_for_rows(&runtime->options))
+        return true;
+    return !runtime->options.format &&
+           (qn_survey_names_tables(runtime->survey) || (output && output->has_columns));
+}
+
+void qn_settle_reading(quern_task *task)
+{
+    qn_link *link = task->attempt->runtime->links;
+    link->reading.as_rows |=
+        link->job.records == QUERN_ROWS || qn_options_ask_for_rows(link->reading.options);
+    if (link->reading.as_rows && !link->reading.schemas)
+        survey_schema(task, link, QUERN_ALL_INPUTS);
+}
+
+/* ---- In map ---- */
+
+const quern_value *quern_fields(const quern_task *task)
+{
+    return task->attempt->feed ? task->attempt->feed->fields : NULL;
+}
+
+quern_bytes quern_field(quern_task *task, const char *name)
+{
+    const qn_attempt *attempt = task->attempt;
+    qn_binding *binding = attempt->feed ? attempt->feed->binding : NULL;
+    if (!binding || attempt->link->job.records != QUERN_ROWS) {
+        qn_attempt_fail(task->attempt, QUERN_USAGE,
+                        "quern_field is for the map of a job with `.records = QUERN_ROWS`");
+        return (quern_bytes){0};
+    }
+    quern_error err;
+    quern_value value = QN_NULL_CELL;
+    size_t column;
+    quern_status st = binding->look_up ? binding->look_up(binding, name, &value, &err)
+                                       : qn_heading_find(&binding->heading, name, &column, &err);
+    if (st == QUERN_FAILED)
+        quern_fail(task, "%s", err.message);
+    else if (st != QUERN_OK)
+        qn_attempt_fail(task->attempt, st, "%s", err.message);
+    else if (!binding->look_up)
+        value = binding->row[column];
+    return value.type == QUERN_NULL ? (quern_bytes){0} : value.bytes;
+}

@@ -1,0 +1,14 @@
+/* fields.h: the steps of preparing a job that reads rows. quern.h's section 6 is the rest. */
+#ifndef QN_FIELDS_H
+#define QN_FIELDS_H
+
+#include "task/task.h"
+
+/* Adds a field that --where needs. The job's own are put before these, so that theirs count from 0.
+ */
+bool qn_want_tested_field(quern_task *task, const char *name);
+
+/* After the job's `prepare`: decides whether the first link reads rows, and learns their format. */
+void qn_settle_reading(quern_task *task);
+
+#endif
