@@ -106,7 +106,7 @@ static inline qn_row *take_row(qn_buffer *buffer)
     return row_of(buffer, buffer->unread++);
 }
 
-static bool next_pair(qn_cursor *cursor)
+static bool next_sorted(qn_cursor *cursor)
 {
     qn_buffer *buffer = (qn_buffer *)cursor;
     if (buffer->unread == buffer->last)
@@ -155,7 +155,7 @@ qn_cursor *qn_buffer_sort(qn_buffer *buffer)
             sort_by_order(buffer, entries + first, i - first, entries + count);
         first = i;
     }
-    buffer->cursor = (qn_cursor){.next = next_pair};
+    buffer->cursor = (qn_cursor){.next = next_sorted};
     buffer->unread = entries;
     buffer->last = entries + count;
     buffer->yielded = 0;

@@ -92,7 +92,7 @@ static inline bool yield(qn_merge *merge, contender winner)
     return winner.low != (uint64_t)NO_MORE;
 }
 
-static bool next_pair(qn_cursor *cursor)
+static bool next_merged(qn_cursor *cursor)
 {
     qn_merge *merge = (qn_merge *)cursor;
     contender winner = advance(merge, merge->winner);
@@ -133,12 +133,12 @@ static contender play(qn_merge *merge, size_t node)
     return left_wins ? left : right;
 }
 
-static bool first_pair(qn_cursor *cursor)
+static bool first_merged(qn_cursor *cursor)
 {
     qn_merge *merge = (qn_merge *)cursor;
     if (merge->run_count == 0)
         return false;
-    cursor->next = next_pair;
+    cursor->next = next_merged;
     return yield(merge, play(merge, 1)) && cursor->status == QUERN_OK;
 }
 
@@ -164,7 +164,7 @@ size_t qn_merge_cost(const qn_run *run)
 
 quern_status qn_merge_open(qn_merge *merge, const qn_merge_input *input, quern_error *err)
 {
-    *merge = (qn_merge){{.next = first_pair, .err = err}, .memory = {.budget = input->budget}};
+    *merge = (qn_merge){{.next = first_merged, .err = err}, .memory = {.budget = input->budget}};
     take_range(merge, input->range);
     size_t count = input->run_count;
     QN_TRY(qn_region_reserve(&merge->memory, count * (sizeof(qn_run_reader) + sizeof(contender)),

@@ -38,7 +38,10 @@ typedef struct qn_run_writer {
     qn_region pending;                   /* blocks not yet written, the last still open */
     size_t size, block_start, block_end; /* within `pending`; `block_end` is 0 if none is open */
     qn_run run;
-    qn_wire index;
+    qn_wire index; /* for some blocks: twice the offset, plus 1 if the first key is cut short; that
+                      key */
+    char indexed_key[QN_MAX_INDEX_KEY_BYTES];
+    size_t indexed_key_bytes;
     uint64_t block_count, index_stride;
 } qn_run_writer;
 

@@ -48,15 +48,16 @@ static quern_status find_first_block(qn_run_reader *reader, quern_bytes lower, q
     qn_unwire index = {{0}, false};
     QN_TRY(read_block(reader, reader->run.block_bytes, reader->run.index_bytes, 0, scratch,
                       &index.rest, err));
-    lower.size = qn_min(lower.size, QN_MAX_INDEX_KEY_BYTES);
     while (index.rest.size) {
-        uint64_t offset = qn_unwire_number(&index);
+        uint64_t entry = qn_unwire_number(&index), offset = entry >> 1;
         quern_bytes first_key = qn_unwire_bytes(&index);
         if (index.failed || offset >= reader->run.block_bytes)
             return damaged(reader, reader->run.block_bytes, err);
+        bool is_cut_short = entry & 1;
         if (quern_compare(first_key, lower) >= 0)
             break;
-        reader->next_offset = offset;
+        if (!is_cut_short || !qn_starts_with(lower, first_key))
+            reader->next_offset = offset;
     }
     return QUERN_OK;
 }

@@ -83,13 +83,20 @@ static void thin_index(qn_run_writer *writer)
     writer->index_stride *= 2;
 }
 
+/* An entry keeps just enough of the key to stand well clear of the entry before it. */
 static void index_block(qn_run_writer *writer, quern_bytes first_key)
 {
+    enum { CLEAR_BYTES = 4 };
     if (writer->block_count++ % writer->index_stride)
         return;
-    qn_wire_number(&writer->index, writer->run.block_bytes);
-    qn_wire_bytes(&writer->index,
-                  qn_bytes(first_key.data, qn_min(first_key.size, QN_MAX_INDEX_KEY_BYTES)));
+    quern_bytes start = {first_key.data, qn_min(first_key.size, QN_MAX_INDEX_KEY_BYTES)};
+    size_t shared = qn_common_prefix(writer->indexed_key, start.data,
+                                     qn_min(writer->indexed_key_bytes, start.size));
+    writer->indexed_key_bytes = start.size;
+    qn_put(writer->indexed_key, start);
+    start.size = qn_min(start.size, shared + CLEAR_BYTES);
+    qn_wire_number(&writer->index, writer->run.block_bytes << 1 | (start.size < first_key.size));
+    qn_wire_bytes(&writer->index, start);
     if (writer->index.size > MAX_INDEX_BYTES)
         thin_index(writer);
 }
@@ -125,7 +132,7 @@ quern_status qn_run_writer_finish(qn_run_writer *writer, qn_wire *runs, quern_er
     writer->run.index_bytes = close_block(writer);
     QN_TRY(write_pending(writer, err));
 
-    writer->index.size = writer->block_count = 0;
+    writer->index.size = writer->block_count = writer->indexed_key_bytes = 0;
     writer->index_stride = 1;
     qn_run_save(&writer->run, runs);
     return qn_wire_check(runs, err);
