@@ -10,6 +10,7 @@ extern const qn_command qn_uniq_command;
 extern const qn_command qn_run_command;
 extern const qn_command qn_check_command;
 extern const qn_command qn_index_command;
+extern const qn_command qn_group_command;
 
 /* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
  * status. A worker process finds the job by the command's `load` from `worker_arguments`, which may

@@ -10,6 +10,7 @@ static const qn_option options[] = {
     {QN_OPTION_PARAM, "unicode", .help = "find and fold the words of any language"},
     {QN_OPTION_FILE, "dictionary", 0, "FILE", .help = "as --unicode, keeping these terms whole"},
     {QN_OPTION_FILE, "stop-words", 0, "FILE", .help = "leave these words out"},
+    {QN_OPTION_PARAM, "column", 0, "FIELD", .help = "read only this field of each row"},
     {0},
 };
 
@@ -19,7 +20,7 @@ const qn_command qn_wordcount_command = {
     .usage = "[OPTION...] [INPUT...]",
     .examples = "  quern wordcount books/\n"
                 "  quern wordcount --lower --pattern '\\w+' --top 20 books/\n"
-                "  quern wordcount --unicode feedback.txt\n",
+                "  quern wordcount --column comment --unicode feedback.csv\n",
     .options = options,
     .job = &qn_wordcount_job,
 };

@@ -8,5 +8,6 @@ extern const quern_job qn_wordcount_job;
 extern const quern_job qn_sort_job;
 extern const quern_job qn_uniq_job;
 extern const quern_job qn_index_job;
+extern const quern_job qn_group_job;
 
 #endif

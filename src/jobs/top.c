@@ -72,36 +72,6 @@ static bool rank_of(const quern_value *cell, quern_number *rank)
     return cell->type == QUERN_INT;
 }
 
-/* A cell travels as its type, and then its integer or else its size and its text. */
-static void pack_cells(quern_task *task, quern_buffer *packed, const quern_value *cells,
-                       size_t count)
-{
-    packed->size = 0;
-    for (size_t i = 0; i < count; i++) {
-        bool is_integer = cells[i].type == QUERN_INT;
-        char type = (char)cells[i].type;
-        quern_append(task, packed, (quern_bytes){&type, 1});
-        quern_key_int(task, packed, is_integer ? cells[i].integer : (int64_t)cells[i].bytes.size,
-                      QUERN_ASCENDING);
-        if (!is_integer)
-            quern_append(task, packed, cells[i].bytes);
-    }
-}
-
-static void unpack_cells(quern_bytes packed, quern_value *cells, size_t count)
-{
-    for (quern_value *cell = cells; cell < cells + count; cell++) {
-        cell->type = (quern_type)packed.data[0];
-        packed = (quern_bytes){packed.data + 1, packed.size - 1};
-        quern_key_take_int(&packed, QUERN_ASCENDING, &cell->integer);
-        if (cell->type != QUERN_INT) {
-            size_t size = (size_t)cell->integer;
-            cell->bytes = (quern_bytes){packed.data, size};
-            packed = (quern_bytes){packed.data + size, packed.size - size};
-        }
-    }
-}
-
 void qn_top_offer(quern_task *task, const qn_top_plan *plan, qn_top_offers *offers,
                   const quern_value *cells)
 {
@@ -115,7 +85,8 @@ void qn_top_offer(quern_task *task, const qn_top_plan *plan, qn_top_offers *offe
     quern_key_number(task, order, &rank, QUERN_DESCENDING);
     for (size_t i = 0; i < plan->key_count; i++)
         quern_key_text(task, order, cells[i].bytes, QUERN_ASCENDING);
-    pack_cells(task, &offers->cells, cells, plan->cell_count);
+    offers->cells.size = 0;
+    quern_pack_cells(task, &offers->cells, cells, plan->cell_count);
     quern_emit(task, (quern_bytes){order->data, order->size},
                (quern_bytes){offers->cells.data, offers->cells.size});
 }
@@ -132,7 +103,7 @@ static void reduce_best(quern_task *task, quern_bytes key, quern_values *values)
     quern_value *cells = quern_alloc(task, plan->cell_count * sizeof *cells);
     quern_bytes packed;
     for (size_t i = 0; cells && i < plan->limit && quern_next_value(values, &packed); i++) {
-        unpack_cells(packed, cells, plan->cell_count);
+        quern_unpack_cells(packed, cells, plan->cell_count);
         quern_emit_row(task, cells, plan->cell_count);
     }
 }

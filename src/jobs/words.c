@@ -7,6 +7,7 @@ static quern_bytes list_named(quern_task *task, const char *name)
 
 qn_word_source qn_words_prepare(quern_task *task, quern_job *job)
 {
+    const char *column = quern_param(task, "column");
     quern_word_rules rules = {
         .lower = quern_param(task, "lower"),
         .pattern = quern_param(task, "pattern"),
@@ -14,12 +15,14 @@ qn_word_source qn_words_prepare(quern_task *task, quern_job *job)
         .dictionary = list_named(task, "dictionary"),
         .stop_words = list_named(task, "stop-words"),
     };
-    bool in_blocks = !rules.pattern && !rules.unicode;
-    bool may_hold_spaces = rules.pattern || rules.dictionary.data;
+    bool in_blocks = !column && !rules.pattern && !rules.unicode;
+    bool may_hold_spaces = column || rules.pattern || rules.dictionary.data;
     job->records = in_blocks ? QUERN_LINE_BLOCKS : QUERN_LINES;
     job->cut_at = may_hold_spaces ? NULL : " \t\v\f\r\n";
     return (qn_word_source){
         .lexicon = quern_lexicon_new(task, &rules),
         .is_plain = in_blocks && !rules.lower && !rules.stop_words.data,
+        .has_column = column,
+        .column = column ? quern_want_field(task, column) : 0,
     };
 }

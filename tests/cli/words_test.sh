@@ -90,6 +90,14 @@ test_a_list_in_another_encoding_is_refused() {
     expect_failure 1 'line 1 of the stop words is not UTF-8' quern wordcount --stop-words stop
 }
 
+test_column_counts_one_field() {
+    printf 'id,note\n1,"oat\nrye"\n2,\n3,Oat\n' >in.csv
+    run quern wordcount --column note --lower in.csv
+    expect_output word,count oat,2 rye,1
+    run quern wordcount --column note --lower --top 1 in.csv
+    expect_output word,count oat,2
+}
+
 test_index_lists_the_files_of_each_word() {
     mkdir notes
     echo 'Oat oats oat' >notes/b.txt

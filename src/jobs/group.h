@@ -1,0 +1,57 @@
+/* group.h: what the two halves of `quern group` share. group.c plans the job and maps rows to
+ * states; group_reduce.c turns states into results. */
+#ifndef QN_GROUP_H
+#define QN_GROUP_H
+
+#include "jobs/group_state.h"
+#include "jobs/top.h"
+
+typedef enum qn_group_function {
+    QN_GROUP_COUNT,
+    QN_GROUP_SUM,
+    QN_GROUP_MIN,
+    QN_GROUP_MAX,
+    QN_GROUP_MEAN,
+    QN_GROUP_DISTINCT,
+} qn_group_function;
+
+typedef struct qn_group_field {
+    const char *name;
+    size_t index; /* in quern_fields */
+    bool is_time; /* a key that is put in buckets of `unit` */
+    quern_time_unit unit;
+} qn_group_field;
+
+typedef struct qn_group_aggregate {
+    qn_group_function function;
+    size_t source; /* which measure, or which distinct count */
+} qn_group_aggregate;
+
+enum { QN_GROUP_MAX_FIELDS = 64 };
+
+typedef struct qn_group_plan {
+    qn_group_shape shape;
+    size_t key_count, aggregate_count;
+    /* A pair's key is the one key field as it is; else it is each field, by quern_key_text. */
+    bool bare_key;
+    qn_group_field keys[QN_GROUP_MAX_FIELDS], measures[QN_GROUP_MAX_FIELDS],
+        distincts[QN_GROUP_MAX_FIELDS];
+    qn_group_aggregate aggregates[QN_GROUP_MAX_FIELDS];
+    quern_column columns[2 * QN_GROUP_MAX_FIELDS];
+    quern_fold fold;
+    qn_top_plan top;
+} qn_group_plan;
+
+/* Adds the reducer to `job`, and the jobs that must follow it. */
+void qn_group_plan_reduce(quern_task *task, quern_job *job, qn_group_plan *plan);
+
+/* What a task keeps. Map needs only the buffers. */
+typedef struct qn_group_task {
+    quern_buffer key, text, digits;
+    struct qn_group_totals *totals;              /* one for each measure */
+    quern_buffer rooms[2 * QN_GROUP_MAX_FIELDS]; /* for the text of each cell */
+    qn_top_offers offers;
+    bool any_group;
+} qn_group_task;
+
+#endif
