@@ -35,7 +35,7 @@ set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
 
 file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "src/(cli|jobs|streaming)/[^/]*$")
-add_library(quern_engine OBJECT ${engine_sources})
+add_library(quern_engine OBJECT ${engine_sources} ${s3_sources})
 target_link_libraries(quern_engine PUBLIC quern_common)
 target_compile_options(quern_engine PRIVATE ${warnings} -fno-semantic-interposition)
 

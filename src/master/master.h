@@ -89,6 +89,7 @@ typedef struct qn_master {
     bool memory_is_given;
     qn_shares shares; /* of this machine */
     qn_fleet fleet;
+    qn_access access; /* to remote inputs, while the job is prepared */
     qn_listing listing;
     qn_budget planner_budget;
     uint64_t split_bytes, least_streamed_bytes;

@@ -56,8 +56,8 @@ static quern_status open_main(qn_target **target, const qn_runtime *runtime,
     const quern_options *options = &runtime->options;
     const qn_link *link = last_link(runtime);
     const quern_sink *sink = options->sink ? options->sink : link->job.sink;
-    qn_target_config config = {link->codec, options->replace, options->omit_empty_parts,
-                               .stop = stop, .options = options};
+    qn_target_config config = {link->codec,  options->replace,   options->omit_empty_parts,
+                               .stop = stop, .options = options, .store = runtime->store};
     if (options->output_folder)
         return open_folder(target, options->output_folder, config, err);
     if (sink && !options->output)
@@ -73,7 +73,8 @@ quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
     qn_target **targets = outputs->targets;
     if (!targets[0])
         QN_TRY(open_main(&targets[0], runtime, stop, err));
-    qn_target_config config = {.stop = stop, .options = &runtime->options, .revocable = true};
+    qn_target_config config = {
+        .stop = stop, .options = &runtime->options, .store = runtime->store, .revocable = true};
     for (size_t i = 1; i < outputs->count; i++)
         if (!targets[i])
             QN_TRY(open_file(&targets[i], runtime->side_outputs[i - 1].path, config, err));
@@ -139,6 +140,16 @@ static quern_status copy_piece(qn_outputs *outputs, qn_target *target, qn_object
     }
     qn_object_release(&object);
     return st;
+}
+
+quern_status qn_outputs_claim(qn_outputs *outputs, size_t output, qn_object_id object,
+                              bool *claimed, quern_error *err)
+{
+    qn_target *target = outputs->targets[output];
+    *claimed = false;
+    if (target->ops->claim && outputs->runtime->limits.sends_parts)
+        QN_TRY(target->ops->claim(target, object, claimed, err));
+    return *claimed ? target->ops->end_piece(target, err) : QUERN_OK;
 }
 
 quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id object,

@@ -22,6 +22,9 @@ size_t qn_outputs_memory_bytes(const quern_options *options);
 
 quern_status qn_outputs_open(qn_outputs *outputs, const qn_runtime *runtime,
                              const atomic_bool *stop, quern_error *err);
+/* Publishes the piece if its attempt has sent it ahead, so that it need not be read here. */
+quern_status qn_outputs_claim(qn_outputs *outputs, size_t output, qn_object_id object,
+                              bool *claimed, quern_error *err);
 /* The piece has been verified. */
 quern_status qn_outputs_publish(qn_outputs *outputs, size_t output, qn_object_id object,
                                 uint64_t size, quern_error *err);

@@ -38,18 +38,29 @@ static work wait_for_work(qn_publisher *self, qn_delivery *delivery)
     return next;
 }
 
+static quern_status hand_over(qn_publisher *self, qn_delivery delivery, bool *is_lost)
+{
+    quern_error *err = &self->error;
+    bool claimed;
+    *is_lost = false;
+    QN_TRY(qn_outputs_claim(&self->outputs, delivery.output, delivery.object, &claimed, err));
+    if (claimed)
+        return QUERN_OK;
+    quern_status st = qn_piece_verify(self->runtime->store, delivery.object, delivery.piece, err);
+    *is_lost = st == QUERN_DAMAGED;
+    if (st != QUERN_OK)
+        return *is_lost ? QUERN_OK : st;
+    return qn_outputs_publish(&self->outputs, delivery.output, delivery.object, delivery.piece.size,
+                              err);
+}
+
 static quern_status deliver(qn_publisher *self, qn_delivery delivery)
 {
     qn_store *store = self->runtime->store;
-    quern_status st = qn_piece_verify(store, delivery.object, delivery.piece, &self->error);
-    bool is_lost = st == QUERN_DAMAGED;
-    if (!is_lost) {
-        QN_TRY(st);
-        QN_TRY(qn_outputs_publish(&self->outputs, delivery.output, delivery.object,
-                                  delivery.piece.size, &self->error));
-        if (!self->keeps_pieces && delivery.piece.size)
-            qn_store_delete(store, delivery.object);
-    }
+    bool is_lost;
+    QN_TRY(hand_over(self, delivery, &is_lost));
+    if (!is_lost && !self->keeps_pieces && delivery.piece.size)
+        qn_store_delete(store, delivery.object);
     pthread_mutex_lock(&self->lock);
     if (is_lost) {
         self->news.state = QN_PIECE_LOST;

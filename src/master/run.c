@@ -2,6 +2,7 @@
 #include "base/thread.h"
 #include "master/master.h"
 #include "master/remotes.h"
+#include "store/s3.h"
 #include "task/settings.h"
 
 #include <stdlib.h>
@@ -67,18 +68,22 @@ static quern_status list_inputs(qn_master *master, const quern_job *job, quern_e
     quern_bytes name;
     for (size_t i = 0; i < qn_min(qn_list_length(options->side_outputs), QN_MAX_SIDE_OUTPUTS); i++)
         next += (*next = qn_split_setting(options->side_outputs[i], &name)) != NULL;
-    qn_search search = {has_inputs ? options->inputs : standard_input, excluded,
-                        options->memory_bytes / 4 + FREE_LISTING_BYTES / 2, qn_remote_of, options};
+    qn_search search = {has_inputs ? options->inputs : standard_input,
+                        excluded,
+                        options->memory_bytes / 4 + FREE_LISTING_BYTES / 2,
+                        qn_remote_of,
+                        options,
+                        &master->access};
     return qn_list_inputs(&master->listing, &search, err);
 }
 
-static bool needs_decoding(const qn_input *input, const char *encoding)
+static bool needs_decoding(qn_master *master, const qn_input *input)
 {
     qn_reader *reader = NULL;
-    qn_decoding decoding = {.encoding = encoding};
+    qn_decoding decoding = {.encoding = master->options.encoding};
     qn_budget budget = {.limit_bytes = QN_MIB};
     quern_error unused; /* the task that reads the file will meet any failure again */
-    if (qn_input_open(&reader, input, 0, NULL, &unused) == QUERN_OK)
+    if (qn_access_open(&master->access, &reader, input, (qn_stretch){0}, &unused) == QUERN_OK)
         (void)qn_decode(&reader, &decoding, &budget, &unused);
     qn_reader_close(reader);
     return decoding.codec != QN_PLAIN || decoding.recoded;
@@ -94,7 +99,7 @@ static bool choose_streams(qn_master *master)
     master->least_streamed_bytes = UINT64_MAX;
     for (size_t i = 0; i < listing->count; i++) {
         const qn_input *input = &listing->inputs[i];
-        if (input->stamp.size >= least && needs_decoding(input, master->options.encoding))
+        if (input->stamp.size >= least && needs_decoding(master, input))
             master->least_streamed_bytes = least;
         has_streams |= input->is_stream;
     }
@@ -121,11 +126,19 @@ static quern_status open_runtime(qn_master *master, const quern_job *job, quern_
 {
     const quern_options *options = &master->options;
     master->planner_budget.limit_bytes = master->shares.planner_bytes;
-    qn_survey survey = {&master->listing, &master->planner_budget,
-                        .stop = options->canceller ? (atomic_bool *)&options->canceller->requested
-                                                   : NULL};
+    qn_survey survey = {&master->listing, &master->planner_budget, .access = &master->access};
     QN_TRY(qn_survey_begin(&survey, options, err));
     return qn_runtime_new(&master->runtime, job, options, &master->shares.limits, survey, err);
+}
+
+static bool sends_parts(const quern_options *options)
+{
+    return qn_on_cluster(options) && qn_s3_is_address(options->output_folder);
+}
+
+static size_t client_bytes(const qn_master *master)
+{
+    return master->access.s3 || sends_parts(&master->options) ? QN_S3_CLIENT_BYTES : 0;
 }
 
 static quern_status prepare_job(qn_master *master, const quern_job *job, quern_error *err)
@@ -134,7 +147,7 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     size_t listing_bytes = 2 * master->listing.memory_bytes; /* the splits repeat it */
     qn_demands demands = {listing_bytes - qn_min(listing_bytes, FREE_LISTING_BYTES) +
                               qn_outputs_memory_bytes(options),
-                          choose_streams(master), on_threads(options)};
+                          choose_streams(master), on_threads(options), client_bytes(master)};
     QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
     QN_TRY(open_runtime(master, job, err));
 
@@ -143,6 +156,7 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     demands.fixed_bytes += qn_runtime_memory_bytes(master->runtime) * (demands.on_threads ? 1 : 2);
     QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
     master->shares.limits.max_record_bytes = max_record_bytes;
+    master->shares.limits.sends_parts = sends_parts(options);
     master->runtime->limits = master->shares.limits;
     master->demands = demands;
     master->fleet = (qn_fleet){.smallest = master->shares, .slots = master->shares.limits.slots};
@@ -229,6 +243,9 @@ static quern_status run(qn_master *master, const quern_job *job, quern_error *er
     const quern_options given = master->options;
     master->memory_is_given = given.memory_bytes != 0;
     fill_in_defaults(&master->options);
+    master->access =
+        (qn_access){&master->options,
+                    .stop = given.canceller ? (atomic_bool *)&given.canceller->requested : NULL};
     QN_TRY(list_inputs(master, job, err));
     QN_TRY(prepare_job(master, job, err));
     QN_TRY(open_work_folder(master, err));
@@ -276,6 +293,7 @@ static quern_status clear_away(qn_master *master, quern_status status)
     qn_counters_release(&master->counters);
     qn_sample_release(&master->sample);
     qn_listing_release(&master->listing);
+    qn_access_release(&master->access);
     free(master->fleet.workers);
     free(master->attempts);
     free(master->tasks);

@@ -39,7 +39,7 @@ quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, q
     shares->store_bytes = demands.on_threads && !options->work_folder ? store_share(bytes) : 0;
     bytes -= shares->store_bytes;
 
-    size_t overhead = demands.on_threads ? THREAD_BYTES : PROCESS_BYTES;
+    size_t overhead = (demands.on_threads ? THREAD_BYTES : PROCESS_BYTES) + demands.client_bytes;
     size_t files = qn_machine_open_files();
     files -= qn_min(files, OWN_FILES);
     size_t slots = qn_clamp(qn_min(bytes / (LEAST_SLOT_BYTES + overhead), files / FILES_PER_SLOT),

@@ -22,6 +22,7 @@ typedef struct qn_demands {
                            compressor */
     bool reads_streams;
     bool on_threads;
+    size_t client_bytes; /* for each attempt to reach a remote input or output */
 } qn_demands;
 
 typedef struct qn_shares {

@@ -20,19 +20,21 @@ static quern_status parse_until(qn_extent_reader *reader, qn_parser *parser, uin
     return qn_reader_verify(window->reader, err);
 }
 
-static quern_status open_file_at(qn_window *window, const qn_extent *extent, uint64_t offset,
+static quern_status open_file_at(qn_extent_reader *reader, const qn_extent *extent, uint64_t offset,
                                  quern_error *err)
 {
     qn_reader *file = NULL;
-    QN_TRY(qn_input_open(&file, &extent->input, offset, NULL, err));
-    qn_window_reset(window, file, offset);
+    QN_TRY(qn_access_open(&reader->access, &file, &extent->input, (qn_stretch){offset, extent->end},
+                          err));
+    qn_window_reset(&reader->window, file, offset);
     return QUERN_OK;
 }
 
-static quern_status find_start(qn_window *window, qn_parser *parser, const qn_extent *extent,
+static quern_status find_start(qn_extent_reader *reader, qn_parser *parser, const qn_extent *extent,
                                uint64_t from, uint64_t give_up, quern_error *err)
 {
-    QN_TRY(open_file_at(window, extent, from - qn_min(from, parser->look_behind), err));
+    qn_window *window = &reader->window;
+    QN_TRY(open_file_at(reader, extent, from - qn_min(from, parser->look_behind), err));
     window->read_hint = from;
     return parser->ops->find_start(parser, window, from, give_up, err);
 }
@@ -45,13 +47,13 @@ static quern_status read_range(qn_extent_reader *reader, qn_parser *parser, cons
     bool may_cut = parser->may_cut && !extent->is_last;
     if (may_cut && !extent->end_is_exact) {
         uint64_t give_up = stop + reader->reading->max_record_bytes + QN_WINDOW_BYTES;
-        QN_TRY(find_start(window, parser, extent, stop, give_up, err));
+        QN_TRY(find_start(reader, parser, extent, stop, give_up, err));
         stop = window->offset;
     }
     if (extent->begin_is_exact)
-        QN_TRY(open_file_at(window, extent, extent->begin, err));
+        QN_TRY(open_file_at(reader, extent, extent->begin, err));
     else
-        QN_TRY(find_start(window, parser, extent, extent->begin, stop, err));
+        QN_TRY(find_start(reader, parser, extent, extent->begin, stop, err));
     if (may_cut && window->offset < stop) {
         window->read_limit = stop;
         window->bytes.size = qn_min(window->bytes.size, stop - window->offset);
@@ -73,7 +75,8 @@ static quern_status open_whole(qn_extent_reader *reader, const qn_extent *extent
 {
     qn_reader *whole = NULL;
     if (extent->kind == QN_WHOLE_FILE)
-        QN_TRY(qn_input_open(&whole, &extent->input, 0, NULL, err));
+        QN_TRY(qn_access_open(&reader->access, &whole, &extent->input, (qn_stretch){0, UINT64_MAX},
+                              err));
     else
         QN_TRY(qn_object_reader(&whole, reader->store, extent->object, extent->end, err));
     QN_TRY(qn_open_input(&reader->opening, &reader->window, whole, &extent->input, reader->reading,
@@ -113,5 +116,6 @@ quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, q
 void qn_extent_reader_release(qn_extent_reader *reader)
 {
     qn_window_release(&reader->window);
+    qn_access_release(&reader->access);
     qn_wire_release(&reader->opening.layout);
 }

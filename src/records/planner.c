@@ -9,6 +9,7 @@ enum { USUAL_COMPRESSION = 4 };
 
 typedef struct planner {
     const qn_planning *plan;
+    qn_access access;
     qn_window window;
     qn_opening opening;
     qn_wire split;
@@ -178,7 +179,7 @@ static quern_status cut(planner *p, const qn_input *input, quern_error *err)
 {
     const qn_planning *plan = p->plan;
     qn_parser *parser = NULL;
-    quern_status st = qn_survey_open(plan->survey, plan->reading, input, plan->stop, &p->opening,
+    quern_status st = qn_survey_open(plan->survey, plan->reading, input, &p->access, &p->opening,
                                      &p->window, err);
     if (st == QUERN_OK && !input->is_stream && !p->opening.is_plain &&
         input->stamp.size >= plan->least_streamed_bytes)
@@ -246,13 +247,17 @@ quern_status qn_plan_splits(const qn_planning *planning, quern_error *err)
 {
     const quern_options *options = planning->reading->options;
     const quern_source *source = planning->reading->job->source;
-    planner p = {planning, .window = {.memory = {.budget = planning->budget}},
-                 .next_chunk = planning->first_chunk, .chunk_bytes = planning->first_chunk_bytes};
+    planner p = {planning,
+                 {planning->reading->options, .stop = planning->stop},
+                 .window = {.memory = {.budget = planning->budget}},
+                 .next_chunk = planning->first_chunk,
+                 .chunk_bytes = planning->first_chunk_bytes};
     quern_status st = source ? plan_source(&p, source, err)
                       : options->records
                           ? plan_records(&p, options->records, options->record_count, err)
                           : plan_files(&p, err);
     qn_window_release(&p.window);
+    qn_access_release(&p.access);
     qn_wire_release(&p.opening.layout);
     qn_wire_release(&p.split);
     return st;

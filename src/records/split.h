@@ -50,6 +50,7 @@ typedef struct qn_extent_reader {
     qn_budget *budget;
     qn_feed *feed;
     _Atomic uint64_t *done_bytes;
+    qn_access access;
 
     uint64_t begin, end; /* where the last extent's records really began and ended */
     qn_window window;

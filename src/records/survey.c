@@ -79,7 +79,7 @@ static bool recall(const qn_survey *survey, size_t input, quern_bytes *layout)
 }
 
 quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const qn_input *input,
-                            const atomic_bool *stop, qn_opening *opening, qn_window *window,
+                            qn_access *access, qn_opening *opening, qn_window *window,
                             quern_error *err)
 {
     for (held_stream *stream = survey ? survey->held : NULL; stream; stream = stream->next) {
@@ -93,7 +93,7 @@ quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const 
         return QUERN_OK;
     }
     qn_reader *reader = NULL;
-    QN_TRY(qn_input_open(&reader, input, 0, stop, err));
+    QN_TRY(qn_access_open(access, &reader, input, (qn_stretch){0}, err));
     return qn_open_input(opening, window, reader, input, reading, err);
 }
 
@@ -107,7 +107,7 @@ static quern_status look_at(qn_survey *survey, const qn_reading *reading, const 
     qn_budget whole_budget = {.limit_bytes = reading->options->memory_bytes};
     file->window.memory.budget = input->is_stream ? survey->budget : &whole_budget;
     quern_status st =
-        qn_survey_open(survey, reading, input, survey->stop, &file->opening, &file->window, err);
+        qn_survey_open(survey, reading, input, survey->access, &file->opening, &file->window, err);
     qn_schema schema = {0};
     if (st == QUERN_OK)
         st = qn_schema_load(&schema, qn_wire_content(&file->opening.layout), err);

@@ -13,7 +13,7 @@ typedef struct qn_survey {
     /* In the master */
     const qn_listing *listing;
     qn_budget *budget;
-    const atomic_bool *stop;
+    qn_access *access;
     struct qn_held_stream *held;
     qn_wire findings;
 
@@ -35,7 +35,7 @@ quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size
 
 /* Opens an input as qn_open_input does, or takes it over from the survey, which may be NULL. */
 quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const qn_input *input,
-                            const atomic_bool *stop, qn_opening *opening, qn_window *window,
+                            qn_access *access, qn_opening *opening, qn_window *window,
                             quern_error *err);
 
 #endif

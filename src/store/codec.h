@@ -44,7 +44,10 @@ quern_status qn_compressor_new(qn_compressor **compressor, qn_codec codec, qn_wr
 qn_writer *qn_compressor_writer(qn_compressor *compressor);
 quern_status qn_compressor_finish(qn_compressor *compressor, quern_error *err);
 void qn_compressor_free(qn_compressor *compressor);
-/* The most that one takes from its budget. */
+/* Writes a compressed file with no content. To gzip and the others, one of no bytes is damaged. */
+quern_status qn_compress_nothing(qn_codec codec, qn_writer *out, qn_budget *budget,
+                                 quern_error *err);
+/* The most that a compressor takes from its budget. */
 size_t qn_compressor_cost(qn_codec codec);
 
 #endif

@@ -90,6 +90,16 @@ void qn_compressor_free(qn_compressor *compressor)
     free(compressor);
 }
 
+quern_status qn_compress_nothing(qn_codec codec, qn_writer *out, qn_budget *budget,
+                                 quern_error *err)
+{
+    qn_compressor *compressor;
+    QN_TRY(qn_compressor_new(&compressor, codec, out, budget, err));
+    quern_status st = qn_compressor_finish(compressor, err);
+    qn_compressor_free(compressor);
+    return st;
+}
+
 size_t qn_compressor_cost(qn_codec codec)
 {
     if (codec == QN_PLAIN)

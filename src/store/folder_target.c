@@ -6,7 +6,6 @@
  * is inside, and the files move one by one: _SUCCESS is the first to go and the last to come. */
 #include "store/target.h"
 
-#include "base/wire.h"
 #include "store/manifest.h"
 #include "store/staging.h"
 
@@ -15,8 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define SUCCESS_NAME "_SUCCESS"
 
 typedef struct folder_target {
     qn_target target;
@@ -27,22 +24,11 @@ typedef struct folder_target {
     qn_staged_file part;
     size_t part_count; /* that have ended */
     bool part_is_adopted;
+    qn_manifest manifest;
     struct stat usual; /* of a file made in the new folder */
     char path[PATH_MAX], parent[PATH_MAX], new_path[PATH_MAX], old_path[PATH_MAX];
     char name[]; /* for messages */
 } folder_target;
-
-typedef struct part_name {
-    char text[48];
-} part_name;
-
-static part_name name_of_part(const folder_target *t, size_t index)
-{
-    part_name name;
-    (void)snprintf(name.text, sizeof name.text, "part-%05zu%s", index,
-                   qn_codec_suffix(t->config.codec));
-    return name;
-}
 
 static quern_status named(const folder_target *t, quern_status st, quern_error *err)
 {
@@ -81,7 +67,7 @@ static quern_status check_existing(folder_target *t, const struct stat *old, que
  * but only by changing it under the other threads. */
 static quern_status make_success(folder_target *t, quern_error *err)
 {
-    QN_TRY(qn_staged_file_open(&t->part, t->new_folder, SUCCESS_NAME, O_CREAT | O_EXCL, err));
+    QN_TRY(qn_staged_file_open(&t->part, t->new_folder, QN_SUCCESS_NAME, O_CREAT | O_EXCL, err));
     if (fstat(t->part.fd, &t->usual) != 0)
         return qn_error_cause(err);
     return qn_staged_file_close(&t->part, err);
@@ -118,7 +104,8 @@ static quern_status open_part(folder_target *t, quern_error *err)
 {
     if (t->part.is_open)
         return QUERN_OK;
-    return qn_staged_file_open(&t->part, t->new_folder, name_of_part(t, t->part_count).text,
+    return qn_staged_file_open(&t->part, t->new_folder,
+                               qn_name_of_part(t->part_count, t->config.codec).text,
                                O_CREAT | O_EXCL, err);
 }
 
@@ -146,7 +133,7 @@ static bool make_usual(const folder_target *t, const char *name)
 static quern_status adopt_part(qn_target *target, const char *path, bool *adopted, quern_error *err)
 {
     folder_target *t = (folder_target *)target;
-    part_name name = name_of_part(t, t->part_count);
+    qn_part_name name = qn_name_of_part(t->part_count, t->config.codec);
     *adopted = false;
     if (qn_hands_down_access_list(t->new_folder) ||
         linkat(AT_FDCWD, path, t->new_folder, name.text, 0) != 0)
@@ -157,30 +144,22 @@ static quern_status adopt_part(qn_target *target, const char *path, bool *adopte
     return QUERN_OK;
 }
 
-/* To gzip and the others, a file of no bytes is damaged. */
-static quern_status compress_nothing(folder_target *t, quern_error *err)
-{
-    qn_compressor *compressor;
-    QN_TRY(qn_compressor_new(&compressor, t->config.codec, &t->part.writer, t->config.budget, err));
-    quern_status st = qn_compressor_finish(compressor, err);
-    qn_compressor_free(compressor);
-    return st;
-}
-
 static quern_status close_part(folder_target *t, quern_error *err)
 {
-    if (t->config.omit_empty_parts && !t->part.is_open)
-        return QUERN_OK;
     QN_TRY(open_part(t, err));
     if (t->part.size == 0)
-        QN_TRY(compress_nothing(t, err));
+        QN_TRY(qn_compress_nothing(t->config.codec, &t->part.writer, t->config.budget, err));
     return qn_staged_file_close(&t->part, err);
 }
 
 static quern_status end_part(qn_target *target, quern_error *err)
 {
     folder_target *t = (folder_target *)target;
-    quern_status st = t->part_is_adopted ? QUERN_OK : close_part(t, err);
+    quern_status st = QUERN_OK;
+    if (t->part_is_adopted || t->part.is_open || !t->config.omit_empty_parts) {
+        qn_manifest_add_part(&t->manifest, t->part_count, t->config.codec);
+        st = t->part_is_adopted ? QUERN_OK : close_part(t, err);
+    }
     t->part_is_adopted = false;
     t->part_count++;
     return named(t, st, err);
@@ -189,17 +168,9 @@ static quern_status end_part(qn_target *target, quern_error *err)
 static quern_status write_manifest(folder_target *t, quern_error *err)
 {
     QN_TRY(qn_staged_file_open(&t->part, t->new_folder, QN_MANIFEST_NAME, O_CREAT | O_EXCL, err));
-    qn_wire text = {0};
-    qn_wire_printf(&text, "%s%s\n%s\n", QN_MANIFEST_HEADING, QN_MANIFEST_NAME, SUCCESS_NAME);
-    for (size_t i = 0; i < t->part_count; i++)
-        if (!t->config.omit_empty_parts ||
-            faccessat(t->new_folder, name_of_part(t, i).text, F_OK, 0) == 0)
-            qn_wire_printf(&text, "%s\n", name_of_part(t, i).text);
-    quern_status st = qn_wire_check(&text, err);
-    if (st == QUERN_OK)
-        st = t->part.writer.write(&t->part.writer, qn_wire_content(&text), err);
-    qn_wire_release(&text);
-    return st == QUERN_OK ? qn_staged_file_close(&t->part, err) : st;
+    QN_TRY(qn_manifest_finish(&t->manifest, err));
+    QN_TRY(t->part.writer.write(&t->part.writer, qn_wire_content(&t->manifest.text), err));
+    return qn_staged_file_close(&t->part, err);
 }
 
 static quern_status sync_entry(void *unused, int folder, const char *name, quern_error *err)
@@ -277,9 +248,9 @@ static quern_status move_files(const folder_target *t, const char *from, const c
 {
     journey way = {from, to};
     bool arrives = to == t->path;
-    QN_TRY(move_if_there(&way, arrives ? QN_MANIFEST_NAME : SUCCESS_NAME, err));
+    QN_TRY(move_if_there(&way, arrives ? QN_MANIFEST_NAME : QN_SUCCESS_NAME, err));
     QN_TRY(qn_visit_names(AT_FDCWD, from, 0, move_if_part, &way, err));
-    return move_if_there(&way, arrives ? SUCCESS_NAME : QN_MANIFEST_NAME, err);
+    return move_if_there(&way, arrives ? QN_SUCCESS_NAME : QN_MANIFEST_NAME, err);
 }
 
 static quern_status fill_in_place(folder_target *t, quern_error *err)
@@ -329,6 +300,7 @@ static void close_folder(qn_target *target)
     if (t->new_folder >= 0)
         close(t->new_folder);
     qn_own_folder_delete(&t->staging);
+    qn_manifest_release(&t->manifest);
     free(t);
 }
 

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "store/outlet.h"
 #include "store/path.h"
+#include "store/s3.h"
 #include "store/stamp.h"
 
 #include <errno.h>
@@ -155,6 +156,8 @@ quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t o
         .read = read_file, .verify = verify_file, .close = close_input};
     static const qn_reader_ops stream_ops = {
         .read = read_stream, .idle = stream_is_idle, .close = close_input};
+    if (qn_s3_is_address(input->path))
+        return qn_s3_open(reader, input, (qn_stretch){offset, 0}, NULL, stop, err);
     size_t path_bytes = strlen(input->path) + 1;
     input_reader *opened = malloc(sizeof *opened + path_bytes);
     *reader = NULL;
@@ -171,4 +174,18 @@ quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t o
     else
         close_input(&opened->reader);
     return st;
+}
+
+quern_status qn_access_open(qn_access *access, qn_reader **reader, const qn_input *input,
+                            qn_stretch stretch, quern_error *err)
+{
+    if (qn_s3_is_address(input->path))
+        return qn_s3_open(reader, input, stretch, access, NULL, err);
+    return qn_input_open(reader, input, stretch.begin, access->stop, err);
+}
+
+void qn_access_release(qn_access *access)
+{
+    qn_s3_free(access->s3);
+    access->s3 = NULL;
 }

@@ -35,6 +35,18 @@ typedef struct qn_listing {
 } qn_listing;
 
 typedef struct qn_remote qn_remote;
+typedef struct qn_s3 qn_s3;
+
+/* One thread's way to remote inputs, which keeps its connections from one input to the next. Start
+ * from the first three members, any of which may be NULL, and do not move it after that. */
+typedef struct qn_access {
+    const quern_options *options; /* for the timeout */
+    const atomic_bool *stop;
+    _Atomic uint64_t *beats; /* goes up while bytes move */
+    qn_s3 *s3;               /* made when first needed */
+} qn_access;
+
+void qn_access_release(qn_access *access);
 
 typedef struct qn_search {
     const char *const *arguments;
@@ -42,6 +54,7 @@ typedef struct qn_search {
     size_t limit_bytes;
     const qn_remote *(*remote_of)(const char *argument); /* may be NULL, if all are local */
     const quern_options *options;                        /* for the remotes */
+    qn_access *access;
 } qn_search;
 
 /* Lists the arguments in order, folders recursively and by name as bytes. The walk leaves out
@@ -62,5 +75,14 @@ quern_status qn_file_stamp_of(const char *path, qn_file_stamp *stamp, quern_erro
  * stream ignores `offset`, and stops waiting with QUERN_CANCELLED once `*stop` is set. */
 quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t offset,
                            const atomic_bool *stop, quern_error *err);
+
+/* Reading may go on past `expected_end`, which only tells a remote input how much to ask for. */
+typedef struct qn_stretch {
+    uint64_t begin, expected_end;
+} qn_stretch;
+
+/* As qn_input_open, for a caller that opens many. Only the newest of its readers may be read. */
+quern_status qn_access_open(qn_access *access, qn_reader **reader, const qn_input *input,
+                            qn_stretch stretch, quern_error *err);
 
 #endif

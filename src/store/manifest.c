@@ -1,21 +1,90 @@
 #include "store/manifest.h"
 
 #include "base/file.h"
+#include "base/take.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+#define HEADING "quern manifest 1\n"
+
+qn_part_name qn_name_of_part(size_t index, qn_codec codec)
+{
+    qn_part_name name;
+    (void)snprintf(name.text, sizeof name.text, "part-%05zu%s", index, qn_codec_suffix(codec));
+    return name;
+}
+
+static void begin(qn_manifest *manifest)
+{
+    if (!manifest->text.size)
+        qn_wire_printf(&manifest->text, HEADING QN_MANIFEST_NAME "\n" QN_SUCCESS_NAME "\n");
+}
+
+void qn_manifest_add_part(qn_manifest *manifest, size_t index, qn_codec codec)
+{
+    begin(manifest);
+    qn_wire_printf(&manifest->text, "%s\n", qn_name_of_part(index, codec).text);
+}
+
+quern_status qn_manifest_finish(qn_manifest *manifest, quern_error *err)
+{
+    begin(manifest);
+    QN_TRY(qn_wire_check(&manifest->text, err));
+    return qn_manifest_parse(manifest, qn_wire_content(&manifest->text), err);
+}
+
+quern_status qn_manifest_parse(qn_manifest *manifest, quern_bytes text, quern_error *err)
+{
+    if (!qn_take(&text, HEADING))
+        return QUERN_OK;
+    qn_wire_raw(&manifest->lines, text);
+    QN_TRY(qn_wire_check(&manifest->lines, err));
+    for (char *end = manifest->lines.data; (end = strchr(end, '\n')); manifest->count++)
+        *end++ = '\0';
+    manifest->names = qn_sorted_names(manifest->lines.data, manifest->count);
+    return manifest->names ? QUERN_OK : qn_error_oom(err);
+}
+
+bool qn_manifest_lists(const qn_manifest *manifest, const char *name)
+{
+    return manifest->names && qn_sorted_names_hold(manifest->names, manifest->count, name);
+}
+
+quern_status qn_manifest_admit(const qn_manifest *manifest, bool replace, const char *name,
+                               quern_error *err)
+{
+    if (!replace)
+        return qn_error(err, QUERN_FAILED,
+                        "the folder is not empty; --replace replaces an earlier output of quern");
+    if (qn_manifest_lists(manifest, name))
+        return QUERN_OK;
+    return qn_error(
+        err, QUERN_FAILED,
+        "the folder holds '%s', which quern did not write, so --replace leaves it alone",
+        qn_excerpt_of(quern_text(name)).text);
+}
+
+void qn_manifest_release(qn_manifest *manifest)
+{
+    qn_wire_release(&manifest->text);
+    qn_wire_release(&manifest->lines);
+    free(manifest->names);
+    *manifest = (qn_manifest){0};
+}
+
+/* ---- In a local folder ---- */
 
 typedef struct inspection {
     bool replace, is_empty;
     const char *ignored;
-    qn_wire text;
-    const char **names; /* in `text`; NULL without a manifest */
-    size_t count;
+    qn_manifest manifest;
 } inspection;
 
-static quern_status load(inspection *seen, const char *folder, quern_error *err)
+static quern_status load(qn_manifest *manifest, const char *folder, quern_error *err)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -24,46 +93,32 @@ static quern_status load(inspection *seen, const char *folder, quern_error *err)
         return errno == ENOENT ? QUERN_OK : qn_error_cause(err);
     if (!S_ISREG(status.st_mode))
         return QUERN_OK;
-    QN_TRY(qn_read_file(path, &seen->text, err));
-    if (!qn_starts_with(qn_wire_content(&seen->text), quern_text(QN_MANIFEST_HEADING)))
-        return QUERN_OK;
-    char *lines = seen->text.data + strlen(QN_MANIFEST_HEADING);
-    for (char *end = lines; (end = strchr(end, '\n')); seen->count++)
-        *end++ = '\0';
-    seen->names = qn_sorted_names(lines, seen->count);
-    return seen->names ? QUERN_OK : qn_error_oom(err);
+    QN_TRY(qn_read_file(path, &manifest->text, err));
+    return qn_manifest_parse(manifest, qn_wire_content(&manifest->text), err);
 }
 
 static quern_status inspect(void *context, int folder, const char *name, quern_error *err)
 {
+    static const qn_manifest nothing = {0};
     inspection *seen = context;
     if (seen->ignored && strcmp(name, seen->ignored) == 0)
         return QUERN_OK;
     seen->is_empty = false;
-    if (!seen->replace)
-        return qn_error(err, QUERN_FAILED,
-                        "the folder is not empty; --replace replaces an earlier output of quern");
     struct stat status;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return qn_error_errno(err, "%s", name);
-    if (seen->names && S_ISREG(status.st_mode) &&
-        qn_sorted_names_hold(seen->names, seen->count, name))
-        return QUERN_OK;
-    return qn_error(
-        err, QUERN_FAILED,
-        "the folder holds '%s', which quern did not write, so --replace leaves it alone",
-        qn_excerpt_of(quern_text(name)).text);
+    return qn_manifest_admit(S_ISREG(status.st_mode) ? &seen->manifest : &nothing, seen->replace,
+                             name, err);
 }
 
 quern_status qn_manifest_check(const char *folder, bool replace, const char *ignored,
                                bool *is_empty, quern_error *err)
 {
     inspection seen = {.replace = replace, .is_empty = true, .ignored = ignored};
-    quern_status st = replace ? load(&seen, folder, err) : QUERN_OK;
+    quern_status st = replace ? load(&seen.manifest, folder, err) : QUERN_OK;
     if (st == QUERN_OK)
         st = qn_visit_names(AT_FDCWD, folder, 0, inspect, &seen, err);
     *is_empty = seen.is_empty;
-    free(seen.names);
-    qn_wire_release(&seen.text);
+    qn_manifest_release(&seen.manifest);
     return st;
 }

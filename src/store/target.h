@@ -4,19 +4,23 @@
  * the pieces of accepted attempts to a target, in order, so every target is exactly-once without
  * knowing of attempts. A named target shows nothing before its commit.
  *
- * Call order: open; for each piece, `write`s or one `adopt`, then `end_piece`; prepare; commit;
- * close. Closing without a commit leaves the old output as it was and nothing else behind. One
- * thread at a time. Messages name the output. */
+ * Call order: open; for each piece, `write`s or one `claim` or `adopt`, then `end_piece`; prepare;
+ * commit; close. Closing without a commit leaves the old output as it was and nothing else behind.
+ * One thread at a time. Messages name the output. */
 #ifndef QN_TARGET_H
 #define QN_TARGET_H
 
 #include "store/codec.h"
+#include "store/store.h"
 
 typedef struct qn_target qn_target;
 
 /* Only `write`, `commit` and `close` are needed. */
 typedef struct qn_target_ops {
     quern_status (*write)(qn_target *target, quern_bytes bytes, quern_error *err);
+    /* Takes the piece in `object` from where its attempt has sent it, if it has. Then no bytes
+     * follow. */
+    quern_status (*claim)(qn_target *target, qn_object_id object, bool *claimed, quern_error *err);
     /* Takes the finished file at `path` as the whole piece, by a link. If it cannot, it leaves
      * `*adopted` false, and the bytes follow as writes. */
     quern_status (*adopt)(qn_target *target, const char *path, bool *adopted, quern_error *err);
@@ -42,6 +46,7 @@ typedef struct qn_target_config {
     qn_budget *budget;       /* for the compressor */
     const atomic_bool *stop; /* a write that waits on a pipe ends with QUERN_CANCELLED once set */
     const quern_options *options; /* for a remote target */
+    qn_store *store;              /* likewise */
     bool revocable;               /* another target commits after this one, and may fail */
 } qn_target_config;
 

@@ -1,5 +1,7 @@
 #include "task/task.h"
 
+#include "store/s3.h"
+
 #include <stdlib.h>
 
 void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_order *order,
@@ -70,6 +72,31 @@ qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_curso
     return qn_trace_cursor(room);
 }
 
+qn_access qn_attempt_access(const qn_attempt *attempt)
+{
+    return (qn_access){&attempt->runtime->options, &attempt->pulse->cancelled,
+                       .beats = &attempt->pulse->beats};
+}
+
+/* So that the master need not carry every byte. Should this fail, it still can. */
+static void send_part(qn_attempt *attempt)
+{
+    const qn_runtime *runtime = attempt->runtime;
+    const qn_order *order = attempt->order;
+    bool is_part = !attempt->link->job.then &&
+                   order->phase == (qn_link_is_map_only(attempt->link) ? QUERN_MAP : QUERN_REDUCE);
+    if (!runtime->limits.sends_parts || !is_part || !qn_attempt_is_on(attempt) ||
+        !attempt->outcome.piece.size)
+        return;
+    qn_s3_part part = {runtime->options.output_folder, order->number, attempt->link->codec,
+                       runtime->store, order->object};
+    qn_access access = qn_attempt_access(attempt);
+    quern_error unused;
+    if (qn_s3_send_part(&part, &access, &unused) == QUERN_OK)
+        qn_attempt_count(attempt, "quern.parts_uploaded_by_workers", 1);
+    qn_access_release(&access);
+}
+
 static void save_outcome(qn_attempt *attempt, qn_wire *result)
 {
     qn_wire side_pieces = {0}, counters = {0};
@@ -122,6 +149,7 @@ void qn_attempt_run(const qn_runtime *runtime, quern_bytes description, qn_pulse
         qn_run_merge(&attempt);
     else
         qn_run_reduce(&attempt);
+    send_part(&attempt);
     save_outcome(&attempt, result);
     qn_attempt_release(&attempt);
 }

@@ -92,8 +92,12 @@ static void read_split(quern_task *task)
                     .status = &attempt->status,
                     .cancelled = &pulse->cancelled,
                     .shown_offset = &pulse->record_offset};
-    qn_extent_reader reader = {&attempt->link->reading, attempt->runtime->store, &attempt->budget,
-                               &feed, .done_bytes = &pulse->done_bytes};
+    qn_extent_reader reader = {&attempt->link->reading,
+                               attempt->runtime->store,
+                               &attempt->budget,
+                               &feed,
+                               .done_bytes = &pulse->done_bytes,
+                               .access = qn_attempt_access(attempt)};
     attempt->feed = &feed;
     if (task->is_watched)
         qn_watch_feed(task, &feed);

@@ -25,6 +25,7 @@ typedef struct qn_limits {
     size_t buffer_bytes; /* for the pairs of a map attempt */
     size_t block_bytes;  /* of a run */
     size_t open_files;   /* that one merge may keep */
+    bool sends_parts;    /* attempts upload their own parts of the output folder */
     qn_trial trial;
 } qn_limits;
 

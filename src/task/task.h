@@ -44,6 +44,8 @@ void qn_attempt_fail(qn_attempt *attempt, quern_status status, const char *forma
 /* Adds to one of the engine's own counters. */
 void qn_attempt_count(qn_attempt *attempt, const char *name, uint64_t amount);
 
+qn_access qn_attempt_access(const qn_attempt *attempt);
+
 /* Ends the last run and its object. */
 void qn_attempt_finish_runs(qn_attempt *attempt, qn_run_writer *writer);
 

@@ -1,0 +1,45 @@
+/* s3.h: objects of S3 as inputs and outputs. docs/s3.md says what users can count on.
+ *
+ * The folder s3/ has the rest, from the bottom up: ini, config and address; http, xml and signer;
+ * client; keys, inputs and reader; ledger, upload and the two targets. In a build without libcurl,
+ * OpenSSL and Expat, s3_absent.c stands in for it. */
+#ifndef QN_S3_H
+#define QN_S3_H
+
+#include "store/remote.h"
+
+#define QN_S3_SCHEME "s3://"
+
+/* What one client holds, with its buffers and the certificates that it trusts. */
+#define QN_S3_CLIENT_BYTES (2 * QN_MIB)
+
+/* `name` may be NULL. */
+static inline bool qn_s3_is_address(const char *name)
+{
+    return name && qn_starts_with(quern_text(name), quern_text(QN_S3_SCHEME));
+}
+
+/* As the members of qn_remote. */
+quern_status qn_s3_list(qn_listing *listing, const qn_search *search, uint32_t index,
+                        quern_error *err);
+qn_target_opener qn_s3_file_target_open, qn_s3_folder_target_open;
+
+/* As qn_access_open. With no `access`, the reader has one of its own, which heeds `stop`. */
+quern_status qn_s3_open(qn_reader **reader, const qn_input *input, qn_stretch stretch,
+                        qn_access *access, const atomic_bool *stop, quern_error *err);
+void qn_s3_free(qn_s3 *s3);
+
+/* A finished piece that will be a part of the folder `name`, if its attempt is accepted. */
+typedef struct qn_s3_part {
+    const char *name;
+    size_t number;
+    qn_codec codec;
+    qn_store *store;
+    qn_object_id object;
+} qn_s3_part;
+
+/* Uploads it from a worker, unseen, for the master's target to claim or abort. After a failure the
+ * master uploads it instead. */
+quern_status qn_s3_send_part(const qn_s3_part *part, qn_access *access, quern_error *err);
+
+#endif

@@ -1,0 +1,304 @@
+/* -O: S3 cannot rename, so each part is uploaded to its final key but not completed, and stays
+ * unseen. Copying from a hidden prefix would move every byte twice. The commit then takes one small
+ * request for each object, in an order that is safe to stop anywhere:
+ *
+ *   1. a manifest that lists the old objects and the new, so that --replace knows them all;
+ *   2. the old _SUCCESS goes;
+ *   3. the new parts appear, and the old ones that they did not replace go;
+ *   4. the manifest of the new objects alone, and _SUCCESS. */
+#include "base/hash.h"
+#include "store/manifest.h"
+#include "store/s3/keys.h"
+#include "store/s3/upload.h"
+
+#include <stdlib.h>
+
+typedef struct prefix_target {
+    qn_target target;
+    qn_target_config config;
+    qn_access access;
+    qn_ledger ledger;
+    qn_upload first_manifest, part;
+    bool part_is_claimed;
+    uint64_t *tickets; /* of the parts that are not left out */
+    size_t ticket_count, ticket_capacity;
+    size_t part_count; /* that have ended */
+
+    qn_manifest old, fresh;
+    bool is_empty;
+    qn_wire stale_names; /* old objects that no new one replaces, a line for each */
+    char name[];         /* for messages */
+} prefix_target;
+
+static quern_status named(const prefix_target *t, quern_status st, quern_error *err)
+{
+    return qn_error_wrap(err, st, "%s", t->name);
+}
+
+static quern_status address_in(qn_s3_address *address, const qn_ledger *ledger, const char *name,
+                               quern_error *err)
+{
+    *address = ledger->output;
+    return qn_s3_address_append(address, name, err);
+}
+
+static quern_status request(prefix_target *t, const char *method, const char *name,
+                            quern_bytes body, quern_error *err)
+{
+    qn_s3_address address;
+    QN_TRY(address_in(&address, &t->ledger, name, err));
+    return qn_s3_call(t->access.s3,
+                      &(qn_s3_request){method, &address, .body = {body.data, .size = body.size}},
+                      NULL, err);
+}
+
+static quern_status begin_upload(qn_upload *upload, const qn_ledger *ledger, uint64_t ticket,
+                                 const char *name, quern_error *err)
+{
+    qn_s3_address address;
+    QN_TRY(address_in(&address, ledger, name, err));
+    return qn_upload_begin(upload, ledger, ticket, &address, err);
+}
+
+static quern_status find_ledger(qn_ledger *ledger, const char *name, qn_access *access,
+                                qn_store *store, quern_error *err)
+{
+    qn_s3_address folder;
+    QN_TRY(qn_s3_address_parse(&folder, name, err));
+    QN_TRY(qn_s3_address_make_folder(&folder, err));
+    QN_TRY(qn_s3_connect(access, err));
+    return qn_ledger_find(ledger, access->s3, &folder, store, err);
+}
+
+/* ---- What is there ---- */
+
+static quern_status load_old_manifest(prefix_target *t, quern_error *err)
+{
+    qn_manifest_release(&t->old);
+    quern_status st = request(t, "GET", QN_MANIFEST_NAME, quern_text(""), err);
+    if (st != QUERN_OK)
+        return t->access.s3->status == 404 ? QUERN_OK : st;
+    return qn_manifest_parse(&t->old, qn_wire_content(&t->access.s3->answer), err);
+}
+
+static quern_status inspect_entry(void *context, const qn_s3_entry *entry, quern_error *err)
+{
+    prefix_target *t = context;
+    if (!*entry->name && qn_s3_is_folder_mark(entry))
+        return QUERN_OK;
+    t->is_empty = false;
+    QN_TRY(qn_manifest_admit(&t->old, t->config.replace, entry->name, err));
+    if (t->fresh.count && !qn_manifest_lists(&t->fresh, entry->name))
+        qn_wire_printf(&t->stale_names, "%s\n", entry->name);
+    return qn_wire_check(&t->stale_names, err);
+}
+
+static quern_status inspect(prefix_target *t, quern_error *err)
+{
+    t->is_empty = true;
+    if (t->config.replace)
+        QN_TRY(load_old_manifest(t, err));
+    return qn_s3_walk_keys(t->access.s3, &(qn_s3_walk){&t->ledger.output, inspect_entry, t}, err);
+}
+
+static quern_status check_is_no_object(qn_s3 *s3, qn_s3_address address, quern_error *err)
+{
+    bool exists = false;
+    size_t length = strlen(address.key);
+    if (length > 1) {
+        address.key[length - 1] = '\0';
+        QN_TRY(qn_s3_look_up(s3, &address, &exists, err));
+    }
+    return exists ? qn_error(err, QUERN_FAILED, "is not a folder; -O takes a folder, and -o a file")
+                  : QUERN_OK;
+}
+
+/* Beginning the manifest now shows whether we may write there. */
+static quern_status open_prefix(prefix_target *t, quern_error *err)
+{
+    QN_TRY(find_ledger(&t->ledger, t->name, &t->access, t->config.store, err));
+    t->access.s3->doubts_endpoint = true;
+    QN_TRY(check_is_no_object(t->access.s3, t->ledger.output, err));
+    QN_TRY(qn_ledger_take(&t->ledger, err));
+    QN_TRY(inspect(t, err));
+    return begin_upload(&t->first_manifest, &t->ledger, qn_random(), QN_MANIFEST_NAME, err);
+}
+
+/* ---- Parts ---- */
+
+static quern_status note_ticket(prefix_target *t, uint64_t ticket, quern_error *err)
+{
+    QN_TRY(qn_array_reserve(&t->tickets, &t->ticket_capacity, t->ticket_count + 1,
+                            sizeof *t->tickets, err));
+    t->tickets[t->ticket_count++] = ticket;
+    return QUERN_OK;
+}
+
+static quern_status open_part(prefix_target *t, quern_error *err)
+{
+    if (t->part.ledger)
+        return QUERN_OK;
+    uint64_t ticket = qn_random();
+    QN_TRY(note_ticket(t, ticket, err));
+    return begin_upload(&t->part, &t->ledger, ticket,
+                        qn_name_of_part(t->part_count, t->config.codec).text, err);
+}
+
+static quern_status write_part(qn_target *target, quern_bytes bytes, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    quern_status st = open_part(t, err);
+    return named(t, st == QUERN_OK ? t->part.writer.write(&t->part.writer, bytes, err) : st, err);
+}
+
+static quern_status adopt_part(qn_target *target, const char *path, bool *adopted, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    *adopted = true;
+    quern_status st = open_part(t, err);
+    return named(t, st == QUERN_OK ? qn_upload_send_file(&t->part, path, err) : st, err);
+}
+
+/* A worker's ticket has the number of its piece. */
+static quern_status claim_part(qn_target *target, qn_object_id piece, bool *claimed,
+                               quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    qn_s3_address address;
+    QN_TRY(named(
+        t,
+        address_in(&address, &t->ledger, qn_name_of_part(t->part_count, t->config.codec).text, err),
+        err));
+    *claimed = t->part_is_claimed = qn_ledger_is_finished(&t->ledger, piece, &address);
+    return *claimed ? note_ticket(t, piece, err) : QUERN_OK;
+}
+
+static quern_status close_part(prefix_target *t, quern_error *err)
+{
+    if (!t->part.ledger) {
+        QN_TRY(open_part(t, err));
+        QN_TRY(qn_compress_nothing(t->config.codec, &t->part.writer, t->config.budget, err));
+    }
+    return qn_upload_finish(&t->part, err);
+}
+
+static quern_status end_part(qn_target *target, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    quern_status st = QUERN_OK;
+    if (t->part_is_claimed || t->part.ledger || !t->config.omit_empty_parts) {
+        qn_manifest_add_part(&t->fresh, t->part_count, t->config.codec);
+        st = t->part_is_claimed ? QUERN_OK : close_part(t, err);
+    }
+    qn_upload_release(&t->part);
+    t->part_is_claimed = false;
+    t->part_count++;
+    return named(t, st, err);
+}
+
+quern_status qn_s3_send_part(const qn_s3_part *part, qn_access *access, quern_error *err)
+{
+    char path[PATH_MAX];
+    qn_ledger ledger = {0};
+    QN_TRY(qn_store_path(part->store, part->object, path, err));
+    QN_TRY(find_ledger(&ledger, part->name, access, part->store, err));
+    qn_upload upload = {0};
+    quern_status st = begin_upload(&upload, &ledger, part->object,
+                                   qn_name_of_part(part->number, part->codec).text, err);
+    if (st == QUERN_OK)
+        st = qn_upload_send_file(&upload, path, err);
+    if (st == QUERN_OK)
+        st = qn_upload_finish(&upload, err);
+    qn_upload_release(&upload);
+    return st;
+}
+
+/* ---- Committing ---- */
+
+static quern_status prepare(prefix_target *t, quern_error *err)
+{
+    qn_writer *out = &t->first_manifest.writer;
+    QN_TRY(qn_manifest_finish(&t->fresh, err));
+    QN_TRY(inspect(t, err)); /* something may have been put there while the job ran */
+    QN_TRY(out->write(out, qn_wire_content(&t->fresh.text), err));
+    QN_TRY(out->write(out, qn_wire_content(&t->stale_names), err));
+    return qn_upload_finish(&t->first_manifest, err);
+}
+
+static quern_status prepare_prefix(qn_target *target, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    return named(t, prepare(t, err), err);
+}
+
+static quern_status delete_stale(prefix_target *t, quern_error *err)
+{
+    for (char *name = t->stale_names.data, *end; (end = strchr(name, '\n')); name = end + 1) {
+        *end = '\0';
+        QN_TRY(request(t, "DELETE", name, quern_text(""), err));
+    }
+    return request(t, "PUT", QN_MANIFEST_NAME, qn_wire_content(&t->fresh.text), err);
+}
+
+static quern_status swap_objects(prefix_target *t, quern_error *err)
+{
+    if (!t->is_empty)
+        QN_TRY(request(t, "DELETE", QN_SUCCESS_NAME, quern_text(""), err));
+    for (size_t i = 0; i < t->ticket_count; i++)
+        QN_TRY(qn_ledger_complete(&t->ledger, t->tickets[i], false, err));
+    if (t->stale_names.size)
+        QN_TRY(delete_stale(t, err));
+    return request(t, "PUT", QN_SUCCESS_NAME, quern_text(""), err);
+}
+
+static quern_status commit_prefix(qn_target *target, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    t->access.s3->winds_up = true;
+    /* Of two jobs that both found the folder empty, only one gets further. */
+    QN_TRY(
+        named(t, qn_ledger_complete(&t->ledger, t->first_manifest.ticket, t->is_empty, err), err));
+    quern_status st = swap_objects(t, err);
+    return qn_error_wrap(err, st, "%s: the commit stopped midway; run again with --replace",
+                         t->name);
+}
+
+static void close_prefix(qn_target *target)
+{
+    prefix_target *t = (prefix_target *)target;
+    qn_upload_release(&t->part);
+    qn_upload_release(&t->first_manifest);
+    qn_ledger_release(&t->ledger);
+    qn_access_release(&t->access);
+    qn_manifest_release(&t->old);
+    qn_manifest_release(&t->fresh);
+    qn_wire_release(&t->stale_names);
+    free(t->tickets);
+    free(t);
+}
+
+quern_status qn_s3_folder_target_open(qn_target **target, const char *path,
+                                      const qn_target_config *config, quern_error *err)
+{
+    static const qn_target_ops ops = {.write = write_part,
+                                      .claim = claim_part,
+                                      .adopt = adopt_part,
+                                      .end_piece = end_part,
+                                      .prepare = prepare_prefix,
+                                      .commit = commit_prefix,
+                                      .close = close_prefix};
+    prefix_target *t = calloc(1, sizeof *t + strlen(path) + 1);
+    *target = NULL;
+    if (!t)
+        return qn_error_oom(err);
+    t->target.ops = &ops;
+    t->config = *config;
+    t->access = (qn_access){config->options, .stop = config->stop};
+    qn_put(t->name, quern_text(path));
+    quern_status st = named(t, open_prefix(t, err), err);
+    if (st == QUERN_OK)
+        *target = &t->target;
+    else
+        close_prefix(&t->target);
+    return st;
+}

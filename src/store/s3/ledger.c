@@ -1,0 +1,236 @@
+/* A ticket holds the upload's key and id, and later its completion. Only its maker writes to it,
+ * and closes it before anyone is told, which is all that NFS needs. */
+#include "store/s3/ledger.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "store/s3/xml.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_SWEEPS = 16 };
+
+typedef struct ticket_file {
+    char path[PATH_MAX];
+    qn_wire content;
+    qn_s3_address address;
+    const char *id, *completion; /* NULL if they have not been written */
+} ticket_file;
+
+qn_ticket_name qn_name_of_ticket(uint64_t ticket)
+{
+    qn_ticket_name name;
+    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64, ticket);
+    return name;
+}
+
+/* The caller releases the content. */
+static quern_status read_ticket(ticket_file *file, const qn_ledger *ledger, const char *name,
+                                quern_error *err)
+{
+    *file = (ticket_file){.address = ledger->output};
+    QN_TRY(qn_path_join(file->path, ledger->tickets, name, err));
+    QN_TRY(qn_read_file(file->path, &file->content, err));
+    qn_unwire in = {qn_wire_content(&file->content), false};
+    const char *key = qn_unwire_text(&in);
+    file->id = qn_unwire_text(&in);
+    file->completion = qn_unwire_text(&in);
+    file->address.key[0] = '\0';
+    return qn_s3_address_append(&file->address, key ? key : "", err);
+}
+
+static quern_status add_to_ticket(const qn_ledger *ledger, uint64_t ticket, int flags,
+                                  qn_wire *text, quern_error *err)
+{
+    char path[PATH_MAX];
+    QN_TRY(qn_wire_check(text, err));
+    QN_TRY(qn_path_join(path, ledger->tickets, qn_name_of_ticket(ticket).text, err));
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0600);
+    quern_status st = fd < 0 ? qn_error_cause(err) : qn_write_all(fd, qn_wire_content(text), err);
+    if (fd >= 0 && close(fd) != 0 && st == QUERN_OK)
+        st = qn_error_cause(err);
+    return qn_error_wrap(err, st, "%s", path);
+}
+
+/* ---- One upload ---- */
+
+/* For a request that changes what S3 holds: were it cut off, we would not know whether it had. */
+static quern_status call_to_the_end(qn_s3 *s3, const qn_s3_request *request, const char *result,
+                                    quern_error *err)
+{
+    bool wound_up = s3->winds_up;
+    s3->winds_up = true;
+    quern_status st = qn_s3_call(s3, request, result, err);
+    s3->winds_up = wound_up;
+    return st;
+}
+
+static quern_status abort_upload(qn_s3 *s3, const qn_s3_address *address, const char *id,
+                                 quern_error *err)
+{
+    quern_status st = call_to_the_end(
+        s3, &(qn_s3_request){"DELETE", address, .query = {{"uploadId", id}}}, NULL, err);
+    return s3->status == 404 ? QUERN_OK : st;
+}
+
+quern_status qn_ledger_begin(const qn_ledger *ledger, uint64_t ticket, const qn_s3_address *address,
+                             qn_wire *id, quern_error *err)
+{
+    qn_s3 *s3 = ledger->s3;
+    if (access(ledger->tickets, W_OK) != 0)
+        return qn_error_errno(err, "%s", ledger->tickets);
+    qn_ticket_name name = qn_name_of_ticket(ticket);
+    qn_s3_request request = {
+        "POST", address, {{"uploads", ""}}, .headers = {{QN_TICKET_HEADER, name.text}}};
+    QN_TRY(call_to_the_end(s3, &request, "InitiateMultipartUploadResult", err));
+    QN_TRY(qn_xml_find(qn_wire_content(&s3->answer), "InitiateMultipartUploadResult/UploadId", id,
+                       err));
+    qn_wire head = {0};
+    qn_wire_text(&head, address->key);
+    qn_wire_text(&head, id->data);
+    quern_status st = add_to_ticket(ledger, ticket, O_CREAT | O_EXCL, &head, err);
+    qn_wire_release(&head);
+    quern_error ignored;
+    if (st != QUERN_OK)
+        (void)abort_upload(s3, address, id->data, &ignored);
+    return st;
+}
+
+quern_status qn_ledger_finish(const qn_ledger *ledger, uint64_t ticket, const char *completion,
+                              quern_error *err)
+{
+    qn_wire tail = {0};
+    qn_wire_text(&tail, completion);
+    quern_status st = add_to_ticket(ledger, ticket, 0, &tail, err);
+    qn_wire_release(&tail);
+    return st;
+}
+
+bool qn_ledger_is_finished(const qn_ledger *ledger, uint64_t ticket, const qn_s3_address *address)
+{
+    ticket_file file;
+    quern_error unused;
+    bool is_finished =
+        read_ticket(&file, ledger, qn_name_of_ticket(ticket).text, &unused) == QUERN_OK &&
+        file.completion && strcmp(file.address.key, address->key) == 0;
+    qn_wire_release(&file.content);
+    return is_finished;
+}
+
+static bool was_made_by(qn_s3 *s3, const qn_s3_address *address, const char *ticket_name)
+{
+    bool exists;
+    quern_error unused;
+    return qn_s3_look_up(s3, address, &exists, &unused) == QUERN_OK && exists &&
+           strcmp(qn_http_header(s3->http, QN_TICKET_HEADER), ticket_name) == 0;
+}
+
+static quern_status complete(qn_s3 *s3, const ticket_file *file, const char *name, bool must_be_new,
+                             quern_error *err)
+{
+    if (!file->completion)
+        return qn_error(err, QUERN_FAILED, "%s is damaged", file->path);
+    qn_s3_request request = {
+        "POST",
+        &file->address,
+        {{"uploadId", file->id}},
+        {{"content-type", "application/xml"}, {"if-none-match", must_be_new ? "*" : NULL}},
+        {file->completion, .size = strlen(file->completion)}};
+    quern_status st = call_to_the_end(s3, &request, "CompleteMultipartUploadResult", err);
+    int status = s3->status;
+    if (status == 501 && must_be_new) /* the server has no conditional writes */
+        return complete(s3, file, name, false, err);
+    /* If the answer to one try was lost, the next finds the upload gone. */
+    if (st == QUERN_FAILED && was_made_by(s3, &file->address, name))
+        return QUERN_OK;
+    return status == 412 ? qn_error(err, QUERN_FAILED, "another job has written there meanwhile")
+                         : st;
+}
+
+quern_status qn_ledger_complete(const qn_ledger *ledger, uint64_t ticket, bool must_be_new,
+                                quern_error *err)
+{
+    ticket_file file;
+    qn_ticket_name name = qn_name_of_ticket(ticket);
+    quern_status st = read_ticket(&file, ledger, name.text, err);
+    if (st == QUERN_OK)
+        st = complete(ledger->s3, &file, name.text, must_be_new, err);
+    if (st == QUERN_OK)
+        (void)unlink(file.path);
+    qn_wire_release(&file.content);
+    return st;
+}
+
+/* ---- All of them ---- */
+
+static quern_status abort_ticket(void *context, int folder, const char *name, quern_error *err)
+{
+    const qn_ledger *ledger = context;
+    ticket_file file;
+    quern_status st = read_ticket(&file, ledger, name, err);
+    if (st == QUERN_OK && file.id)
+        st = abort_upload(ledger->s3, &file.address, file.id, err);
+    qn_wire_release(&file.content);
+    if (st == QUERN_OK)
+        (void)unlinkat(folder, name, 0);
+    return st;
+}
+
+/* A refusal must not bar every later job from the output. */
+static quern_status abort_or_forget_ticket(void *ledger, int folder, const char *name,
+                                           quern_error *err)
+{
+    quern_status st = abort_ticket(ledger, folder, name, err);
+    if (st != QUERN_FAILED)
+        return st;
+    (void)unlinkat(folder, name, 0);
+    return QUERN_OK;
+}
+
+quern_status qn_ledger_find(qn_ledger *ledger, qn_s3 *s3, const qn_s3_address *output,
+                            qn_store *store, quern_error *err)
+{
+    char path[PATH_MAX], work_folder[PATH_MAX];
+    QN_TRY(qn_store_path(store, 0, path, err));
+    qn_path_parent(work_folder, path);
+    qn_path_parent(ledger->place, work_folder);
+    ledger->s3 = s3;
+    ledger->output = *output;
+
+    const char *const facts[] = {s3->config.endpoint, output->bucket, output->key};
+    qn_digest digest = {.low = geteuid()};
+    for (size_t i = 0; i < QN_COUNT_OF(facts); i++)
+        digest = qn_digest_add(digest, quern_text(facts[i]));
+    (void)snprintf(ledger->name, sizeof ledger->name, QN_HIDDEN_PREFIX "uploads-%016" PRIx64,
+                   digest.low);
+    QN_TRY(qn_path_join(path, ledger->place, ledger->name, err));
+    return qn_path_join(ledger->tickets, path, "tickets", err);
+}
+
+quern_status qn_ledger_take(qn_ledger *ledger, quern_error *err)
+{
+    QN_TRY(qn_own_folder_take(&ledger->folder, ledger->place, ledger->name, err));
+    if (mkdir(ledger->tickets, 0700) != 0 && errno != EEXIST)
+        return qn_error_errno(err, "%s", ledger->tickets);
+    return qn_visit_names(AT_FDCWD, ledger->tickets, O_NOFOLLOW, abort_or_forget_ticket, ledger,
+                          err);
+}
+
+/* Workers may still be adding tickets. Once the folder is gone they cannot, and abort their own. */
+void qn_ledger_release(qn_ledger *ledger)
+{
+    quern_error ignored;
+    for (int round = 0; ledger->folder.is_held && round < MOST_SWEEPS; round++) {
+        if (rmdir(ledger->tickets) == 0 || errno == ENOENT)
+            qn_own_folder_delete(&ledger->folder);
+        else if (qn_visit_names(AT_FDCWD, ledger->tickets, O_NOFOLLOW, abort_ticket, ledger,
+                                &ignored) != QUERN_OK)
+            break;
+    }
+    qn_own_folder_leave(&ledger->folder);
+}

@@ -1,0 +1,51 @@
+/* ledger.h: the multipart uploads of one output that are neither completed nor aborted.
+ *
+ * Such uploads cannot be seen, yet S3 charges for them, and its own list does not say whose they
+ * are. So each has a ticket: a file in a folder beside the job's work folder, which the master
+ * locks. Workers add theirs there too. Whatever is left when the job ends is aborted: the losers,
+ * or after a failure all. The folder's name follows from the output's, so the next job for that
+ * output finds what a killed master left.
+ *
+ * Call order: find; in the master, take; any of the rest; release. Messages give the cause alone.
+ */
+#ifndef QN_S3_LEDGER_H
+#define QN_S3_LEDGER_H
+
+#include "store/own_folder.h"
+#include "store/s3/client.h"
+
+/* The header by which an object shows the number of the ticket that made it. */
+#define QN_TICKET_HEADER "x-amz-meta-quern-upload"
+
+/* Start from {0}. */
+typedef struct qn_ledger {
+    qn_s3 *s3;
+    qn_s3_address output;
+    char place[PATH_MAX], name[64], tickets[PATH_MAX];
+    qn_own_folder folder; /* held by the master */
+} qn_ledger;
+
+typedef struct qn_ticket_name {
+    char text[17];
+} qn_ticket_name;
+qn_ticket_name qn_name_of_ticket(uint64_t ticket);
+
+quern_status qn_ledger_find(qn_ledger *ledger, qn_s3 *s3, const qn_s3_address *output,
+                            qn_store *store, quern_error *err);
+/* Locks it, and aborts what an earlier job left. */
+quern_status qn_ledger_take(qn_ledger *ledger, quern_error *err);
+/* What cannot be aborted now stays for the next job. */
+void qn_ledger_release(qn_ledger *ledger);
+
+/* Starts an upload to `address`, which is in the output's bucket, and gives its `*id`. */
+quern_status qn_ledger_begin(const qn_ledger *ledger, uint64_t ticket, const qn_s3_address *address,
+                             qn_wire *id, quern_error *err);
+/* Notes that all its parts have arrived. `completion` is the request that will join them. */
+quern_status qn_ledger_finish(const qn_ledger *ledger, uint64_t ticket, const char *completion,
+                              quern_error *err);
+bool qn_ledger_is_finished(const qn_ledger *ledger, uint64_t ticket, const qn_s3_address *address);
+/* Makes the object appear. With `must_be_new`, it fails if there is one already. */
+quern_status qn_ledger_complete(const qn_ledger *ledger, uint64_t ticket, bool must_be_new,
+                                quern_error *err);
+
+#endif

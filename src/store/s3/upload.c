@@ -1,0 +1,109 @@
+#include "store/s3/upload.h"
+
+#include "base/file.h"
+#include "store/s3/xml.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static quern_status send_part(qn_upload *upload, qn_http_body body, quern_error *err)
+{
+    if (upload->part_count == QN_MAX_UPLOAD_PARTS)
+        return qn_error(err, QUERN_FAILED,
+                        "too large for one object; -O with more --partitions makes several");
+    qn_s3 *s3 = upload->ledger->s3;
+    char number[24], etag[QN_ETAG_BYTES];
+    (void)snprintf(number, sizeof number, "%zu", ++upload->part_count);
+    qn_s3_request request = {"PUT",
+                             &upload->address,
+                             {{"partNumber", number}, {"uploadId", upload->id.data}},
+                             .body = body};
+    QN_TRY(qn_s3_call(s3, &request, NULL, err));
+    QN_TRY(qn_s3_keep_etag(etag, qn_http_header(s3->http, "etag"), err));
+    qn_wire_printf(&upload->completion, "<Part><PartNumber>%s</PartNumber><ETag>\"", number);
+    qn_xml_escape(&upload->completion, etag);
+    qn_wire_printf(&upload->completion, "\"</ETag></Part>");
+    return QUERN_OK;
+}
+
+static quern_status send_spool(qn_upload *upload, quern_error *err)
+{
+    QN_TRY(
+        send_part(upload, (qn_http_body){.size = upload->spooled_bytes, .fd = upload->spool}, err));
+    upload->spooled_bytes = 0;
+    return QUERN_OK;
+}
+
+/* Each part is written over the last. */
+static quern_status add_to_spool(qn_upload *upload, quern_bytes bytes, quern_error *err)
+{
+    if (!upload->has_spool) {
+        char path[PATH_MAX];
+        QN_TRY(qn_path_join(path, upload->ledger->folder.path, "spool", err));
+        upload->spool = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        upload->has_spool = upload->spool >= 0;
+    }
+    if (!upload->has_spool || (!upload->spooled_bytes && lseek(upload->spool, 0, SEEK_SET) != 0))
+        return qn_error_cause(err);
+    upload->spooled_bytes += bytes.size;
+    return qn_write_all(upload->spool, bytes, err);
+}
+
+static quern_status write_upload(qn_writer *writer, quern_bytes bytes, quern_error *err)
+{
+    qn_upload *upload = (qn_upload *)writer;
+    while (bytes.size) {
+        uint64_t room = qn_upload_part_bytes(upload->part_count) - upload->spooled_bytes;
+        quern_bytes taken = {bytes.data, qn_min(bytes.size, room)};
+        quern_status st = add_to_spool(upload, taken, err);
+        QN_TRY(qn_error_wrap(err, st, "%s", upload->ledger->folder.path));
+        if (taken.size == room)
+            QN_TRY(send_spool(upload, err));
+        bytes = qn_skip(bytes, taken.size);
+    }
+    return QUERN_OK;
+}
+
+quern_status qn_upload_begin(qn_upload *upload, const qn_ledger *ledger, uint64_t ticket,
+                             const qn_s3_address *address, quern_error *err)
+{
+    *upload = (qn_upload){{write_upload}, ledger, ticket, .address = *address};
+    qn_wire_printf(&upload->completion,
+                   "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
+    return qn_ledger_begin(ledger, ticket, address, &upload->id, err);
+}
+
+quern_status qn_upload_send_file(qn_upload *upload, const char *path, quern_error *err)
+{
+    struct stat file = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    quern_status st = fd >= 0 && fstat(fd, &file) == 0 ? QUERN_OK : qn_error_errno(err, "%s", path);
+    for (uint64_t offset = 0, size = 0; st == QUERN_OK && offset < (uint64_t)file.st_size;
+         offset += size) {
+        size = qn_min(qn_upload_part_bytes(upload->part_count), (uint64_t)file.st_size - offset);
+        st = send_part(upload, (qn_http_body){NULL, size, offset, fd}, err);
+    }
+    if (fd >= 0)
+        close(fd);
+    return st;
+}
+
+quern_status qn_upload_finish(qn_upload *upload, quern_error *err)
+{
+    if (upload->spooled_bytes || !upload->part_count) /* an empty object has one empty part */
+        QN_TRY(send_spool(upload, err));
+    qn_wire_printf(&upload->completion, "</CompleteMultipartUpload>");
+    QN_TRY(qn_wire_check(&upload->completion, err));
+    return qn_ledger_finish(upload->ledger, upload->ticket, upload->completion.data, err);
+}
+
+void qn_upload_release(qn_upload *upload)
+{
+    if (upload->has_spool)
+        close(upload->spool);
+    qn_wire_release(&upload->id);
+    qn_wire_release(&upload->completion);
+    *upload = (qn_upload){0};
+}
