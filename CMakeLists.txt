@@ -29,6 +29,10 @@ target_include_directories(quern_common INTERFACE include src)
 target_compile_definitions(quern_common INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 include(cmake/libraries.cmake)
 
+# Left to itself, the compiler pairs up the words of small structs in vector registers, which halves the
+# speed of the merge. Where vectors pay, the code uses them by hand.
+target_compile_options(quern_common INTERFACE -fno-tree-slp-vectorize)
+
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
   $<$<BOOL:${QUERN_WERROR}>:-Werror>)
