@@ -98,10 +98,11 @@ static inline qn_row *take_row(qn_buffer *buffer)
 {
     if (buffer->last - buffer->unread > PREFETCH_AHEAD) {
         const qn_sort_entry *ahead = buffer->unread + PREFETCH_AHEAD;
-        const char *key = buffer->rows.base + ahead->offset;
-        __builtin_prefetch(key - sizeof(qn_row));
-        __builtin_prefetch(key + qn_min(ahead->size, 64));
-        __builtin_prefetch(key + ahead->size + 16);
+        const char *row = (const char *)row_of(buffer, ahead);
+        size_t last_byte = buffer->usual_row_bytes - 1;
+        for (size_t at = 0; at < last_byte; at += 64)
+            __builtin_prefetch(row + at);
+        __builtin_prefetch(row + last_byte);
     }
     return row_of(buffer, buffer->unread++);
 }
@@ -159,6 +160,7 @@ qn_cursor *qn_buffer_sort(qn_buffer *buffer)
     buffer->unread = entries;
     buffer->last = entries + count;
     buffer->yielded = 0;
+    buffer->usual_row_bytes = qn_clamp(qn_divide_up(buffer->rows.end, qn_max(count, 1)), 32, 256);
     return &buffer->cursor;
 }
 

@@ -17,6 +17,7 @@ typedef struct qn_buffer {
     qn_cursor cursor;
     const qn_sort_entry *unread, *last;
     size_t yielded;
+    size_t usual_row_bytes; /* how much of each row to prefetch */
 
     qn_rows_in_use rows;
     size_t batch_end; /* rows may be appended up to here */

@@ -13,6 +13,10 @@
  * really compared. */
 #include "shuffle/merge.h"
 
+#ifdef __x86_64__
+#include <x86intrin.h>
+#endif
+
 /* A head is 15 bytes of the key, then a byte that orders a short key before its extensions, and
  * whose lowest bit says that equal heads may hide a difference. */
 enum { HEAD_BYTES = 15, UNDECIDED = 1 };
@@ -75,7 +79,14 @@ static inline bool beats(const qn_merge *merge, contender a, contender b)
 {
     if (QN_UNLIKELY(!((a.high ^ b.high) | (a.low ^ b.low) | (~a.low & UNDECIDED))))
         return beats_in_full(merge, a.run, b.run);
+#ifdef __x86_64__
+    unsigned long long unused;
+    unsigned char borrow = _subborrow_u64(0, a.run, b.run, &unused);
+    borrow = _subborrow_u64(borrow, a.low, b.low, &unused);
+    return _subborrow_u64(borrow, a.high, b.high, &unused);
+#else
     return head_of(a) < head_of(b) + (a.run < b.run);
+#endif
 }
 
 static inline void swap_if(uint64_t mask, uint64_t *a, uint64_t *b)
