@@ -2,6 +2,8 @@
 #include "master/master.h"
 #include "task/settings.h"
 
+#include <dlfcn.h>
+
 /* By content, since a file that is built or copied again may well be the same. */
 static quern_status add_content(qn_digest *digest, const char *path, quern_error *err)
 {
@@ -24,6 +26,41 @@ static quern_status add_content(qn_digest *digest, const char *path, quern_error
     return qn_error_wrap(err, st, "%s", path);
 }
 
+/* Where the function lies in its program or library, which is the same at every start. */
+static uint64_t offset_of_code(const void *function)
+{
+    Dl_info found;
+    return (uintptr_t)function - (dladdr(function, &found) ? (uintptr_t)found.dli_fbase : 0);
+}
+
+/* One program may hold many jobs, as quern itself does. */
+static qn_digest add_link(qn_digest digest, const qn_link *link)
+{
+    const quern_job *job = &link->job;
+    const quern_fold fold = job->fold ? *job->fold : (quern_fold){0};
+    const void *functions[] = {
+        job->map,
+        job->map_pair,
+        job->map_setup,
+        job->map_teardown,
+        job->combine,
+        job->combine_setup,
+        job->combine_teardown,
+        job->reduce,
+        job->reduce_setup,
+        job->reduce_teardown,
+        fold.start,
+        fold.merge,
+        job->prepare,
+        job->partition,
+        job->source ? job->source->read : NULL,
+    };
+    uint64_t facts[QN_COUNT_OF(functions) + 3] = {link->partitions, job->records, job->record_size};
+    for (size_t i = 0; i < QN_COUNT_OF(functions); i++)
+        facts[3 + i] = offset_of_code(functions[i]);
+    return qn_digest_add(digest, qn_bytes(facts, sizeof facts));
+}
+
 static quern_status take_fingerprint(const qn_master *master, qn_digest *digest, quern_error *err)
 {
     const quern_options *options = &master->options;
@@ -36,8 +73,7 @@ static quern_status take_fingerprint(const qn_master *master, qn_digest *digest,
     for (size_t i = 0; i < qn_list_length(options->side_files); i++)
         *digest = qn_digest_add(*digest, qn_wire_content(&master->runtime->side_files[i]));
     for (size_t i = 0; i < master->runtime->link_count; i++)
-        *digest =
-            qn_digest_add(*digest, qn_bytes(&master->runtime->links[i].partitions, sizeof(size_t)));
+        *digest = add_link(*digest, &master->runtime->links[i]);
     for (size_t i = 0; i < master->listing.count; i++) {
         const qn_input *input = &master->listing.inputs[i];
         *digest = qn_digest_add(*digest, quern_text(input->path));

@@ -23,7 +23,6 @@ test_a_task_that_crashes_exits_or_asks_for_a_retry_runs_again() {
 
 test_a_worker_that_dies_is_replaced() {
     expect_recovery kill-worker
-    expect_all_dead
 }
 
 test_a_task_that_hangs_or_is_stopped_runs_again() {

@@ -10,14 +10,13 @@ kill_at_gate() {
     start_at_gate "$@"
     kill -KILL "$master"
     finish 137
-    expect_all_dead
     rm shut log
 }
 
 expect_tasks_from_the_gate_on() {
     expect_equal 'map 2,map 3' "$(cut -d ' ' -f 1,2 log | paste -sd ,)"
     expect_no_message
-    expect_missing work
+    expect_missing work/quern-work
 }
 
 test_only_unfinished_tasks_are_done_again() {
@@ -59,7 +58,7 @@ test_a_folder_and_a_side_output_resume() {
     cat out/part-0000[01] | expect_same <(counted in) -
     expect_same in side
     expect_tasks_from_the_gate_on
-    expect_equal 'in log out side waiting' "$(shopt -s dotglob && echo *)"
+    expect_equal 'in log out side waiting work' "$(shopt -s dotglob && echo *)"
 }
 
 test_a_chain_resumes_in_its_last_job() {

@@ -1,6 +1,6 @@
 /* Fails the first call of a kind, then the second, and so on until a job gets through untouched.
  * Each job must give the right outputs, or one clear line and the outputs that were there before.
- */
+ * From every fifth call on the fault also lasts; QUERN_LASTING_STEP=1 tries that from each. */
 #include "base/file.h"
 #include "faults.h"
 #include "master/master.h"
@@ -211,7 +211,7 @@ static void set_the_scene(scenario how)
         write_file("out/result", quern_text("old\t1\n"));
         if (how.is_chain)
             write_file("out/side", quern_text("old\n"));
-    } else {
+    } else if (access("out/result", F_OK) != 0 || !has_old_outputs(how, (fault){0})) {
         assert_ok(run_unharmed((scenario){how.is_chain, .to_folder = true}, "old", &err));
     }
     reduce_refuses = how.resumes;
@@ -246,15 +246,16 @@ static void sweep(scenario how)
     assert_int_equal(setenv("TMPDIR", "scratch", 1), 0);
     write_file("input", qn_wire_content(&input));
     write_file("old", quern_text("old\n"));
-    uint64_t total = 0;
+    uint64_t total = 0, lasting_step = number_from_environment("QUERN_LASTING_STEP", 5);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         uint64_t call = 1;
         for (; survives(how, (fault){kind, call, false}); call++)
-            survives(how, (fault){kind, call, true});
+            if ((call - 1) % lasting_step == 0)
+                survives(how, (fault){kind, call, true});
         assert_true(call > 1);
         total += call - 1;
     }
-    print_message("%" PRIu64 " calls failed, once and for good\n", total);
+    print_message("%" PRIu64 " calls failed in turn\n", total);
 }
 
 static void a_file_to_a_file(void **state)

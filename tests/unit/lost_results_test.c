@@ -184,7 +184,7 @@ static void assert_succeeds(trial *self)
     assert_int_equal(self->counter, self->first_total);
     assert_int_equal(read_numbers("amounts", NULL), self->first_total);
     assert_int_equal(self->aborts, 0);
-    assert_int_not_equal(access("work", F_OK), 0);
+    assert_int_not_equal(access("work/quern-work", F_OK), 0);
 }
 
 static void any_result_that_is_lost_is_made_again(void **state)
