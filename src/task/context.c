@@ -177,6 +177,14 @@ quern_id quern_task_id(const quern_task *task)
     return id_of(task->attempt->order->task_id);
 }
 
+/* Tells apart the extents that share a name and each count their offsets from 0. */
+static uint64_t part_of_input(const qn_attempt *attempt)
+{
+    if (attempt->extent.kind == QN_WHOLE_OBJECT)
+        return (uint64_t)attempt->order->number << 32 | attempt->extent_index;
+    return attempt->extent.kind == QN_SOURCE_SPLIT ? attempt->extent.begin : 0;
+}
+
 quern_id quern_record_id(const quern_task *task)
 {
     qn_attempt *attempt = task->attempt;
@@ -188,11 +196,9 @@ quern_id quern_record_id(const quern_task *task)
         qn_attempt_fail(attempt, QUERN_SYSTEM, "%s: its full path cannot be found",
                         quern_input_file(task));
     const char *path = attempt->real_path ? attempt->real_path : quern_input_file(task);
-    bool numbered =
-        attempt->extent.kind == QN_SOURCE_SPLIT || attempt->extent.kind == QN_WHOLE_OBJECT;
     char position[16];
     qn_store64(position, attempt->feed->offset);
-    qn_store64(position + 8, numbered ? attempt->extent.begin : 0);
+    qn_store64(position + 8, part_of_input(attempt));
     qn_digest digest = qn_digest_add((qn_digest){0}, quern_text(path));
     digest = qn_digest_add(digest, qn_bytes(position, sizeof position));
     return id_of(qn_digest_add(digest, attempt->feed->record));
