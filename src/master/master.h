@@ -8,11 +8,13 @@
  *     orders.c   tells an attempt what to do
  *     blame.c    says which record or task has failed
  *     resume.c   the job's identity, and its journal
+ *     tables.c   the options for databases, and whether a table has been written
  *
  * Each uses only those below it. All of them run on the thread that called quern_run. */
 #ifndef QN_MASTER_H
 #define QN_MASTER_H
 
+#include "db/table_target.h"
 #include "master/intake.h"
 #include "master/journal.h"
 #include "master/publisher.h"
@@ -89,7 +91,9 @@ typedef struct qn_master {
     bool memory_is_given;
     qn_shares shares; /* of this machine */
     qn_fleet fleet;
-    qn_access access; /* to remote inputs, while the job is prepared */
+    qn_destination destination; /* if the output is a table */
+    qn_wire output_name;        /* which then stands for its address in `options` */
+    qn_access access;           /* to remote inputs, while the job is prepared */
     qn_listing listing;
     qn_budget planner_budget;
     uint64_t split_bytes, least_streamed_bytes;
@@ -247,5 +251,15 @@ quern_status qn_resume_split_size(qn_master *master, quern_error *err);
 /* Appends the task's result to `result` if an earlier master left one that is still whole. */
 quern_status qn_restore(qn_master *master, uint32_t task, qn_wire *result, bool *restored,
                         quern_error *err);
+
+/* tables.c */
+
+/* Checks them, and takes the address of a table to be written out of the options. */
+quern_status qn_take_table_options(qn_master *master, quern_error *err);
+/* Clearing a large work folder takes time, and a kill meanwhile must find the receipt. */
+void qn_leave_only_receipt(qn_master *master);
+/* Learns whether an earlier master of this `job` has committed the table. */
+quern_status qn_resume_table(qn_master *master, const char *folder, qn_digest job,
+                             quern_error *err);
 
 #endif

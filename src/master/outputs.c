@@ -1,5 +1,6 @@
 #include "master/outputs.h"
 
+#include "db/table_target.h"
 #include "master/remotes.h"
 
 #define COPY_BYTES (512 * QN_KIB)
@@ -58,6 +59,10 @@ static quern_status open_main(qn_target **target, const qn_runtime *runtime,
     const quern_sink *sink = options->sink ? options->sink : link->job.sink;
     qn_target_config config = {link->codec,  options->replace,   options->omit_empty_parts,
                                .stop = stop, .options = options, .store = runtime->store};
+    if (options->into)
+        return qn_table_target_open(
+            target, &(qn_table_output){runtime->destination, &link->job, &link->style}, &config,
+            err);
     if (options->output_folder)
         return open_folder(target, options->output_folder, config, err);
     if (sink && !options->output)

@@ -1,13 +1,13 @@
 #include "master/remotes.h"
 
+#include "db/source.h"
 #include "store/s3.h"
 
 static const qn_remote s3 = {QN_S3_SCHEME, qn_s3_list, qn_s3_file_target_open,
                              qn_s3_folder_target_open, QN_S3_CLIENT_BYTES};
 
 static const qn_remote *const remotes[] = {
-    &s3,
-    NULL,
+    &s3, &qn_sqlite_remote, &qn_postgres_remote, &qn_short_postgres_remote, NULL,
 };
 
 const qn_remote *qn_remote_of(const char *name)

@@ -61,6 +61,7 @@ static qn_digest add_link(qn_digest digest, const qn_link *link)
     return qn_digest_add(digest, qn_bytes(facts, sizeof facts));
 }
 
+/* Of all that the results depend on, but for the state of tables. */
 static quern_status take_fingerprint(const qn_master *master, qn_digest *digest, quern_error *err)
 {
     const quern_options *options = &master->options;
@@ -77,6 +78,8 @@ static quern_status take_fingerprint(const qn_master *master, qn_digest *digest,
     for (size_t i = 0; i < master->listing.count; i++) {
         const qn_input *input = &master->listing.inputs[i];
         *digest = qn_digest_add(*digest, quern_text(input->path));
+        if (input->rows)
+            continue;
         *digest = qn_digest_add(*digest, qn_bytes(&input->stamp, sizeof input->stamp));
         if (input->version)
             *digest = qn_digest_add(*digest, quern_text(input->version));
@@ -84,17 +87,25 @@ static quern_status take_fingerprint(const qn_master *master, qn_digest *digest,
     return QUERN_OK;
 }
 
-static bool is_journal(void *context, const char *name)
+static qn_digest add_snapshots(qn_digest digest, const qn_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->inputs[i].rows && listing->inputs[i].version)
+            digest = qn_digest_add(digest, quern_text(listing->inputs[i].version));
+    return digest;
+}
+
+static bool is_record(void *context, const char *name)
 {
     (void)context;
-    return strcmp(name, QN_JOURNAL_NAME) == 0;
+    return strcmp(name, QN_JOURNAL_NAME) == 0 || strcmp(name, QN_RECEIPT_NAME) == 0;
 }
 
 /* A stream is read again, so its old chunks are of no use. */
 static bool may_be_a_result(void *context, const char *name)
 {
     qn_object_id id;
-    return is_journal(context, name) ||
+    return is_record(context, name) ||
            (qn_object_id_of_name(name, &id) && id % QN_OBJECTS_PER_ATTEMPT != QN_CHUNK_OBJECT);
 }
 
@@ -107,6 +118,8 @@ quern_status qn_resume(qn_master *master, quern_error *err)
     qn_journal_state state;
     QN_TRY(qn_workdir_path(master->workdir, &folder, err));
     QN_TRY(take_fingerprint(master, &fingerprint, err));
+    QN_TRY(qn_resume_table(master, folder, fingerprint, err));
+    fingerprint = add_snapshots(fingerprint, &master->listing);
     /* These follow from the workers and the memory, which may differ when the job resumes. */
     uint64_t plan[] = {master->split_bytes, master->least_streamed_bytes};
     QN_TRY(qn_journal_open(&master->journal, folder, fingerprint, qn_bytes(plan, sizeof plan),
@@ -122,7 +135,7 @@ quern_status qn_resume(qn_master *master, quern_error *err)
                                    .text = "the job, its options or its inputs have changed "
                                            "since the work folder was used: starting afresh"});
     return qn_workdir_clear(master->workdir,
-                            state == QN_JOURNAL_RESUMED ? may_be_a_result : is_journal, NULL, err);
+                            state == QN_JOURNAL_RESUMED ? may_be_a_result : is_record, NULL, err);
 }
 
 quern_status qn_resume_split_size(qn_master *master, quern_error *err)

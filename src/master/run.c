@@ -1,5 +1,6 @@
 #include "base/machine.h"
 #include "base/thread.h"
+#include "db/source.h"
 #include "master/master.h"
 #include "master/remotes.h"
 #include "store/s3.h"
@@ -99,7 +100,7 @@ static bool choose_streams(qn_master *master)
     master->least_streamed_bytes = UINT64_MAX;
     for (size_t i = 0; i < listing->count; i++) {
         const qn_input *input = &listing->inputs[i];
-        if (input->stamp.size >= least && needs_decoding(master, input))
+        if (input->stamp.size >= least && !input->rows && needs_decoding(master, input))
             master->least_streamed_bytes = least;
         has_streams |= input->is_stream;
     }
@@ -158,6 +159,7 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     master->shares.limits.max_record_bytes = max_record_bytes;
     master->shares.limits.sends_parts = sends_parts(options);
     master->runtime->limits = master->shares.limits;
+    master->runtime->destination = &master->destination;
     master->demands = demands;
     master->fleet = (qn_fleet){.smallest = master->shares, .slots = master->shares.limits.slots};
 
@@ -240,6 +242,7 @@ static quern_status start_planner(qn_master *master, quern_error *err)
 static quern_status run(qn_master *master, const quern_job *job, quern_error *err)
 {
     QN_TRY(check_options(&master->options, err));
+    QN_TRY(qn_take_table_options(master, err));
     const quern_options given = master->options;
     master->memory_is_given = given.memory_bytes != 0;
     fill_in_defaults(&master->options);
@@ -276,6 +279,8 @@ static quern_status clear_away(qn_master *master, quern_status status)
         master->cancelled_count = 0;
         qn_delete_unwanted(master);
         qn_runtime_free(master->runtime);
+        if (!resumable)
+            qn_leave_only_receipt(master);
         qn_workdir_close(master->workdir, resumable);
     } else {
         qn_workdir_abandon(master->workdir, resumable);
@@ -292,7 +297,9 @@ static quern_status clear_away(qn_master *master, quern_status status)
     qn_sched_free(master->sched);
     qn_counters_release(&master->counters);
     qn_sample_release(&master->sample);
+    qn_sources_free(&master->listing);
     qn_listing_release(&master->listing);
+    qn_wire_release(&master->output_name);
     qn_access_release(&master->access);
     free(master->fleet.workers);
     free(master->attempts);

@@ -71,6 +71,21 @@ static quern_status read_chunk(qn_extent_reader *reader, qn_parser *parser, cons
     return parse_until(reader, parser, extent->is_last ? UINT64_MAX : extent->end, err);
 }
 
+/* Rows have no offsets in a table, so each range counts from a place far from the others'. */
+static quern_status read_table_range(qn_extent_reader *reader, qn_parser *parser,
+                                     const qn_extent *extent, quern_error *err)
+{
+    enum { SPREAD = 1024 };
+    qn_reader *rows = NULL;
+    QN_TRY(reader->open_table_range(&rows, extent->request, reader->reading, reader->access.stop,
+                                    err));
+    qn_window_reset(&reader->window, rows, extent->begin * SPREAD);
+    quern_status st = parse_until(reader, parser, UINT64_MAX, err);
+    reader->begin = extent->begin;
+    reader->end = extent->end;
+    return st;
+}
+
 static quern_status open_whole(qn_extent_reader *reader, const qn_extent *extent, quern_error *err)
 {
     qn_reader *whole = NULL;
@@ -105,9 +120,10 @@ quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, q
                             is_whole ? qn_wire_content(&reader->opening.layout) : extent->layout,
                             reader->budget, err);
     if (st == QUERN_OK)
-        st = is_whole                        ? read_whole(reader, parser, extent, err)
-             : extent->kind == QN_FILE_RANGE ? read_range(reader, parser, extent, err)
-                                             : read_chunk(reader, parser, extent, err);
+        st = is_whole                         ? read_whole(reader, parser, extent, err)
+             : extent->kind == QN_TABLE_RANGE ? read_table_range(reader, parser, extent, err)
+             : extent->kind == QN_FILE_RANGE  ? read_range(reader, parser, extent, err)
+                                              : read_chunk(reader, parser, extent, err);
     qn_parser_close(parser);
     qn_window_reset(&reader->window, NULL, 0);
     return qn_error_wrap(err, st, "%s", qn_input_name(&extent->input));

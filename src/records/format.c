@@ -2,14 +2,15 @@
 
 #include "records/csv.h"
 #include "records/head.h"
+#include "records/row_source.h"
 #include "store/codec.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const qn_format *const formats[] = {&qn_lines_format,      &qn_whole_file_format,
-                                           &qn_fixed_size_format, &qn_pairs_format,
-                                           &qn_csv_format,        &qn_tsv_format};
+static const qn_format *const formats[] = {
+    &qn_lines_format, &qn_whole_file_format, &qn_fixed_size_format, &qn_pairs_format,
+    &qn_csv_format,   &qn_tsv_format,        &qn_database_format};
 
 static const qn_format *format_named(const char *name)
 {

@@ -5,6 +5,7 @@
 /* What opening a file is worth in bytes read, which also bounds the files in a bundle. */
 #define FILE_COST_BYTES (4 * QN_KIB)
 #define MAX_BUNDLE_BYTES (64 * QN_KIB) /* of its description */
+#define LEAST_RANGE_BYTES (8 * QN_KIB) /* a block of a table */
 enum { USUAL_COMPRESSION = 4 };
 
 typedef struct planner {
@@ -196,6 +197,55 @@ static quern_status cut(planner *p, const qn_input *input, quern_error *err)
     return qn_error_wrap(err, st, "%s", qn_input_name(input));
 }
 
+static quern_status cut_into_ranges(planner *p, const qn_input *input, quern_error *err)
+{
+    const qn_planning *plan = p->plan;
+    uint64_t size = input->stamp.size;
+    uint64_t range_bytes = plan->sample_copies ? plan->chunk_bytes : plan->split_bytes;
+    qn_extent extent = {QN_TABLE_RANGE, *input, .layout = qn_wire_content(&p->opening.layout)};
+    qn_wire request = {0};
+    quern_status st = QUERN_OK;
+    for (uint64_t left = qn_divide_up(size, qn_max(range_bytes, LEAST_RANGE_BYTES));
+         left && st == QUERN_OK; left--) {
+        extent.end = extent.begin + (size - extent.begin) / left;
+        extent.is_last = left == 1;
+        request.size = 0;
+        st = input->rows->ops->request_range(input->rows, plan->reading, extent.begin, extent.end,
+                                             &request, err);
+        extent.request = qn_wire_content(&request);
+        if (st == QUERN_OK)
+            st = add_extent(p, &extent, (qn_planned_split){0}, err);
+    }
+    qn_wire_release(&request);
+    return st;
+}
+
+static quern_status open_rows(planner *p, const qn_input *input, quern_error *err)
+{
+    qn_reader *reader = NULL;
+    p->opening.layout.size = p->opening.head_lines = 0;
+    QN_TRY(qn_row_source_layout(input->rows, &p->opening.layout, err));
+    if (input->is_stream)
+        QN_TRY(input->rows->ops->open(input->rows, p->plan->reading, p->plan->stop, &reader, err));
+    qn_window_reset(&p->window, reader, 0);
+    return QUERN_OK;
+}
+
+static quern_status cut_rows(planner *p, const qn_input *input, quern_error *err)
+{
+    qn_parser *parser = NULL;
+    QN_TRY(end_bundle(p, err));
+    quern_status st = open_rows(p, input, err);
+    if (st == QUERN_OK)
+        st = qn_parser_open(&parser, p->plan->reading, qn_wire_content(&p->opening.layout),
+                            p->plan->budget, err);
+    if (st == QUERN_OK)
+        st = input->is_stream ? cut_opened(p, input, parser, err) : cut_into_ranges(p, input, err);
+    qn_parser_close(parser);
+    qn_window_reset(&p->window, NULL, 0);
+    return qn_error_wrap(err, st, "%s", input->path);
+}
+
 static quern_status plan_files(planner *p, quern_error *err)
 {
     const qn_planning *plan = p->plan;
@@ -205,7 +255,9 @@ static quern_status plan_files(planner *p, quern_error *err)
                         input->stamp.size < plan->least_streamed_bytes;
         if (input->is_stream) /* what is planned need not wait for it */
             QN_TRY(end_bundle(p, err));
-        QN_TRY(is_small ? bundle(p, input, err) : cut(p, input, err));
+        QN_TRY(input->rows ? cut_rows(p, input, err)
+               : is_small  ? bundle(p, input, err)
+                           : cut(p, input, err));
     }
     return end_bundle(p, err);
 }

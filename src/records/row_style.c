@@ -1,12 +1,14 @@
 /* Which format results are written in: the one asked for, or else that of the input. */
 #include "records/head.h"
-#include "records/rows.h"
+#include "records/table_rows.h"
 
 static const qn_row_format *const formats[] = {&qn_text_rows, &qn_csv_rows, &qn_tsv_rows,
                                                &qn_pair_rows};
 
 static const qn_row_format *format_asked(const quern_options *options, const char *name)
 {
+    if (options->into)
+        return &qn_table_rows;
     for (size_t i = 0; options->to && i < QN_COUNT_OF(formats); i++)
         if (strcmp(options->to, formats[i]->name) == 0)
             return formats[i];
@@ -53,7 +55,7 @@ quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
     *style = input ? qn_row_style_of_schema(input)
                    : (qn_row_style){&qn_text_rows, .terminator = {"\n", 1}, .has_header = true};
     /* Lines that were read as they are stay so, whatever the output is called. */
-    if (!input && !options->to && job->writes_records && job->column_count <= 1)
+    if (!input && !options->to && !options->into && job->writes_records && job->column_count <= 1)
         asked = NULL;
     if (!asked && !job->columns)
         asked = &qn_text_rows;

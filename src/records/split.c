@@ -21,6 +21,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     qn_wire_number(out, extent->object);
     qn_wire_number(out, extent->checksum);
     qn_wire_bytes(out, extent->layout);
+    qn_wire_bytes(out, extent->request);
     qn_wire_number(out, extent->head_lines);
     qn_wire_number(out, extent->continues);
     qn_wire_number(out, extent->is_last);
@@ -48,6 +49,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     extent.object = qn_unwire_number(in);
     extent.checksum = qn_unwire_number(in);
     extent.layout = qn_unwire_bytes(in);
+    extent.request = qn_unwire_bytes(in);
     extent.head_lines = qn_unwire_number(in);
     extent.continues = qn_unwire_number(in);
     extent.is_last = qn_unwire_number(in);

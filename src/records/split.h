@@ -5,7 +5,7 @@
 #ifndef QN_SPLIT_H
 #define QN_SPLIT_H
 
-#include "records/format.h"
+#include "records/row_source.h"
 #include "store/input.h"
 #include "store/store.h"
 
@@ -16,6 +16,7 @@ typedef enum qn_extent_kind {
     QN_WHOLE_OBJECT, /* the `end` bytes of results of the job before this one in a chain */
     QN_SOURCE_SPLIT, /* split number `begin` of the job's own source */
     QN_RECORD_RANGE, /* the records in memory from `begin` to before `end` */
+    QN_TABLE_RANGE,  /* the rows that `request` asks a database for */
 } qn_extent_kind;
 
 typedef struct qn_extent {
@@ -24,7 +25,7 @@ typedef struct qn_extent {
     uint64_t begin, end;
     qn_object_id object;
     uint64_t checksum; /* of the object, if it is a file */
-    quern_bytes layout;
+    quern_bytes layout, request;
     uint64_t head_lines; /* before `begin`, in an input's first extent */
     bool continues;      /* it is not its input's first extent */
     bool is_last;
@@ -51,6 +52,7 @@ typedef struct qn_extent_reader {
     qn_feed *feed;
     _Atomic uint64_t *done_bytes;
     qn_access access;
+    qn_range_opener *open_table_range;
 
     uint64_t begin, end; /* where the last extent's records really began and ended */
     qn_window window;

@@ -1,6 +1,7 @@
 #include "records/survey.h"
 
 #include "records/head.h"
+#include "records/row_source.h"
 #include "records/split.h"
 
 #include <stdlib.h>
@@ -18,7 +19,7 @@ quern_status qn_survey_begin(qn_survey *survey, const quern_options *options, qu
     size_t tables = 0;
     for (size_t i = 0; i < listing->count && tables == i; i++) {
         const qn_format *format = qn_row_format_of_file(listing->inputs[i].path);
-        tables += format == &qn_csv_format || format == &qn_tsv_format;
+        tables += listing->inputs[i].rows || format == &qn_csv_format || format == &qn_tsv_format;
     }
     qn_wire_number(&survey->findings, qn_max(qn_list_length(options->inputs), 1));
     qn_wire_number(&survey->findings, tables && tables == listing->count);
@@ -100,6 +101,11 @@ quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const 
 static quern_status look_at(qn_survey *survey, const qn_reading *reading, const qn_input *input,
                             qn_wire *layout, bool *has_rows, quern_error *err)
 {
+    if (input->rows) {
+        *has_rows = true;
+        layout->size = 0;
+        return qn_row_source_layout(input->rows, layout, err);
+    }
     held_stream *file = calloc(1, sizeof *file);
     if (!file)
         return qn_error_oom(err);

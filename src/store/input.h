@@ -20,6 +20,7 @@ typedef struct qn_input {
     /* What tells a remote input from the one that later replaces it; NULL for a local one. Of its
      * stamp, only the size is set. */
     const char *version;
+    struct qn_row_source *rows; /* of a table or a query, in the master; see records/row_source.h */
 } qn_input;
 
 /* Start from {0}. */

@@ -14,7 +14,7 @@ struct qn_remote {
      * Messages name the argument. */
     quern_status (*list)(qn_listing *listing, const qn_search *search, uint32_t index,
                          quern_error *err);
-    /* For -o and -O, as qn_file_target_open and qn_folder_target_open. */
+    /* For -o and -O, as qn_file_target_open and qn_folder_target_open. A database has neither. */
     qn_target_opener *open_file, *open_folder;
     size_t target_bytes; /* the memory that one such target holds */
 };

@@ -1,4 +1,5 @@
 /* A map attempt: reads each extent of its split, and feeds the records to the job. */
+#include "db/source.h"
 #include "task/spill.h"
 #include "task/where.h"
 
@@ -97,7 +98,8 @@ static void read_split(quern_task *task)
                                &attempt->budget,
                                &feed,
                                .done_bytes = &pulse->done_bytes,
-                               .access = qn_attempt_access(attempt)};
+                               .access = qn_attempt_access(attempt),
+                               .open_table_range = qn_open_table_range};
     attempt->feed = &feed;
     if (task->is_watched)
         qn_watch_feed(task, &feed);

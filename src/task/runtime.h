@@ -55,6 +55,7 @@ struct qn_runtime {
     qn_limits limits;
     qn_store *store;
     qn_survey *survey;
+    struct qn_destination *destination; /* in a master that writes a table */
     qn_link *links;
     size_t link_count;
     qn_side_output *side_outputs;

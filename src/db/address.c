@@ -1,0 +1,123 @@
+#include "db/address.h"
+
+#include "base/take.h"
+
+#include <limits.h>
+
+/* SCHEME USER:PASSWORD@PLACE?SETTINGS, cut where libpq cuts it. */
+typedef struct url {
+    quern_bytes scheme, user, password, place;
+    const char *settings;
+} url;
+
+static bool cut_url(const char *address, url *parts)
+{
+    quern_bytes rest = quern_text(address);
+    if (!qn_take(&rest, QN_POSTGRES_SCHEME) && !qn_take(&rest, QN_SHORT_POSTGRES_SCHEME))
+        return false;
+    *parts = (url){.scheme = qn_bytes(address, (size_t)(rest.data - address))};
+    size_t login = strcspn(rest.data, "@/");
+    if (rest.data[login] == '@') {
+        parts->user = qn_bytes(rest.data, strcspn(rest.data, ":@"));
+        parts->password = qn_skip(qn_bytes(rest.data, login), parts->user.size);
+        rest = qn_skip(rest, login + 1);
+    }
+    parts->place = qn_bytes(rest.data, strcspn(rest.data, "?"));
+    parts->settings = rest.data + parts->place.size;
+    return true;
+}
+
+/* Takes the next NAME=VALUE, with the `?` or `&` before it left out. */
+static bool next_setting(const char **settings, quern_bytes *setting)
+{
+    if (!**settings)
+        return false;
+    *setting = qn_bytes(*settings + 1, strcspn(*settings + 1, "&"));
+    *settings += 1 + setting->size;
+    return true;
+}
+
+static bool starts_with_any(quern_bytes text, const char *const *starts)
+{
+    while (*starts && !qn_starts_with(text, quern_text(*starts)))
+        starts++;
+    return *starts;
+}
+
+static bool tells_which_database(quern_bytes setting)
+{
+    static const char *const names[] = {
+        "host=", "hostaddr=", "port=", "dbname=", "user=", "service=", "options=", NULL};
+    return starts_with_any(setting, names);
+}
+
+/* A list of the harmless, since a secret's name can be spelt with %-escapes. */
+static bool is_harmless(quern_bytes setting)
+{
+    static const char *const names[] = {"application_name=",
+                                        "connect_timeout=",
+                                        "keepalives",
+                                        "passfile=",
+                                        "sslmode=",
+                                        "sslcert=",
+                                        "sslkey=",
+                                        "sslrootcert=",
+                                        "channel_binding=",
+                                        "gssencmode=",
+                                        "target_session_attrs=",
+                                        NULL};
+    return tells_which_database(setting) || starts_with_any(setting, names);
+}
+
+/* With a bare @, / or ? in a password, libpq takes part of it for a host, and shows that. */
+static bool is_ambiguous(const url *parts)
+{
+    const char *at = strchr(parts->place.data, '@'), *equals = strchr(parts->settings, '=');
+    return (at && (!equals || at < equals)) ||
+           (parts->user.size && memchr(parts->user.data, '?', parts->user.size));
+}
+
+bool qn_is_database(const char *text)
+{
+    url parts;
+    return text && (qn_starts_with(quern_text(text), quern_text(QN_SQLITE_SCHEME)) ||
+                    cut_url(text, &parts));
+}
+
+quern_status qn_database_name(const char *address, qn_wire *name, quern_error *err)
+{
+    url parts;
+    if (!cut_url(address, &parts)) {
+        qn_wire_raw(name, quern_text(address));
+    } else if (is_ambiguous(&parts)) {
+        return qn_error(err, QUERN_USAGE,
+                        "a PostgreSQL URL has an @ out of place; in a password or a name, write "
+                        "@ as %%40, / as %%2F and ? as %%3F");
+    } else {
+        qn_wire_raw(name, parts.scheme);
+        qn_wire_raw(name, parts.user);
+        qn_wire_raw(name, quern_text(parts.user.size ? "@" : ""));
+        qn_wire_raw(name, parts.place);
+        const char *mark = "?";
+        for (quern_bytes setting; next_setting(&parts.settings, &setting);) {
+            if (tells_which_database(setting)) {
+                qn_wire_printf(name, "%s%.*s", mark, (int)setting.size, setting.data);
+                mark = "&";
+            }
+        }
+    }
+    if (name->size >= PATH_MAX)
+        return qn_error(err, QUERN_USAGE, "the address of a database is too long");
+    return qn_wire_check(name, err);
+}
+
+bool qn_address_has_secret(const char *address)
+{
+    url parts;
+    if (!cut_url(address, &parts))
+        return false;
+    for (quern_bytes setting; next_setting(&parts.settings, &setting);)
+        if (!is_harmless(setting))
+            return true;
+    return parts.password.size > 0;
+}

@@ -1,0 +1,22 @@
+/* address.h: how a database is named: sqlite:FILE, or a URL as libpq takes it.
+ *
+ * An address may hold a password, so it stays in the master's memory. Messages, files and worker
+ * processes get the database's name instead. */
+#ifndef QN_ADDRESS_H
+#define QN_ADDRESS_H
+
+#include "base/wire.h"
+
+#define QN_SQLITE_SCHEME "sqlite:"
+#define QN_POSTGRES_SCHEME "postgresql://"
+#define QN_SHORT_POSTGRES_SCHEME "postgres://"
+
+/* `text` may be NULL. */
+bool qn_is_database(const char *text);
+
+/* Appends the address without its secrets. QUERN_USAGE if it is unclear where they end. */
+quern_status qn_database_name(const char *address, qn_wire *name, quern_error *err);
+
+bool qn_address_has_secret(const char *address);
+
+#endif

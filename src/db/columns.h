@@ -1,0 +1,50 @@
+/* columns.h: the columns of a table or a query, in terms that both databases share. */
+#ifndef QN_DB_COLUMNS_H
+#define QN_DB_COLUMNS_H
+
+#include "base/wire.h"
+#include "records/table_rows.h"
+
+typedef enum qn_db_kind {
+    QN_DB_TEXT, /* and every type that is none of the others */
+    QN_DB_BLOB,
+    QN_DB_INTEGER,
+    QN_DB_DECIMAL,
+    QN_DB_REAL,
+    QN_DB_BOOLEAN,
+    QN_DB_JSON,
+    QN_DB_KIND_COUNT,
+} qn_db_kind;
+
+enum { QN_ANY_PLACES = 1 << 20 };
+
+typedef struct qn_db_column {
+    const char *name;
+    const char *type; /* as its database spells it; empty if another table could not have it */
+    qn_db_kind kind;
+    int places; /* to which the database would round a decimal */
+} qn_db_column;
+
+/* Start from {0}. */
+typedef struct qn_db_columns {
+    qn_db_column *items;
+    size_t count, capacity;
+} qn_db_columns;
+
+/* Copies the column's name and type. */
+quern_status qn_db_columns_add(qn_db_columns *columns, qn_db_column column, quern_error *err);
+void qn_db_columns_release(qn_db_columns *columns);
+/* By its exact name, else by the only one that differs just in case; or NULL. */
+const qn_db_column *qn_db_columns_find(const qn_db_columns *columns, const char *name);
+
+/* Each appends to SQL: a name in quotes, or the columns' names with commas between. */
+void qn_sql_name(qn_wire *sql, quern_bytes name);
+void qn_sql_names(qn_wire *sql, const qn_db_columns *columns);
+
+/* A number as a database prints it. NaN and the infinities are text. */
+qn_cell qn_number_cell(quern_bytes text);
+
+/* Whether a number comes back the same from an int64_t or a double, which is all SQLite has. */
+bool qn_fits_machine_number(quern_bytes text);
+
+#endif

@@ -1,0 +1,117 @@
+#include "db/database.h"
+
+#include "db/address.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+#ifdef QN_HAVE_SQLITE
+#include "db/sqlite.h"
+#define SQLITE_DRIVER (&qn_sqlite_driver)
+#else
+#define SQLITE_DRIVER NULL
+#endif
+
+#ifdef QN_HAVE_POSTGRES
+#include "db/postgres.h"
+#define POSTGRES_DRIVER (&qn_postgres_driver)
+#else
+#define POSTGRES_DRIVER NULL
+#endif
+
+quern_status qn_db_open(qn_database **db, const char *address, qn_db_access access,
+                        const atomic_bool *stop, quern_error *err)
+{
+    static const qn_driver *const drivers[] = {POSTGRES_DRIVER, SQLITE_DRIVER};
+    bool is_sqlite = qn_starts_with(quern_text(address), quern_text(QN_SQLITE_SCHEME));
+    const qn_driver *driver = drivers[is_sqlite];
+    if (!driver)
+        return qn_error(err, QUERN_FAILED, "this quern was built without %s",
+                        is_sqlite ? "SQLite" : "PostgreSQL");
+    qn_database *made = calloc(1, driver->connection_bytes);
+    if (!made)
+        return qn_error_oom(err);
+    *made = (qn_database){driver, address, .stop = stop};
+    quern_status st = driver->connect(made, access, err);
+    if (st == QUERN_OK)
+        *db = made;
+    else
+        qn_db_close(made);
+    return st;
+}
+
+void qn_db_close(qn_database *db)
+{
+    if (!db)
+        return;
+    db->driver->disconnect(db);
+    qn_wire_release(&db->answer);
+    free(db->cells);
+    free(db);
+}
+
+quern_status qn_db_run(qn_database *db, qn_wire *sql, quern_error *err)
+{
+    quern_status st = qn_wire_check(sql, err);
+    if (st == QUERN_OK)
+        st = db->driver->execute(db, sql->data, err);
+    qn_wire_release(sql);
+    return st;
+}
+
+quern_status qn_db_ask(qn_database *db, const char *sql, const char *parameter, qn_unwire *answer,
+                       quern_error *err)
+{
+    db->answer.size = 0;
+    QN_TRY(db->driver->ask(db, sql, parameter, &db->answer, err));
+    *answer = (qn_unwire){qn_wire_content(&db->answer), false};
+    return qn_wire_check(&db->answer, err);
+}
+
+const char *qn_answer_next(qn_unwire *answer)
+{
+    const char *text = qn_unwire_text(answer);
+    return text ? text : "";
+}
+
+quern_status qn_db_describe_table(qn_database *db, const char *name, qn_relation *table,
+                                  quern_error *err)
+{
+    QN_TRY(db->driver->find_table(db, name, table, err));
+    QN_TRY(qn_wire_check(&table->sql, err));
+    return table->exists ? db->driver->reading->describe(db, table, err) : QUERN_OK;
+}
+
+void qn_relation_release(qn_relation *relation)
+{
+    qn_wire_release(&relation->sql);
+    qn_db_columns_release(&relation->columns);
+    *relation = (qn_relation){0};
+}
+
+quern_status qn_db_expect_cells(qn_database *db, size_t count, quern_error *err)
+{
+    db->cell_count = count;
+    db->cells = calloc(count + 1, sizeof *db->cells);
+    return db->cells ? QUERN_OK : qn_error_oom(err);
+}
+
+quern_status qn_refuse_long_row(size_t max_row_bytes, quern_error *err)
+{
+    return qn_error(err, QUERN_FAILED,
+                    "a row is longer than the limit of %zu bytes; raise --memory or --max-record",
+                    max_row_bytes);
+}
+
+quern_status qn_db_check_stop(const qn_database *db, quern_error *err)
+{
+    if (db->stop && atomic_load(db->stop))
+        return qn_error(err, QUERN_CANCELLED, "cancelled");
+    return QUERN_OK;
+}
+
+quern_status qn_db_pause(const qn_database *db, quern_error *err)
+{
+    (void)poll(NULL, 0, QN_DB_PAUSE_MS);
+    return qn_db_check_stop(db, err);
+}

@@ -1,0 +1,177 @@
+#include "db/fitting.h"
+
+#include "base/take.h"
+
+#include <stdlib.h>
+
+#define BIT(number) (1U << (number))
+#define EXACT_TYPES (BIT(QUERN_INT) | BIT(QUERN_DECIMAL))
+
+/* What all the values of one column have shown. */
+typedef struct survey {
+    const qn_db_column *source;
+    unsigned types;   /* a bit for each quern_type met, but null */
+    unsigned misfits; /* a bit for each qn_db_kind that some value is not of */
+    bool has_wide_number;
+} survey;
+
+/* "007" and "+7" are text: as numbers they would lose something. */
+static bool is_plain_number(quern_bytes text)
+{
+    quern_number number;
+    quern_bytes rest = text;
+    qn_take(&rest, "-");
+    bool is_padded = qn_starts_with(rest, quern_text("0"));
+    size_t digits = qn_take_digits(&rest);
+    return digits && !(is_padded && digits > 1) && quern_parse_number(text, &number);
+}
+
+static bool is_one_of(quern_bytes text, const char *const *words)
+{
+    while (*words && !quern_equal(text, quern_text(*words)))
+        words++;
+    return *words;
+}
+
+static unsigned kinds_of(qn_cell cell)
+{
+    static const char *const truths[] = {"true", "false", "1", "0", NULL};
+    static const char *const infinities[] = {"NaN", "Infinity", "-Infinity", "inf", "-inf", NULL};
+    int64_t integer;
+    unsigned kinds = BIT(QN_DB_TEXT) | BIT(QN_DB_BLOB);
+    if (cell.text.size <= 5 && is_one_of(cell.text, truths))
+        kinds |= BIT(QN_DB_BOOLEAN);
+    if (cell.type != QUERN_BYTES)
+        kinds |= BIT(QN_DB_JSON);
+    if (cell.type == QUERN_INT || is_plain_number(cell.text) || is_one_of(cell.text, infinities))
+        kinds |= BIT(QN_DB_DECIMAL) | BIT(QN_DB_REAL) |
+                 (qn_parse_int(cell.text, &integer) ? BIT(QN_DB_INTEGER) : 0);
+    return kinds;
+}
+
+static void note(survey *column, qn_cell cell)
+{
+    if (cell.type == QUERN_NULL)
+        return;
+    column->types |= BIT(cell.type);
+    /* Text and counts, which most results are, need no closer look. */
+    if (!column->source && (cell.type == QUERN_BYTES || cell.type == QUERN_INT))
+        return;
+    column->misfits |= ~kinds_of(cell);
+    column->has_wide_number |= !qn_fits_machine_number(cell.text);
+}
+
+static quern_status take_survey(const qn_fitting *fitting, qn_spool *rows, survey **surveys,
+                                quern_error *err)
+{
+    const qn_row_style *style = fitting->style;
+    survey *columns = *surveys = calloc(style->column_count, sizeof *columns);
+    if (!columns)
+        return qn_error_oom(err);
+    for (size_t i = 0; fitting->has_own_names && i < style->column_count; i++)
+        columns[i].source = qn_db_columns_find(fitting->sources, style->columns[i].name);
+    quern_status st = qn_spool_rewind(rows, err);
+    while (qn_spool_next(rows, &st, err)) {
+        quern_bytes cells = rows->row;
+        for (size_t i = 0; i < style->column_count; i++)
+            note(&columns[i], qn_take_cell(&cells));
+    }
+    return st;
+}
+
+static qn_db_kind choose_kind(const survey *column, quern_type declared)
+{
+    unsigned types = column->types ? column->types : BIT(declared);
+    const qn_db_column *source = column->source;
+    if (source && source->kind != QN_DB_TEXT && !(column->misfits & BIT(source->kind)) &&
+        declared != QUERN_INT && declared != QUERN_DOUBLE)
+        return source->kind;
+    if (types == BIT(QUERN_JSON))
+        return column->types && !(column->misfits & BIT(QN_DB_BOOLEAN)) ? QN_DB_BOOLEAN
+                                                                        : QN_DB_JSON;
+    if (types & ~(EXACT_TYPES | BIT(QUERN_DOUBLE)))
+        return QN_DB_TEXT;
+    if (declared == QUERN_DOUBLE || types == BIT(QUERN_DOUBLE))
+        return QN_DB_REAL;
+    bool is_whole = !(types & BIT(QUERN_DOUBLE)) && !(column->misfits & BIT(QN_DB_INTEGER));
+    return is_whole && declared != QUERN_DECIMAL ? QN_DB_INTEGER : QN_DB_DECIMAL;
+}
+
+static qn_db_column choose_column(const qn_fitting *fitting, const survey *column,
+                                  quern_column declared)
+{
+    const qn_db_column *source = column->source;
+    if (source && fitting->copies_types && *source->type)
+        return (qn_db_column){declared.name, source->type, source->kind, source->places};
+    qn_db_kind kind = choose_kind(column, declared.type);
+    if (kind == QN_DB_DECIMAL && column->has_wide_number)
+        return (qn_db_column){declared.name, fitting->writing->wide_decimal_type, QN_DB_TEXT,
+                              QN_ANY_PLACES};
+    return (qn_db_column){declared.name, fitting->writing->types[kind], kind, QN_ANY_PLACES};
+}
+
+quern_status qn_fit_new_table(const qn_fitting *fitting, qn_spool *rows, qn_db_columns *columns,
+                              quern_error *err)
+{
+    const qn_row_style *style = fitting->style;
+    survey *surveys = NULL;
+    quern_status st = take_survey(fitting, rows, &surveys, err);
+    size_t count = style->column_count;
+    if (st == QUERN_OK && fitting->is_pairs && rows->row_number && !surveys[1].types)
+        count--;
+    for (size_t i = 0; i < count && st == QUERN_OK; i++)
+        st =
+            qn_db_columns_add(columns, choose_column(fitting, &surveys[i], style->columns[i]), err);
+    free(surveys);
+    return st;
+}
+
+static quern_status refuse_column(const char *name, const qn_db_columns *existing, quern_error *err)
+{
+    qn_wire names = {0};
+    qn_sql_names(&names, existing);
+    qn_error_format(err, "the results have a column \"%s\", but the table has only %s", name,
+                    names.data ? names.data : "others");
+    qn_wire_release(&names);
+    return QUERN_FAILED;
+}
+
+static quern_status count_used_columns(const qn_fitting *fitting, qn_spool *rows, size_t *count,
+                                       quern_error *err)
+{
+    *count = fitting->style->column_count;
+    if (!fitting->is_pairs)
+        return QUERN_OK;
+    quern_status st = qn_spool_rewind(rows, err);
+    for (*count = 1; *count == 1 && qn_spool_next(rows, &st, err);) {
+        quern_bytes cells = rows->row;
+        qn_take_cell(&cells);
+        *count += qn_take_cell(&cells).type != QUERN_NULL;
+    }
+    return st;
+}
+
+/* Columns go by name. Those that the job has not named may go by place, into a table of as many. */
+quern_status qn_fit_old_table(const qn_fitting *fitting, qn_spool *rows,
+                              const qn_db_columns *existing, qn_db_columns *columns,
+                              quern_error *err)
+{
+    const qn_row_style *style = fitting->style;
+    size_t count;
+    QN_TRY(count_used_columns(fitting, rows, &count, err));
+    bool by_place = !fitting->has_own_names && existing->count <= style->column_count;
+    for (size_t i = 0; by_place && i < style->column_count; i++)
+        by_place = !qn_db_columns_find(existing, style->columns[i].name);
+    for (size_t i = 0; i < count; i++) {
+        const qn_db_column *found = by_place && i < existing->count
+                                        ? &existing->items[i]
+                                        : qn_db_columns_find(existing, style->columns[i].name);
+        if (!found)
+            return refuse_column(style->columns[i].name, existing, err);
+        qn_db_column column = *found;
+        if (style->columns[i].type == QUERN_DOUBLE && column.kind == QN_DB_DECIMAL)
+            column = (qn_db_column){found->name, found->type, QN_DB_REAL, QN_ANY_PLACES};
+        QN_TRY(qn_db_columns_add(columns, column, err));
+    }
+    return QUERN_OK;
+}

@@ -1,0 +1,341 @@
+/* Rows come by COPY in its binary form, with every column but a bytea cast to text. So neither side
+ * escapes anything, and each type still arrives as PostgreSQL prints it.
+ *
+ * The master's transaction is READ COMMITTED on purpose. Describing a table locks it, and the state
+ * that is read is taken after that. A snapshot from before the lock would find a table empty that
+ * was rewritten while we waited. */
+#ifdef QN_HAVE_POSTGRES
+#include "db/postgres.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+
+/* These ids are the same in every server. */
+enum {
+    BOOL_OID = 16,
+    BYTEA_OID = 17,
+    INT8_OID = 20,
+    INT2_OID = 21,
+    INT4_OID = 23,
+    JSON_OID = 114,
+    FLOAT4_OID = 700,
+    FLOAT8_OID = 701,
+    NUMERIC_OID = 1700,
+    JSONB_OID = 3802,
+};
+
+enum { COPY_HEADER_BYTES = 19 };
+
+/* Rows must come in the order of the table's blocks, whoever else is scanning it. */
+#define READ_SETTINGS QN_POSTGRES_SETTINGS "; SET LOCAL synchronize_seqscans = off"
+
+static qn_db_kind kind_of(Oid type)
+{
+    static const struct {
+        Oid type;
+        qn_db_kind kind;
+    } kinds[] = {{BOOL_OID, QN_DB_BOOLEAN},   {BYTEA_OID, QN_DB_BLOB},   {INT2_OID, QN_DB_INTEGER},
+                 {INT4_OID, QN_DB_INTEGER},   {INT8_OID, QN_DB_INTEGER}, {FLOAT4_OID, QN_DB_REAL},
+                 {FLOAT8_OID, QN_DB_REAL},    {JSON_OID, QN_DB_JSON},    {JSONB_OID, QN_DB_JSON},
+                 {NUMERIC_OID, QN_DB_DECIMAL}};
+    for (size_t i = 0; i < QN_COUNT_OF(kinds); i++)
+        if (kinds[i].type == type)
+            return kinds[i].kind;
+    return QN_DB_TEXT;
+}
+
+/* The modifier of a numeric is 4 more than its precision and a signed scale of 11 bits. */
+static int places_of(Oid type, int modifier)
+{
+    return type == NUMERIC_OID && modifier >= 4 ? (((modifier - 4) & 2047) ^ 1024) - 1024
+                                                : QN_ANY_PLACES;
+}
+
+/* A type of the user's own is left unnamed, since another database need not have it. */
+static quern_status add_columns(qn_postgres *self, const PGresult *shape, qn_db_columns *columns,
+                                quern_error *err)
+{
+    int count = self->lib.PQnfields(shape);
+    if (count == 0)
+        return qn_error(err, QUERN_FAILED, "there are no columns");
+    qn_wire sql = {0};
+    qn_wire_printf(&sql, "SELECT (SELECT format_type(oid, modifier) FROM pg_type WHERE oid = type "
+                         "AND oid < 10000 AND typtype <> 'p') FROM (VALUES ");
+    for (int i = 0; i < count; i++)
+        qn_wire_printf(&sql, "%s(%d, %u::oid, %d)", i ? ", " : "", i, self->lib.PQftype(shape, i),
+                       self->lib.PQfmod(shape, i));
+    qn_wire_printf(&sql, ") AS shape(place, type, modifier) ORDER BY place");
+    QN_TRY(qn_postgres_run(self, &sql, err));
+    for (int i = 0; i < count; i++) {
+        Oid type = self->lib.PQftype(shape, i);
+        qn_db_column column = {self->lib.PQfname(shape, i),
+                               self->lib.PQgetvalue(self->result, i, 0), kind_of(type),
+                               places_of(type, self->lib.PQfmod(shape, i))};
+        QN_TRY(qn_db_columns_add(columns, column, err));
+    }
+    return QUERN_OK;
+}
+
+/* A query may end in a comment. */
+static void put_relation(qn_wire *sql, const qn_relation *relation)
+{
+    qn_wire_printf(sql, relation->is_query ? " FROM (%s\n) AS query" : " FROM %s",
+                   relation->sql.data);
+}
+
+/* Preparing a statement, unlike running it, needs no right to every column. */
+static quern_status describe(qn_database *db, qn_relation *relation, quern_error *err)
+{
+    qn_postgres *self = (qn_postgres *)db;
+    qn_wire sql = {0};
+    qn_wire_printf(&sql, "SELECT *");
+    put_relation(&sql, relation);
+    quern_status st = qn_wire_check(&sql, err);
+    if (st == QUERN_OK && !self->lib.PQsendPrepare(self->connection, "", sql.data, 0, NULL))
+        st = qn_postgres_failure(self, err);
+    qn_wire_release(&sql);
+    QN_TRY(st);
+    QN_TRY(qn_postgres_finish(self, err));
+    if (!self->lib.PQsendDescribePrepared(self->connection, ""))
+        return qn_postgres_failure(self, err);
+    QN_TRY(qn_postgres_finish(self, err));
+    PGresult *shape = self->result;
+    self->result = NULL;
+    st = add_columns(self, shape, &relation->columns, err);
+    self->lib.PQclear(shape);
+    return st;
+}
+
+/* A query's columns go by number, since two may have one name. */
+static void put_name(qn_wire *sql, const qn_relation *relation, size_t place)
+{
+    if (relation->is_query)
+        qn_wire_printf(sql, "c%zu", place);
+    else
+        qn_sql_name(sql, quern_text(relation->columns.items[place].name));
+}
+
+/* libpq holds a whole row, so the server cuts a value that we would only refuse. A cast would give
+ * an inet a netmask that it does not have when printed. */
+static void put_column(qn_wire *sql, const qn_selection *selection, size_t place)
+{
+    const qn_db_column *column = &selection->relation->columns.items[place];
+    bool may_be_huge = column->kind == QN_DB_BLOB || strcmp(column->type, "text") == 0;
+    qn_wire name = {0};
+    put_name(&name, selection->relation, place);
+    if (name.failed)
+        sql->failed = true;
+    else if (may_be_huge)
+        qn_wire_printf(sql, "CASE WHEN octet_length(%s) > %zu THEN substr(%s, 1, %zu) ELSE %s END",
+                       name.data, selection->max_row_bytes, name.data, selection->max_row_bytes + 1,
+                       name.data);
+    else
+        qn_wire_printf(sql, strcmp(column->type, "inet") == 0 ? "abbrev(%s)" : "%s::text",
+                       name.data);
+    qn_wire_release(&name);
+}
+
+static void put_select(qn_wire *sql, const qn_selection *selection)
+{
+    qn_wire_printf(sql, "SELECT ");
+    for (size_t i = 0; i < selection->count; i++) {
+        qn_wire_printf(sql, "%s", i ? ", " : "");
+        put_column(sql, selection, selection->places[i]);
+    }
+}
+
+static void put_kinds(qn_wire *kinds, const qn_selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        qn_wire_number(kinds, selection->relation->columns.items[selection->places[i]].kind);
+}
+
+static quern_status expect_kinds(qn_postgres *self, quern_error *err)
+{
+    QN_TRY(qn_wire_check(&self->kinds, err));
+    return qn_db_expect_cells(&self->db, self->kinds.size, err);
+}
+
+static quern_status select_rows(qn_database *db, const qn_selection *selection, quern_error *err)
+{
+    qn_postgres *self = (qn_postgres *)db;
+    const qn_relation *relation = selection->relation;
+    put_kinds(&self->kinds, selection);
+    QN_TRY(expect_kinds(self, err));
+    if (!relation->is_query) /* the server's own workers would shuffle the rows */
+        QN_TRY(db->driver->execute(db, "SET LOCAL max_parallel_workers_per_gather = 0", err));
+    qn_wire sql = {0};
+    qn_wire_printf(&sql, "COPY (");
+    put_select(&sql, selection);
+    put_relation(&sql, relation);
+    for (size_t i = 0; relation->is_query && i < relation->columns.count; i++)
+        qn_wire_printf(&sql, "%sc%zu%s", i ? ", " : "(", i,
+                       i + 1 == relation->columns.count ? ")" : "");
+    qn_wire_printf(&sql, ") TO STDOUT (FORMAT binary)");
+    return qn_postgres_run(self, &sql, err);
+}
+
+/* The server sends each row as one message. */
+static quern_status receive(qn_postgres *self, quern_bytes *message, quern_error *err)
+{
+    self->lib.PQfreemem(self->row);
+    int size;
+    while ((size = self->lib.PQgetCopyData(self->connection, &self->row, true)) == 0)
+        QN_TRY(qn_postgres_wait(self, POLLIN, err));
+    if (size == -2)
+        return qn_postgres_failure(self, err);
+    *message = qn_bytes(self->row, size > 0 ? (size_t)size : 0);
+    if (!self->has_read_header)
+        *message = qn_skip(*message, qn_min(message->size, COPY_HEADER_BYTES));
+    self->has_read_header = true;
+    return QUERN_OK;
+}
+
+static qn_cell cell_of(qn_db_kind kind, quern_bytes text)
+{
+    if (kind == QN_DB_INTEGER || kind == QN_DB_DECIMAL || kind == QN_DB_REAL)
+        return qn_number_cell(text);
+    return (qn_cell){kind == QN_DB_BOOLEAN || kind == QN_DB_JSON ? QUERN_JSON : QUERN_BYTES, text};
+}
+
+/* A row is a count in 2 bytes, and each cell after its size in 4; a size of -1 is a null. */
+static quern_status cut_row(qn_postgres *self, quern_bytes row, quern_error *err)
+{
+    row = qn_skip(row, qn_min(row.size, 2));
+    for (size_t i = 0; i < self->db.cell_count; i++) {
+        uint32_t size = row.size >= 4 ? __builtin_bswap32(qn_load32(row.data)) : 0;
+        bool is_null = size == UINT32_MAX;
+        size = is_null ? 0 : size;
+        if (row.size < 4 + (size_t)size)
+            return qn_error(err, QUERN_FAILED, "the server sent a malformed row");
+        self->db.cells[i] =
+            is_null ? (qn_cell){0}
+                    : cell_of((qn_db_kind)self->kinds.data[i], qn_bytes(row.data + 4, size));
+        row = qn_skip(row, 4 + (size_t)size);
+    }
+    return QUERN_OK;
+}
+
+static quern_status next_row(qn_database *db, bool *found, quern_error *err)
+{
+    qn_postgres *self = (qn_postgres *)db;
+    quern_bytes row;
+    do
+        QN_TRY(receive(self, &row, err));
+    while (quern_equal(row, quern_text("\xff\xff"))); /* the trailer */
+    *found = row.size > 0;
+    return *found ? cut_row(self, row, err) : qn_postgres_finish(self, err);
+}
+
+/* Lists a table and its partitions, and locks them. A range of blocks is worth asking for from
+ * version 14, and only where reading the partitions is the same as reading the table. */
+static const char list_parts[] =
+    "SELECT oid::regclass, pg_relation_size(oid) / current_setting('block_size')::int, "
+    "  pg_table_size(oid), "
+    "  (relkind = 'p' OR relkind = 'r' AND NOT relhassubclass) AND NOT relrowsecurity "
+    "  AND has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') "
+    "  AND current_setting('server_version_num')::int >= 140000 "
+    "FROM pg_class WHERE oid = $1::regclass "
+    "  OR oid IN (SELECT relid FROM pg_partition_tree($1::regclass)) ORDER BY oid";
+
+static quern_status measure(qn_database *db, const qn_relation *table, qn_snapshot *snapshot,
+                            quern_error *err)
+{
+    qn_unwire answer;
+    QN_TRY(qn_db_ask(db, list_parts, table->sql.data, &answer, err));
+    snapshot->parts.size = snapshot->blocks = snapshot->bytes = 0;
+    bool can_be_cut = true;
+    while (answer.rest.size) {
+        qn_wire_text(&snapshot->parts, qn_answer_next(&answer));
+        uint64_t blocks = strtoull(qn_answer_next(&answer), NULL, 10);
+        qn_wire_number(&snapshot->parts, blocks);
+        snapshot->blocks += blocks;
+        snapshot->bytes += strtoull(qn_answer_next(&answer), NULL, 10);
+        can_be_cut &= *qn_answer_next(&answer) == 't';
+    }
+    snapshot->blocks = can_be_cut ? snapshot->blocks : 0;
+    return qn_wire_check(&snapshot->parts, err);
+}
+
+/* Measured before the snapshot for the locks, and after it so that every row lies in the blocks. */
+static quern_status take_snapshot(qn_database *db, const qn_relation *table, qn_snapshot *snapshot,
+                                  quern_error *err)
+{
+    qn_unwire answer;
+    QN_TRY(measure(db, table, snapshot, err));
+    if (snapshot->blocks == 0)
+        return QUERN_OK;
+    QN_TRY(qn_db_ask(db, "SELECT pg_export_snapshot()", NULL, &answer, err));
+    qn_wire_printf(&snapshot->id, "%s", qn_answer_next(&answer));
+    QN_TRY(qn_wire_check(&snapshot->id, err));
+    return measure(db, table, snapshot, err);
+}
+
+/* A range is the snapshot's id, the cells' kinds and a query. */
+static void describe_range(const qn_snapshot *snapshot, const qn_selection *selection,
+                           uint64_t first_block, uint64_t end_block, qn_wire *range)
+{
+    qn_wire_text(range, snapshot->id.data);
+    qn_wire_number(range, selection->count);
+    put_kinds(range, selection);
+    const char *joint = "";
+    uint64_t start = 0;
+    for (qn_unwire parts = {qn_wire_content(&snapshot->parts), false}; parts.rest.size;) {
+        const char *name = qn_unwire_text(&parts);
+        uint64_t end = start + qn_unwire_number(&parts);
+        uint64_t from = qn_max(first_block, start), to = qn_min(end_block, end);
+        if (from < to) {
+            qn_wire_printf(range, "%s", joint);
+            put_select(range, selection);
+            qn_wire_printf(
+                range, " FROM ONLY %s WHERE ctid >= '(%" PRIu64 ",0)' AND ctid < '(%" PRIu64 ",0)'",
+                name, from - start, to - start);
+            joint = " UNION ALL ";
+        }
+        start = end;
+    }
+}
+
+/* A session that waits to alter the table waits for the master, and we wait behind it. The server
+ * cannot see that this is a deadlock, so the wait has a limit. */
+static quern_status select_range(qn_database *db, qn_unwire range, quern_error *err)
+{
+    qn_postgres *self = (qn_postgres *)db;
+    const char *snapshot = qn_unwire_text(&range);
+    qn_wire_raw(&self->kinds, qn_unwire_bytes(&range));
+    QN_TRY(qn_unwire_check(&range, err));
+    QN_TRY(expect_kinds(self, err));
+    qn_wire sql = {0};
+    qn_wire_printf(&sql,
+                   "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+                   "SET TRANSACTION SNAPSHOT '%s'; " READ_SETTINGS "; "
+                   "SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0; "
+                   "SET LOCAL jit = off; SET LOCAL lock_timeout = '5s'",
+                   snapshot);
+    quern_status st = qn_db_run(db, &sql, err);
+    if (st == QUERN_FAILED)
+        return qn_error(err, st,
+                        "the job's snapshot is gone, as when the server restarts; run it again");
+    QN_TRY(st);
+    qn_wire_printf(&sql, "COPY (%.*s) TO STDOUT (FORMAT binary)", (int)range.rest.size,
+                   range.rest.data);
+    st = qn_postgres_run(self, &sql, err);
+    const char *code = self->lib.PQresultErrorField(self->result, PG_DIAG_SQLSTATE);
+    if (st != QUERN_OK && code && strcmp(code, "55P03") == 0)
+        return qn_error(err, st, "another session is waiting to alter or empty the table");
+    return st;
+}
+
+const qn_db_reading qn_postgres_reading = {
+    .begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; " READ_SETTINGS,
+    .list_tables = "SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384 AND NOT "
+                   "relispartition AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY 1",
+    .describe = describe,
+    .select = select_rows,
+    .next_row = next_row,
+    .take_snapshot = take_snapshot,
+    .describe_range = describe_range,
+    .select_range = select_range,
+};
+#endif

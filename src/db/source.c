@@ -1,0 +1,223 @@
+#include "db/source.h"
+
+#include "base/hash.h"
+#include "base/take.h"
+#include "db/address.h"
+#include "db/row_reader.h"
+
+#include <stdlib.h>
+
+/* ---- Reading ---- */
+
+static quern_status choose_columns(qn_source *self, const qn_reading *reading, quern_error *err)
+{
+    qn_selection *selection = &self->selection;
+    if (selection->places)
+        return QUERN_OK;
+    selection->relation = &self->relation;
+    selection->max_row_bytes = reading->max_record_bytes;
+    return qn_needed_columns(&self->rows, reading, &selection->places, &selection->count, err);
+}
+
+static quern_status open_stream(qn_row_source *source, const qn_reading *reading,
+                                const atomic_bool *stop, qn_reader **reader, quern_error *err)
+{
+    qn_source *self = (qn_source *)source;
+    qn_database *db = self->db;
+    db->stop = stop;
+    QN_TRY(choose_columns(self, reading, err));
+    QN_TRY(self->driver->reading->select(db, &self->selection, err));
+    self->db = NULL;
+    return qn_row_reader_new(reader, db, reading->max_record_bytes, err);
+}
+
+/* A table's size counts the long values that are stored apart, so it is more than its blocks. */
+static uint64_t block_at(const qn_snapshot *snapshot, uint64_t offset)
+{
+    return (uint64_t)((double)offset / (double)snapshot->bytes * (double)snapshot->blocks);
+}
+
+/* A request is an address and a range; or nothing, if no block starts there. */
+static quern_status request_range(qn_row_source *source, const qn_reading *reading, uint64_t begin,
+                                  uint64_t end, qn_wire *request, quern_error *err)
+{
+    qn_source *self = (qn_source *)source;
+    uint64_t first_block = block_at(&self->snapshot, begin);
+    uint64_t end_block = block_at(&self->snapshot, end);
+    if (first_block == end_block)
+        return QUERN_OK;
+    QN_TRY(choose_columns(self, reading, err));
+    qn_wire_text(request, self->address);
+    self->driver->reading->describe_range(&self->snapshot, &self->selection, first_block, end_block,
+                                          request);
+    return qn_wire_check(request, err);
+}
+
+quern_status qn_open_table_range(qn_reader **reader, quern_bytes request, const qn_reading *reading,
+                                 const atomic_bool *stop, quern_error *err)
+{
+    qn_unwire range = {request, false};
+    const char *address = qn_unwire_text(&range);
+    qn_database *db = NULL;
+    quern_status st = QUERN_OK;
+    if (address)
+        st = qn_db_open(&db, address, QN_DB_READ_RANGE, stop, err);
+    if (db)
+        st = db->driver->reading->select_range(db, range, err);
+    if (st == QUERN_OK)
+        return qn_row_reader_new(reader, db, reading->max_record_bytes, err);
+    qn_db_close(db);
+    return st;
+}
+
+/* ---- Listing ---- */
+
+static quern_status refuse_with_tables(qn_database *db, quern_status status, quern_error *err)
+{
+    enum { MOST_LISTED_BYTES = 1500 };
+    const quern_error cause = *err;
+    qn_unwire answer;
+    QN_TRY(qn_db_ask(db, db->driver->reading->list_tables, NULL, &answer, err));
+    qn_wire list = {0};
+    while (answer.rest.size && list.size < MOST_LISTED_BYTES)
+        qn_wire_printf(&list, "%s%s", list.size ? ", " : "the tables are ",
+                       qn_excerpt_of(quern_text(qn_answer_next(&answer))).text);
+    qn_error_format(err, "%s; %s%s", cause.message, list.data ? list.data : "it has no tables",
+                    answer.rest.size ? " and more" : "");
+    qn_wire_release(&list);
+    return status;
+}
+
+static quern_status describe_query(qn_source *self, quern_bytes query, quern_error *err)
+{
+    while (query = qn_trimmed(query), qn_ends_with(query, quern_text(";")))
+        query.size--;
+    self->relation.is_query = true;
+    qn_wire_raw(&self->relation.sql, query);
+    QN_TRY(qn_wire_check(&self->relation.sql, err));
+    return self->driver->reading->describe(self->db, &self->relation, err);
+}
+
+static quern_status describe(qn_source *self, const quern_options *options, quern_error *err)
+{
+    if (options->query)
+        return describe_query(self, quern_text(options->query), err);
+    if (!options->table)
+        return refuse_with_tables(self->db, qn_error(err, QUERN_USAGE, "give --table or --query"),
+                                  err);
+    QN_TRY(qn_db_describe_table(self->db, options->table, &self->relation, err));
+    if (self->relation.exists)
+        return QUERN_OK;
+    qn_error_format(err, "no table '%s'", qn_excerpt_of(quern_text(options->table)).text);
+    return refuse_with_tables(self->db, QUERN_FAILED, err);
+}
+
+static quern_status save_heading(qn_source *self, uint32_t input, quern_error *err)
+{
+    static const quern_type types[QN_DB_KIND_COUNT] = {
+        [QN_DB_TEXT] = QUERN_BYTES,      [QN_DB_BLOB] = QUERN_BYTES,
+        [QN_DB_INTEGER] = QUERN_DECIMAL, [QN_DB_DECIMAL] = QUERN_DECIMAL,
+        [QN_DB_REAL] = QUERN_DECIMAL,    [QN_DB_BOOLEAN] = QUERN_JSON,
+        [QN_DB_JSON] = QUERN_JSON};
+    const qn_db_columns *columns = &self->relation.columns;
+    qn_wire *heading = &self->rows.heading;
+    qn_heading_save(&(qn_heading){.input = input, .count = columns->count}, heading);
+    for (size_t i = 0; i < columns->count; i++)
+        qn_column_save(quern_text(columns->items[i].name), types[columns->items[i].kind], heading);
+    return qn_wire_check(heading, err);
+}
+
+/* A password in the address must not leave this process. */
+static bool workers_may_connect(const qn_source *self, const quern_options *options)
+{
+    bool on_threads = options->on ? strcmp(options->on, "threads") == 0 : !options->launcher;
+    return on_threads || !qn_address_has_secret(self->address);
+}
+
+static quern_status open_source(qn_source *self, const quern_options *options,
+                                const atomic_bool *stop, uint32_t input, quern_error *err)
+{
+    QN_TRY(qn_db_open(&self->db, self->address, QN_DB_READ, stop, err));
+    self->driver = self->db->driver;
+    const qn_db_reading *reading = self->driver->reading;
+    QN_TRY(self->driver->execute(self->db, reading->begin, err));
+    QN_TRY(describe(self, options, err));
+    if (reading->take_snapshot && !self->relation.is_query && workers_may_connect(self, options))
+        QN_TRY(reading->take_snapshot(self->db, &self->relation, &self->snapshot, err));
+    return save_heading(self, input, err);
+}
+
+static void free_source(qn_source *self)
+{
+    qn_db_close(self->db);
+    qn_relation_release(&self->relation);
+    qn_wire_release(&self->rows.heading);
+    qn_wire_release(&self->snapshot.id);
+    qn_wire_release(&self->snapshot.parts);
+    free(self->selection.places);
+    free(self);
+}
+
+/* No two snapshots have one version, so a resume takes no range from an earlier run. A stream's
+ * chunks are known by their content. */
+static quern_status add_input(qn_listing *listing, qn_source *self, qn_input input,
+                              size_t limit_bytes, quern_error *err)
+{
+    char version[QN_NUMBER_TEXT_BYTES];
+    *qn_format_int(version, (int64_t)qn_random()) = '\0';
+    input.rows = &self->rows;
+    input.is_stream = self->snapshot.blocks == 0;
+    input.stamp.size = input.is_stream ? 0 : self->snapshot.bytes;
+    input.version = input.is_stream ? NULL : version;
+    return qn_listing_add(listing, input, limit_bytes, err);
+}
+
+static quern_status list_named(qn_listing *listing, const qn_search *search, qn_input input,
+                               quern_error *err)
+{
+    static const qn_row_source_ops ops = {open_stream, request_range};
+    qn_source *self = malloc(sizeof *self);
+    if (!self)
+        return qn_error_oom(err);
+    *self = (qn_source){{.ops = &ops}, .address = search->arguments[input.index]};
+    size_t count_before = listing->count;
+    quern_status st = open_source(self, search->options, search->access->stop, input.index, err);
+    if (st == QUERN_OK)
+        st = add_input(listing, self, input, search->limit_bytes, err);
+    if (listing->count == count_before)
+        free_source(self);
+    return qn_error_wrap(err, st, "%s", input.path);
+}
+
+static quern_status list(qn_listing *listing, const qn_search *search, uint32_t index,
+                         quern_error *err)
+{
+    qn_wire name = {0};
+    quern_status st = qn_database_name(search->arguments[index], &name, err);
+    if (st == QUERN_OK)
+        st = list_named(listing, search, (qn_input){.path = name.data, .index = index}, err);
+    qn_wire_release(&name);
+    return st;
+}
+
+const qn_remote qn_sqlite_remote = {QN_SQLITE_SCHEME, .list = list};
+const qn_remote qn_postgres_remote = {QN_POSTGRES_SCHEME, .list = list};
+const qn_remote qn_short_postgres_remote = {QN_SHORT_POSTGRES_SCHEME, .list = list};
+
+void qn_sources_end_reading(const qn_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        qn_source *source = qn_source_of(&listing->inputs[i]);
+        if (source) {
+            qn_db_close(source->db);
+            source->db = NULL;
+        }
+    }
+}
+
+void qn_sources_free(const qn_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->inputs[i].rows)
+            free_source(qn_source_of(&listing->inputs[i]));
+}

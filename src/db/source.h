@@ -1,0 +1,39 @@
+/* source.h: a table or a query as a job's input.
+ *
+ * The master opens one connection for it, and learns its columns. A PostgreSQL table is then cut
+ * into ranges, which attempts read on connections of their own under the master's snapshot. All
+ * else is a stream on the master's connection, which the planner cuts into chunks. */
+#ifndef QN_SOURCE_H
+#define QN_SOURCE_H
+
+#include "db/database.h"
+#include "records/row_source.h"
+#include "store/remote.h"
+
+typedef struct qn_source {
+    qn_row_source rows;
+    const char *address;
+    const qn_driver *driver;
+    qn_database *db; /* until reading has ended, or a stream has taken it */
+    qn_relation relation;
+    qn_snapshot snapshot;
+    qn_selection selection;
+} qn_source;
+
+/* These only list inputs. A table as the output is a qn_table_target. */
+extern const qn_remote qn_sqlite_remote, qn_postgres_remote, qn_short_postgres_remote;
+
+/* NULL if the input is no table or query. */
+static inline qn_source *qn_source_of(const qn_input *input)
+{
+    return (qn_source *)input->rows;
+}
+
+/* Gives up the snapshots and their locks, once no range will be read again. */
+void qn_sources_end_reading(const qn_listing *listing);
+/* Before the listing is released. */
+void qn_sources_free(const qn_listing *listing);
+
+qn_range_opener qn_open_table_range;
+
+#endif

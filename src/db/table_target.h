@@ -1,0 +1,33 @@
+/* table_target.h: a table as a job's output.
+ *
+ * Opening rehearses the writing with no rows and rolls it back, so that a table that exists, a
+ * missing right or a missing column is refused before any work. The results are then spooled, and
+ * go in at the end in one transaction. Sending them as they come would overlap the two, but would
+ * hold locks while the job still reads, and would need the columns' types before their values. */
+#ifndef QN_TABLE_TARGET_H
+#define QN_TABLE_TARGET_H
+
+#include "db/receipt.h"
+#include "store/input.h"
+#include "store/target.h"
+
+/* What only the master knows of the output. */
+typedef struct qn_destination {
+    const char *address;
+    const qn_listing *inputs;
+    qn_object_id spool;
+    qn_receipt receipt;
+} qn_destination;
+
+typedef struct qn_table_output {
+    qn_destination *destination;
+    const quern_job *job;
+    const qn_row_style *style;
+} qn_table_output;
+
+/* The options name the table, and say what becomes of its rows if it exists. Results that the
+ * receipt shows to be committed already are not written again. */
+quern_status qn_table_target_open(qn_target **target, const qn_table_output *output,
+                                  const qn_target_config *config, quern_error *err);
+
+#endif

@@ -1,0 +1,81 @@
+#include "db/address.h"
+#include "master/master.h"
+
+static bool has_database_input(const quern_options *options)
+{
+    for (size_t i = 0; i < qn_list_length(options->inputs); i++)
+        if (qn_is_database(options->inputs[i]))
+            return true;
+    return false;
+}
+
+static bool has_database_as_files(const quern_options *options)
+{
+    quern_bytes name;
+    for (size_t i = 0; i < qn_list_length(options->side_outputs); i++)
+        if (qn_is_database(qn_split_setting(options->side_outputs[i], &name)))
+            return true;
+    return qn_is_database(options->output_folder);
+}
+
+static const char *fault_in(const quern_options *options)
+{
+    bool writes_table = qn_is_database(options->output);
+    if (options->table && options->query)
+        return "give --table or --query, not both";
+    if ((options->table || options->query) && !has_database_input(options))
+        return "--table and --query need an input such as sqlite:FILE or postgresql://HOST/NAME";
+    if (has_database_as_files(options))
+        return "only -o can name a database, with --into for the table";
+    if ((options->into || options->append) && !writes_table)
+        return "--into and --append need -o sqlite:FILE or -o postgresql://HOST/NAME";
+    if (writes_table && (!options->into || !*options->into))
+        return "name the table to write with --into";
+    if (writes_table && options->to)
+        return "--to is for files, not for a table";
+    return options->append && options->replace ? "give --append or --replace, not both" : NULL;
+}
+
+quern_status qn_take_table_options(qn_master *master, quern_error *err)
+{
+    quern_options *options = &master->options;
+    const char *fault = fault_in(options);
+    if (fault)
+        return qn_error(err, QUERN_USAGE, "%s", fault);
+    if (!options->into)
+        return QUERN_OK;
+    master->destination =
+        (qn_destination){options->output, .inputs = &master->listing,
+                         .spool = master->first_object - QN_OBJECTS_PER_ATTEMPT + QN_CHUNK_OBJECT};
+    QN_TRY(qn_database_name(options->output, &master->output_name, err));
+    options->output = master->output_name.data;
+    return QUERN_OK;
+}
+
+quern_status qn_resume_table(qn_master *master, const char *folder, qn_digest job, quern_error *err)
+{
+    qn_destination *destination = &master->destination;
+    if (!destination->address)
+        return QUERN_OK;
+    destination->receipt = (qn_receipt){folder, .job = job};
+    quern_status st =
+        qn_receipt_recover(&destination->receipt, destination->address, master->access.stop, err);
+    if (st == QUERN_OK && destination->receipt.is_committed)
+        qn_tell_user(master, (quern_event){QUERN_EVENT_NOTICE,
+                                           .text = "the last run had committed its results, so "
+                                                   "they will not be written twice"});
+    return qn_error_wrap(err, st, "%s", master->options.output);
+}
+
+static bool is_receipt(void *context, const char *name)
+{
+    (void)context;
+    return strcmp(name, QN_RECEIPT_NAME) == 0;
+}
+
+void qn_leave_only_receipt(qn_master *master)
+{
+    quern_error unused; /* the folder is about to be deleted */
+    if (master->destination.receipt.folder)
+        (void)qn_workdir_clear(master->workdir, is_receipt, NULL, &unused);
+}
