@@ -31,6 +31,9 @@ static bool encode_key(quern_task *task, const qn_group_plan *plan, const quern_
                 return false;
             text = quern_time_bucket(time, field->unit, room);
         }
+        if (plan->keeps_nulls)
+            quern_append(task, encoded,
+                         quern_text(fields[field->index].type == QUERN_NULL ? "0" : "1"));
         if (!quern_key_text(task, encoded, text, QUERN_ASCENDING))
             return false;
     }
@@ -218,7 +221,7 @@ static void add_aggregate(quern_task *task, qn_group_plan *plan, qn_group_functi
         aggregate.source = place_of(task, plan->distincts, &plan->shape.distincts, field);
     } else if (function != QN_GROUP_COUNT) {
         aggregate.source = place_of(task, plan->measures, &plan->shape.measures, field);
-        column.type = QUERN_DECIMAL;
+        column.type = function == QN_GROUP_MEAN ? QUERN_DOUBLE : QUERN_DECIMAL;
     }
     plan->columns[plan->key_count + plan->aggregate_count] = column;
     plan->aggregates[plan->aggregate_count++] = aggregate;
@@ -263,7 +266,10 @@ static void prepare(quern_task *task, quern_job *job)
                    QN_GROUP_MAX_WORDS / (GREATEST + 1));
         return;
     }
-    plan->bare_key = plan->key_count == 1 && !plan->keys[0].is_time && !plan->shape.distincts;
+    const quern_schema *schema = quern_input_schema(task, QUERN_ALL_INPUTS);
+    plan->keeps_nulls = schema && strcmp(schema->format, "database") == 0;
+    plan->bare_key = plan->key_count == 1 && !plan->keeps_nulls && !plan->keys[0].is_time &&
+                     !plan->shape.distincts;
     plan->fold = qn_group_fold(plan->shape);
     if (plan->bare_key && plan->shape.measures == 1 && !plan->shape.rows)
         job->map = map_one_measure;

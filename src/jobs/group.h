@@ -34,6 +34,7 @@ typedef struct qn_group_plan {
     size_t key_count, aggregate_count;
     /* A pair's key is the one key field as it is; else it is each field, by quern_key_text. */
     bool bare_key;
+    bool keeps_nulls; /* apart from empty text, by a byte before each field */
     qn_group_field keys[QN_GROUP_MAX_FIELDS], measures[QN_GROUP_MAX_FIELDS],
         distincts[QN_GROUP_MAX_FIELDS];
     qn_group_aggregate aggregates[QN_GROUP_MAX_FIELDS];

@@ -92,9 +92,12 @@ static void decode_key(quern_task *task, const qn_group_plan *plan, quern_bytes 
                        quern_buffer *rooms, quern_value *cells)
 {
     for (size_t i = 0; i < plan->key_count; i++) {
+        bool is_null = plan->keeps_nulls && *key->data == '0';
+        *key = (quern_bytes){key->data + plan->keeps_nulls, key->size - plan->keeps_nulls};
         rooms[i].size = 0;
         quern_key_take_text(task, key, QUERN_ASCENDING, &rooms[i]);
-        cells[i] = (quern_value){QUERN_BYTES, {{rooms[i].data, rooms[i].size}}};
+        cells[i] =
+            (quern_value){is_null ? QUERN_NULL : QUERN_BYTES, {{rooms[i].data, rooms[i].size}}};
     }
 }
 
