@@ -18,6 +18,15 @@ QN_INLINE bool qn_take(quern_bytes *text, const char *mark)
     return true;
 }
 
+/* Returns what precedes the first `end`, which it takes too; or all, if there is none. */
+static inline quern_bytes qn_take_until(quern_bytes *text, char end)
+{
+    const char *found = text->size ? memchr(text->data, end, text->size) : NULL;
+    quern_bytes taken = {text->data, found ? (size_t)(found - text->data) : text->size};
+    *text = qn_skip(*text, taken.size + (found != NULL));
+    return taken;
+}
+
 /* Returns how many there were. */
 static inline size_t qn_take_digits(quern_bytes *text)
 {

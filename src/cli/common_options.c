@@ -86,6 +86,8 @@ const qn_option qn_common_options[] = {
            "Slurm's time limit for each worker"),
     OPTION(LIST, "srun", 0, "OPTION", options.slurm_options,
            "any other option of srun, as in --srun=--qos=long"),
+    OPTION(TEXT, "phase", 0, "HALF", options.phase,
+           "run only map or reduce, as a filter for Spark or Hadoop"),
 
     HEADING("Watching"),
     OPTION(TEXT, "stats", 0, "FILE", stats_path,

@@ -59,6 +59,7 @@ quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, q
         .buffer_bytes = unless_tuned(tuning->buffer_bytes, buffer_bytes),
         .block_bytes = unless_tuned(tuning->block_bytes, BLOCK_BYTES),
         .open_files = qn_max(files / slots, FILES_PER_SLOT) - FILES_PER_SLOT,
+        .packs_runs = demands.on_cluster,
     };
     return QUERN_OK;
 }

@@ -21,7 +21,7 @@ typedef struct qn_demands {
     size_t fixed_bytes; /* taken whatever runs: the listing, the job's own data, the output's
                            compressor */
     bool reads_streams;
-    bool on_threads;
+    bool on_threads, on_cluster;
     size_t client_bytes; /* for each attempt to reach a remote input or output */
 } qn_demands;
 

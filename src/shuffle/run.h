@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "shuffle/cursor.h"
+#include "shuffle/packing.h"
 #include "shuffle/sample.h"
 #include "store/store.h"
 
@@ -29,6 +30,8 @@ typedef struct qn_range {
 
 /* A block's header is its checksum, of all that follows, and the size of its content. */
 enum { QN_BLOCK_HEADER_BYTES = 12, QN_MAX_INDEX_KEY_BYTES = 512 };
+/* Added to that size if the content is packed. */
+#define QN_PACKED_BLOCK UINT32_C(0x80000000)
 
 /* Call order: init; for each run, adds in order and then finish; release. */
 typedef struct qn_run_writer {
@@ -43,6 +46,8 @@ typedef struct qn_run_writer {
     char indexed_key[QN_MAX_INDEX_KEY_BYTES];
     size_t indexed_key_bytes;
     uint64_t block_count, index_stride;
+    bool packs; /* may be set after init */
+    qn_packer packer;
 } qn_run_writer;
 
 void qn_run_writer_init(qn_run_writer *writer, qn_object_writer *object, qn_sample *sample,

@@ -37,7 +37,7 @@ static quern_status read_block(qn_run_reader *reader, uint64_t offset, size_t si
 
 static uint64_t size_in_header(const char *header)
 {
-    return QN_BLOCK_HEADER_BYTES + (uint64_t)qn_load32(header + 8);
+    return QN_BLOCK_HEADER_BYTES + (uint64_t)(qn_load32(header + 8) & ~QN_PACKED_BLOCK);
 }
 
 /* The last indexed block whose first key is surely less than `lower`. One that starts with `lower`
@@ -91,6 +91,16 @@ void qn_run_reader_release(qn_run_reader *reader)
     qn_region_release(&reader->block);
 }
 
+/* Only worker processes pack blocks, so such a block has been read from a file into `block`. */
+static quern_status unpack(qn_run_reader *reader, quern_bytes *content, quern_error *err)
+{
+    content->size = reader->object.memory.data
+                        ? 0
+                        : qn_unpack_block(reader->block.data + QN_BLOCK_HEADER_BYTES, content->size,
+                                          reader->run.largest_block - QN_BLOCK_HEADER_BYTES);
+    return content->size ? QUERN_OK : damaged(reader, reader->next_offset, err);
+}
+
 /* Each read takes in the next header too, which is always there: the index's comes last. */
 static quern_status load_block(qn_run_reader *reader, quern_error *err)
 {
@@ -100,13 +110,15 @@ static quern_status load_block(qn_run_reader *reader, quern_error *err)
         return damaged(reader, offset, err);
     quern_bytes content;
     QN_TRY(read_block(reader, offset, size, QN_BLOCK_HEADER_BYTES, &reader->block, &content, err));
+    reader->next_size = size_in_header(content.data + content.size);
+    if (qn_load32(content.data - sizeof(uint32_t)) & QN_PACKED_BLOCK)
+        QN_TRY(unpack(reader, &content, err));
     size_t first_pair_bytes = qn_pair_get(content.data, content.size, &reader->pair);
     if (first_pair_bytes > content.size)
         return damaged(reader, offset, err);
     reader->at = content.data + first_pair_bytes;
     reader->end = content.data + content.size;
     reader->next_offset += size;
-    reader->next_size = size_in_header(reader->end);
     atomic_fetch_add_explicit(reader->done_bytes, size, memory_order_relaxed);
     return QUERN_OK;
 }

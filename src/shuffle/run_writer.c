@@ -49,11 +49,11 @@ static quern_status open_block(qn_run_writer *writer, size_t content_bytes, quer
 }
 
 /* Returns the block's size. */
-static size_t close_block(qn_run_writer *writer)
+static size_t close_block(qn_run_writer *writer, uint32_t flag)
 {
     char *block = writer->pending.data + writer->block_start;
     size_t size = writer->size - writer->block_start;
-    qn_store32(block + 8, (uint32_t)(size - QN_BLOCK_HEADER_BYTES));
+    qn_store32(block + 8, (uint32_t)(size - QN_BLOCK_HEADER_BYTES) | flag);
     /* The offset is the seed, so that a sound block in the wrong place fails too. */
     qn_store64(block, qn_hash(qn_bytes(block + 8, size - 8), writer->run.block_bytes));
     writer->run.digest = qn_hash(qn_bytes(block, 8), writer->run.digest);
@@ -63,9 +63,16 @@ static size_t close_block(qn_run_writer *writer)
 
 static void close_block_of_pairs(qn_run_writer *writer)
 {
-    size_t size = close_block(writer);
-    writer->run.block_bytes += size;
-    writer->run.largest_block = qn_max(writer->run.largest_block, size);
+    size_t content = writer->block_start + QN_BLOCK_HEADER_BYTES;
+    writer->run.largest_block =
+        qn_max(writer->run.largest_block, writer->size - writer->block_start);
+    size_t packed_bytes =
+        writer->packs
+            ? qn_pack_block(&writer->packer, writer->pending.data + content, writer->size - content)
+            : 0;
+    if (packed_bytes)
+        writer->size = content + packed_bytes;
+    writer->run.block_bytes += close_block(writer, packed_bytes ? QN_PACKED_BLOCK : 0);
 }
 
 static void thin_index(qn_run_writer *writer)
@@ -129,7 +136,7 @@ quern_status qn_run_writer_finish(qn_run_writer *writer, qn_wire *runs, quern_er
     QN_TRY(open_block(writer, writer->index.size, err));
     qn_put(writer->pending.data + writer->size, qn_wire_content(&writer->index));
     writer->size += writer->index.size;
-    writer->run.index_bytes = close_block(writer);
+    writer->run.index_bytes = close_block(writer, 0);
     QN_TRY(write_pending(writer, err));
 
     writer->index.size = writer->block_count = writer->indexed_key_bytes = 0;

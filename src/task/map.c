@@ -191,6 +191,7 @@ static void map_to_runs(quern_task *task)
     qn_object_writer_init(&object, runtime->store, attempt->order->object, 0);
     qn_run_writer_init(&writer, &object, needs_ranges ? &sample : NULL, runtime->limits.block_bytes,
                        &attempt->budget);
+    writer.packs = runtime->limits.packs_runs;
     map_to_writer(task, &writer);
     qn_attempt_finish_runs(attempt, &writer);
     qn_attempt_count(attempt, "quern.shuffle_bytes", object.size);

@@ -50,6 +50,7 @@ void qn_run_merge(qn_attempt *attempt)
     copier copy;
     qn_object_writer_init(&object, runtime->store, attempt->order->object, 0);
     qn_run_writer_init(&copy.writer, &object, NULL, runtime->limits.block_bytes, &attempt->budget);
+    copy.writer.packs = runtime->limits.packs_runs;
     qn_task_init(&copy.task, attempt);
     merge_and_reduce(&copy.task, copy_pairs);
     qn_task_release(&copy.task);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "task/fields.h"
+#include "task/phase.h"
 #include "task/settings.h"
 #include "task/where.h"
 
@@ -175,6 +176,8 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     QN_TRY(check_job(&link->job, link == runtime->links, err));
     QN_TRY(qn_reading_check(&link->reading, err));
     QN_TRY(choose_style(runtime, link, err));
+    if (runtime->options.phase)
+        QN_TRY(qn_keep_phase(link, &runtime->options, err));
     return choose_partitions(runtime, link, err);
 }
 

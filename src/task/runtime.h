@@ -27,6 +27,7 @@ typedef struct qn_limits {
     size_t open_files;   /* that one merge may keep */
     bool sends_parts;    /* attempts upload their own parts of the output folder */
     qn_trial trial;
+    bool packs_runs; /* they cross a network */
 } qn_limits;
 
 /* One job of a chain. */

@@ -139,6 +139,14 @@ static inline void add_state(qn_spill *spill, quern_bytes key, const char *state
         qn_store64(to + i, qn_load64(state + i));
 }
 
+static inline void add_value(qn_spill *spill, const qn_pair *pair)
+{
+    if (fits(spill, qn_value_row_bytes(pair)))
+        qn_buffer_add_value(&spill->buffer, pair);
+    else
+        write_alone(spill, pair);
+}
+
 /* Returns false if the value is no state, and must travel as it is. */
 static QN_NOINLINE bool start_state(qn_spill *spill, quern_task *task, quern_bytes key,
                                     const quern_value *value)
@@ -196,9 +204,18 @@ void qn_spill_add(qn_spill *spill, quern_task *task, quern_bytes key, quern_byte
     if (fold && start_state(spill, task, key, value))
         return;
     char room[QN_PACKED_BYTES];
-    qn_pair pair = {key, order, qn_value_pack(value, room), value->type};
-    if (fits(spill, qn_value_row_bytes(&pair)))
-        qn_buffer_add_value(&spill->buffer, &pair);
-    else
-        write_alone(spill, &pair);
+    add_value(spill, &(qn_pair){key, order, qn_value_pack(value, room), value->type});
+}
+
+void qn_spill_add_pair(qn_spill *spill, quern_task *task, qn_pair pair)
+{
+    if (spill->hashes_keys)
+        pair.key = with_partition(spill, task, pair.key);
+    if (pair.type != QN_STATE) {
+        add_value(spill, &pair);
+        return;
+    }
+    int64_t state[QUERN_MAX_STATE_SIZE / 8];
+    qn_unpack_state(pair.value, state, spill->fold->state_size);
+    add_state(spill, pair.key, (const char *)state);
 }

@@ -25,7 +25,8 @@ struct qn_attempt {
     qn_feed *feed;
     qn_extent extent;
     size_t extent_index;
-    char *real_path; /* of the extent's file, once someone has asked */
+    quern_buffer pair_room; /* for the record as a pair, under --phase reduce */
+    char *real_path;        /* of the extent's file, once someone has asked */
 
     qn_piece_writer **side_pieces; /* opened when first written to */
     qn_counters counters;

@@ -2,30 +2,13 @@
 
 #include "base/child.h"
 #include "base/file.h"
+#include "base/take.h"
 #include "base/thread.h"
 
 #include <poll.h>
 #include <stdlib.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static quern_bytes trim(quern_bytes text)
-{
-    while (text.size && strchr(" \t\r", text.data[text.size - 1]))
-        text.size--;
-    while (text.size && strchr(" \t", *text.data))
-        text = qn_skip(text, 1);
-    return text;
-}
-
-/* Takes what precedes the first `end` off the front of `text`, and drops that byte too. */
-static quern_bytes take_until(quern_bytes *text, char end)
-{
-    const char *found = memchr(text->data, end, text->size);
-    quern_bytes taken = {text->data, found ? (size_t)(found - text->data) : text->size};
-    *text = qn_skip(*text, taken.size + (found != NULL));
-    return taken;
-}
 
 /* A name that starts with a dash would be an option to ssh. */
 static bool is_host_name(quern_bytes name)
@@ -51,11 +34,10 @@ static quern_status add_host(qn_roster *hosts, quern_bytes name, quern_error *er
 static quern_status add_lines(qn_roster *hosts, quern_bytes text, const char *source,
                               quern_error *err)
 {
-    if (qn_starts_with(text, quern_text(BYTE_ORDER_MARK)))
-        text = qn_skip(text, strlen(BYTE_ORDER_MARK));
+    qn_take(&text, BYTE_ORDER_MARK);
     for (size_t number = 1; text.size; number++) {
-        quern_bytes line = take_until(&text, '\n');
-        quern_bytes name = trim(take_until(&line, '#'));
+        quern_bytes line = qn_take_until(&text, '\n');
+        quern_bytes name = qn_trimmed(qn_take_until(&line, '#'));
         quern_status st = name.size ? add_host(hosts, name, err) : QUERN_OK;
         QN_TRY(qn_error_wrap(err, st, "%s:%zu", source, number));
     }
@@ -80,7 +62,7 @@ quern_status qn_hosts_named(qn_roster *hosts, const char *list, quern_error *err
         return qn_error(err, QUERN_USAGE, "write a host file as --on ssh:@%s", list);
     quern_bytes rest = quern_text(list);
     do {
-        quern_status st = add_host(hosts, trim(take_until(&rest, ',')), err);
+        quern_status st = add_host(hosts, qn_trimmed(qn_take_until(&rest, ',')), err);
         QN_TRY(qn_error_wrap(err, st, "--on ssh"));
     } while (rest.size);
     return QUERN_OK;
