@@ -26,6 +26,8 @@ static quern_status check_options(const quern_options *options, quern_error *err
         fault = "give -o or -O, not both";
     else if (options->memory_bytes && options->memory_bytes < QN_LEAST_MEMORY_BYTES)
         fault = "--memory must be at least 32M";
+    else if (qn_remote_of(options->work_folder))
+        fault = "--work must be a folder in a file system";
     else if (options->partitions > QN_MAX_PARTITIONS)
         fault = "--partitions must be at most 65536";
     else if (options->workers > MAX_WORKERS)
