@@ -46,4 +46,4 @@ static void prepare(quern_task *task, quern_job *job)
         quern_fail(task, "%s: %s", ledger, strerror(errno));
 }
 
-QUERN_JOB(.map = map, .prepare = prepare);
+QUERN_JOB(.map = map, .records = QUERN_ROWS, .prepare = prepare);

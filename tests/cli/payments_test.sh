@@ -56,7 +56,7 @@ test_each_order_is_charged_once_through_crashes_and_a_resume() {
     expect_each_order_charged_once
     expect_equal 100 "$(wc -l <receipts)"
     # One id for each task, and one task for each id.
-    expect_equal '6 6 6' "$(for fields in 1 2 1,2; do
+    expect_equal '5 5 5' "$(for fields in 1 2 1,2; do
         cut -d ' ' -f $fields tries | sort -u | wc -l
     done | paste -sd ' ')"
 }
@@ -78,8 +78,8 @@ test_tomorrows_file_gets_other_ids() {
 }
 
 test_equal_records_get_ids_of_their_own() {
-    yes 'the same order' | head -n 20 >orders
-    run "${PAYMENTS[@]}" orders --split-size 30
+    { echo order && yes 'the same' | head -n 20; } >orders.csv
+    run "${PAYMENTS[@]}" orders.csv --split-size 30
     expect_equal 20 "$(find ledger -type l | wc -l)"
 
     cat >chain.c <<'END'
@@ -98,8 +98,8 @@ static void map_pair(quern_task *task, quern_bytes key, const quern_value *value
 static const quern_job second = {.map_pair = map_pair};
 QUERN_JOB(.map = map, .then = &second);
 END
-    run quern run chain.c orders --split-size 30
-    expect_equal 20 "$(sort -u "$STDOUT" | wc -l)"
+    run quern run chain.c orders.csv --split-size 20
+    expect_equal 21 "$(sort -u "$STDOUT" | wc -l)"
 }
 
 run_tests "$@"
