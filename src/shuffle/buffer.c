@@ -1,6 +1,11 @@
 #include "shuffle/buffer.h"
 
+/* Rows that are not folded gain nothing from more: their sort leaves the cache, to spare a merge
+ * level. */
+#define MAX_UNFOLDED_BYTES (64 * QN_MIB)
+
 enum {
+    FIRST_REVIEW = 1 << 17,
     BATCH_STATES = QN_BATCH_BYTES / 32,
     PREFETCH_AHEAD = 16,
     TABLE_SHARE = 8, /* the table gets this fraction of the limit */
@@ -14,6 +19,7 @@ void qn_buffer_init(qn_buffer *buffer, const quern_fold *fold, quern_task *task,
         .limit_bytes = qn_min(limit_bytes, QN_MAX_BUFFER_BYTES),
         .state_size = fold ? fold->state_size : 0,
         .probing = fold != NULL,
+        .next_review = FIRST_REVIEW,
     };
     if (fold)
         qn_table_init(&buffer->table, fold, task, budget);
@@ -46,12 +52,42 @@ static void settle(qn_buffer *buffer)
         rows->settled += qn_row_bytes(row_at(buffer, rows->settled), buffer->state_size);
 }
 
+/* A probe costs about a third of what sorting and merging its row would, so a third of the pairs
+ * must fold. Where fewer have so far, the repeats still hint at how many keys there are: n draws
+ * from k keys repeat about n * n / 2k times. A third will fold if the table can hold most of them,
+ * and the task is long enough. */
+static bool probing_pays(const qn_buffer *buffer, size_t distinct)
+{
+    double added = (double)buffer->rows.added, repeats = added - (double)distinct;
+    if (repeats >= added / 3)
+        return true;
+    double keys = added * added / (2 * repeats + 1);
+    double key_bytes =
+        (double)buffer->rows.end / (double)buffer->rows.count + 2 * sizeof(qn_sort_entry);
+    uint64_t done_bytes = buffer->done_bytes ? atomic_load(buffer->done_bytes) : 0;
+    double share_left = (double)(buffer->input_bytes - qn_min(done_bytes, buffer->input_bytes)) /
+                        (double)(done_bytes + 1);
+    double pairs = added + (added + (double)buffer->earlier_pairs) * share_left;
+    return keys < pairs && keys * key_bytes < 1.5 * (double)buffer->limit_bytes;
+}
+
+static void review_probing(qn_buffer *buffer)
+{
+    buffer->next_review *= 2;
+    buffer->probing = probing_pays(buffer, buffer->rows.count);
+    if (!buffer->probing)
+        qn_table_release(&buffer->table);
+}
+
 quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_error *err)
 {
     settle(buffer);
     buffer->batch_end = 0;
+    if (buffer->probing && buffer->rows.added >= buffer->next_review)
+        review_probing(buffer);
     size_t table_limit = buffer->table.fold ? buffer->limit_bytes / TABLE_SHARE : 0;
-    size_t limit = buffer->limit_bytes - table_limit;
+    size_t limit =
+        qn_min(buffer->limit_bytes - table_limit, buffer->probing ? SIZE_MAX : MAX_UNFOLDED_BYTES);
     size_t end = buffer->rows.end + qn_max(row_bytes, QN_BATCH_BYTES);
     size_t count = buffer->rows.count + QN_BATCH_ROWS;
     size_t needed = end + count * sizeof(qn_sort_entry) + qn_sort_scratch_bytes(count);
@@ -167,12 +203,12 @@ qn_cursor *qn_buffer_sort(qn_buffer *buffer)
 size_t qn_buffer_clear(qn_buffer *buffer)
 {
     size_t added = buffer->rows.added;
-    if (buffer->table.fold) {
-        /* A probe costs about a third of what sorting the row would. Equal keys still meet in the
-         * sort, which shows when they have begun to repeat again. */
-        buffer->probing = buffer->yielded <= added / 3 * 2;
-        qn_table_clear(&buffer->table);
-    }
+    /* Equal keys have met in the sort, which shows whether they have begun to repeat again. */
+    if (buffer->table.fold && added)
+        buffer->probing = probing_pays(buffer, buffer->yielded);
+    qn_table_clear(&buffer->table);
+    buffer->earlier_pairs += added;
+    buffer->next_review = FIRST_REVIEW;
     buffer->rows = (qn_rows_in_use){.base = buffer->memory.data};
     buffer->batch_end = 0;
     buffer->has_orders = false;

@@ -27,6 +27,10 @@ typedef struct qn_buffer {
 
     qn_table table; /* without a `fold`, unused */
     bool probing;   /* off while keys rarely repeat */
+    /* How far the task has got, which tells how many pairs are to come. May be NULL. */
+    const _Atomic uint64_t *done_bytes;
+    uint64_t input_bytes, earlier_pairs;
+    size_t next_review; /* of `probing`, in pairs added */
     char packed[QUERN_MAX_STATE_SIZE / 8 * QN_PACKED_BYTES + QN_SLACK];
 } qn_buffer;
 

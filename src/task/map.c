@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Beyond this, a buffer without a fold gains nothing: its sort leaves the cache, to spare a merge
- * level. */
-#define MAX_PLAIN_BUFFER_BYTES (64 * QN_MIB)
 enum { SAMPLE_KEYS = 1024, SAMPLE_KEYS_PER_PART = 64, MAX_SAMPLE_KEYS = 16384 };
 
 static void map_pair(quern_task *task, quern_bytes frame)
@@ -156,9 +153,7 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
 {
     qn_attempt *attempt = task->attempt;
     const quern_job *job = &attempt->link->job;
-    size_t limit_bytes = attempt->order->buffer_bytes;
-    if (!job->fold)
-        limit_bytes = qn_min(limit_bytes / (job->combine ? 2 : 1), MAX_PLAIN_BUFFER_BYTES);
+    size_t limit_bytes = attempt->order->buffer_bytes / (job->combine ? 2 : 1);
     qn_spill spill, combined;
     qn_spill_init(&combined, task, limit_bytes, NULL, writer);
     qn_spill_init(&spill, task, limit_bytes, job->combine ? &combined : NULL, writer);

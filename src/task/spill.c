@@ -14,6 +14,8 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
                         .combined = combined,
                         .runs = runs};
     qn_buffer_init(&spill->buffer, spill->fold, task, limit_bytes, &attempt->budget);
+    spill->buffer.done_bytes = &attempt->pulse->done_bytes;
+    spill->buffer.input_bytes = attempt->order->input_bytes;
     task->spill = spill;
     task->sums = spill->fold == &quern_sum && !spill->hashes_keys ? &spill->buffer : NULL;
     task->states =
@@ -74,7 +76,7 @@ void qn_spill_flush(qn_spill *spill)
 
 static bool is_too_large(const qn_spill *spill, size_t row_bytes)
 {
-    return row_bytes > qn_max(spill->buffer.limit_bytes / 4, 4 * QN_KIB);
+    return row_bytes > qn_clamp(spill->buffer.limit_bytes / 4, 4 * QN_KIB, 16 * QN_MIB);
 }
 
 bool qn_spill_make_room(qn_spill *spill, size_t row_bytes)
