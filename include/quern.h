@@ -299,6 +299,16 @@ bool quern_append(quern_task *task, quern_buffer *buffer, quern_bytes bytes);
  */
 bool quern_defer(quern_task *task, void (*release)(void *), void *object);
 
+/* Values to read more than once, such as one side of a join. They go to disk when they are many,
+ * and last as quern_alloc's memory does. Add, then rewind before each reading; clear to begin anew.
+ */
+typedef struct quern_stash quern_stash;
+quern_stash *quern_stash_new(quern_task *task);
+void quern_stash_add(quern_stash *stash, quern_bytes value);
+void quern_stash_rewind(quern_stash *stash);
+bool quern_stash_next(quern_stash *stash, quern_bytes *value);
+void quern_stash_clear(quern_stash *stash);
+
 /* The last value given by `--set NAME=VALUE`, or NULL. */
 const char *quern_param(const quern_task *task, const char *name);
 /* Every parameter, as NAME=VALUE, in the order given; NULL ends the list. */
@@ -366,7 +376,7 @@ const quern_value *quern_fields(const quern_task *task);
 
 /* What an input's first file says of its rows. With no rows, it may have no columns. */
 typedef struct quern_schema {
-    const char *format; /* "csv", "tsv", "jsonl", "access-log", "regex", "lines" or a database's */
+    const char *format; /* "csv", "tsv", "jsonl", "access-log", "regex", "text" or a database's */
     const quern_column *columns;
     size_t column_count;
 } quern_schema;
@@ -376,6 +386,13 @@ typedef struct quern_schema {
 #define QUERN_ALL_INPUTS SIZE_MAX
 const quern_schema *quern_input_schema(quern_task *task, size_t input);
 size_t quern_input_count(const quern_task *task);
+
+/* The column that a field of this name would be. */
+#define QUERN_NO_COLUMN SIZE_MAX
+size_t quern_column_index(const quern_schema *schema, const char *name);
+
+/* What the option `record_separator` says; empty for lines. */
+quern_bytes quern_record_separator(const quern_task *task);
 
 /* For a job that can take lines or rows: whether the files' names or the options speak of rows. */
 bool quern_input_has_rows(const quern_task *task);

@@ -83,6 +83,25 @@ typedef struct qn_head {
     uint64_t low, high;
 } qn_head;
 
+/* Bit i is set when byte i is a double quote, is `other`, or is at most `low`. */
+static inline unsigned qn_head_specials(qn_head head, char other, char low)
+{
+#ifdef __x86_64__
+    __m128i lane = _mm_set_epi64x((long long)head.high, (long long)head.low);
+    __m128i is_low = _mm_cmpeq_epi8(_mm_min_epu8(lane, _mm_set1_epi8(low)), lane);
+    __m128i is_named = _mm_or_si128(_mm_cmpeq_epi8(lane, _mm_set1_epi8('"')),
+                                    _mm_cmpeq_epi8(lane, _mm_set1_epi8(other)));
+    return (unsigned)_mm_movemask_epi8(_mm_or_si128(is_low, is_named));
+#else
+    unsigned bits = 0;
+    for (int i = 0; i < 16; i++) {
+        unsigned char byte = (unsigned char)((i < 8 ? head.low : head.high) >> i % 8 * 8);
+        bits |= (unsigned)(byte == '"' || byte == (unsigned char)other || byte <= low) << i;
+    }
+    return bits;
+#endif
+}
+
 /* The first 16 - i bytes of qn_head_masks + i are all ones. */
 extern const unsigned char qn_head_masks[32];
 

@@ -36,6 +36,23 @@ static inline size_t qn_take_digits(quern_bytes *text)
     return count;
 }
 
+#define QN_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Whether it is all whitespace, or the Ctrl-Z with which DOS ended files. */
+static inline bool qn_is_blank(quern_bytes text)
+{
+    while (text.size && (qn_is_space(*text.data) || *text.data == '\x1a'))
+        text = qn_skip(text, 1);
+    return text.size == 0;
+}
+
+/* How many bytes there are up to and with the last `byte`; 0 if there is none. */
+static inline size_t qn_through_last(quern_bytes text, char byte)
+{
+    const char *last = text.size ? memrchr(text.data, byte, text.size) : NULL;
+    return last ? (size_t)(last + 1 - text.data) : 0;
+}
+
 /* Without the ASCII whitespace at either end. */
 static inline quern_bytes qn_trimmed(quern_bytes text)
 {

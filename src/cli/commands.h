@@ -11,6 +11,9 @@ extern const qn_command qn_run_command;
 extern const qn_command qn_check_command;
 extern const qn_command qn_index_command;
 extern const qn_command qn_group_command;
+extern const qn_command qn_grep_command;
+extern const qn_command qn_join_command;
+extern const qn_command qn_shard_command;
 
 /* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
  * status. A worker process finds the job by the command's `load` from `worker_arguments`, which may

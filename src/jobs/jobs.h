@@ -8,6 +8,9 @@ extern const quern_job qn_wordcount_job;
 extern const quern_job qn_sort_job;
 extern const quern_job qn_uniq_job;
 extern const quern_job qn_index_job;
+extern const quern_job qn_grep_job;
+extern const quern_job qn_join_job;
+extern const quern_job qn_shard_job;
 extern const quern_job qn_group_job;
 
 #endif

@@ -36,3 +36,11 @@ char **qn_param_list(quern_task *task, const char *name)
     }
     return items;
 }
+
+size_t qn_param_count(char *const *items)
+{
+    size_t count = 0;
+    while (items && items[count])
+        count++;
+    return count;
+}

@@ -11,4 +11,7 @@ const char *qn_param_value(const char *param, const char *name);
  * NULL ends the list, which is the caller's to change. Returns NULL if the task has failed. */
 char **qn_param_list(quern_task *task, const char *name);
 
+/* Of such a list, or NULL. */
+size_t qn_param_count(char *const *items);
+
 #endif

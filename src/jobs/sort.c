@@ -1,15 +1,52 @@
-/* quern sort: the engine sorts by key, so the line is the key and there is nothing else to do. */
+/* quern sort: the engine sorts by key and keeps the input's order within one, so all there is to do
+ * is to make the key. */
 #include "jobs/jobs.h"
+#include "jobs/ordering.h"
+#include "jobs/passing.h"
 
-static void map(quern_task *task, quern_bytes line)
+static void map_line(quern_task *task, quern_bytes line)
 {
     quern_emit(task, line, (quern_bytes){0});
+}
+
+static void map_by_fields(quern_task *task, quern_bytes record)
+{
+    (void)record;
+    quern_buffer *key = quern_state(task);
+    key->size = 0;
+    if (qn_ordering_key(task, quern_context(task), key))
+        quern_emit(task, (quern_bytes){key->data, key->size}, quern_encode_record(task));
+}
+
+static void map_by_all_cells(quern_task *task, quern_bytes record)
+{
+    (void)record;
+    const quern_job *job = quern_context(task);
+    const quern_value *cells = quern_record_cells(task);
+    quern_buffer *key = quern_state(task);
+    key->size = 0;
+    for (size_t i = 0; cells && i < job->column_count; i++)
+        quern_key_text(task, key, cells[i].bytes, QUERN_ASCENDING);
+    quern_emit(task, (quern_bytes){key->data, key->size}, quern_encode_record(task));
+}
+
+static void prepare(quern_task *task, quern_job *job)
+{
+    bool has_fields = quern_param(task, "by") != NULL;
+    if (!has_fields && !quern_input_has_rows(task))
+        return;
+    job->context = has_fields ? (void *)qn_ordering_new(task, "by") : job;
+    job->map = has_fields ? map_by_fields : map_by_all_cells;
+    job->reduce = qn_emit_rows;
+    job->state_size = sizeof(quern_buffer);
+    qn_pass_rows(task, job);
 }
 
 static const quern_column columns[] = {{"line", QUERN_BYTES}};
 
 const quern_job qn_sort_job = {
-    .map = map,
+    .prepare = prepare,
+    .map = map_line,
     .reduce = quern_identity,
     .columns = columns,
     .column_count = 1,

@@ -7,7 +7,13 @@
 
 #include "records/format.h"
 
-typedef struct qn_binding {
+typedef struct qn_binding qn_binding;
+
+/* Finds a field by its name, in a format whose fields are not just its columns. */
+typedef quern_status qn_look_up(qn_binding *binding, const char *name, quern_value *value,
+                                quern_error *err);
+
+struct qn_binding {
     qn_heading heading;
     const qn_format *format;
     const qn_schema *schema; /* that whole records are carried in, or NULL */
@@ -23,11 +29,9 @@ typedef struct qn_binding {
     size_t *field_columns, *cell_columns;
     size_t field_count;
 
-    /* For a format whose fields are not just its columns. A failure rejects the record. */
-    quern_status (*look_up)(struct qn_binding *binding, const char *name, quern_value *value,
-                            quern_error *err);
+    qn_look_up *look_up; /* may be NULL */
     qn_region memory;
-} qn_binding;
+};
 
 /* Loads the heading from `detail`, and fails if it lacks a column that the job needs. The binding
  * starts zeroed but for `look_up`, and with that its parser does the binding. Release it after a

@@ -30,7 +30,7 @@ typedef struct csv {
 /* Files that were joined with `cat` have their headers in the middle. */
 static bool repeats_header(const csv *self, quern_bytes row)
 {
-    qn_take(&row, "\xef\xbb\xbf");
+    qn_take(&row, QN_BYTE_ORDER_MARK);
     return self->binding.heading.count > 1 && quern_equal(row, self->binding.heading.header);
 }
 
@@ -253,14 +253,8 @@ static quern_status find_start(qn_parser *parser, qn_window *window, uint64_t fr
 {
     (void)from;
     const csv *self = (csv *)parser;
-    const char *end = NULL;
-    while (!end && window->offset < give_up && !window->at_end) {
-        QN_TRY(qn_window_fill(window, QN_WINDOW_BYTES, err));
-        end = memchr(window->bytes.data, self->dialect.line_end, window->bytes.size);
-        qn_window_consume(window,
-                          end ? (size_t)(end + 1 - window->bytes.data) : window->bytes.size);
-    }
-    if (end && self->dialect.has_quotes) {
+    QN_TRY(qn_window_pass(window, self->dialect.line_end, give_up, err));
+    if (self->dialect.has_quotes && window->offset < give_up) {
         QN_TRY(qn_window_require(window, 2 * STRETCH_BYTES, err));
         improve_guess(self, window, err);
     }

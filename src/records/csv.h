@@ -9,9 +9,9 @@
 quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
                               quern_error *err);
 
-/* The separator of an input that nothing has named as CSV or TSV. */
-quern_status qn_csv_find_separator(const qn_reading *reading, qn_window *window,
-                                   const qn_opening *opening, char *separator, quern_error *err);
+/* For an input that nothing has named: sets `opening->format` to CSV, TSV or plain text. */
+quern_status qn_csv_choose_format(const qn_reading *reading, qn_window *window, qn_opening *opening,
+                                  quern_error *err);
 
 /* What -d says, or 0. QUERN_USAGE if it is no separator. */
 quern_status qn_given_separator(const quern_options *options, char *separator, quern_error *err);

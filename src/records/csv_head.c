@@ -280,17 +280,35 @@ quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_o
     return st;
 }
 
-quern_status qn_csv_find_separator(const qn_reading *reading, qn_window *window,
-                                   const qn_opening *opening, char *separator, quern_error *err)
+/* A job that wants other fields is told which columns there are instead. One that wants none takes
+ * a table only if there is no doubt. */
+static bool is_plain_text(const head *self, const shape *table)
 {
-    QN_TRY(qn_given_separator(reading->options, separator, err));
-    if (*separator)
+    const qn_reading *reading = self->reading;
+    if (table->has_names || reading->options->no_header || reading->job->records == QUERN_ROWS)
+        return false;
+    for (size_t i = 0; i < reading->field_count; i++)
+        if (strcmp(reading->fields[i].name, QN_LINE_COLUMN) != 0)
+            return false;
+    return reading->field_count || table->width < 2 || table->agreeing < 2 ||
+           table->agreeing < table->row_count - table->header;
+}
+
+quern_status qn_csv_choose_format(const qn_reading *reading, qn_window *window, qn_opening *opening,
+                                  quern_error *err)
+{
+    char separator;
+    QN_TRY(qn_given_separator(reading->options, &separator, err));
+    opening->format = separator == '\t' ? &qn_tsv_format : &qn_csv_format;
+    if (separator)
         return QUERN_OK;
     head self = {reading, opening, .cells = {.budget = window->memory.budget}};
     shape table;
     quern_status st = find_shape(&self, window, SEPARATORS, &table, err);
-    if (st == QUERN_OK)
-        *separator = table.dialect.separator;
+    if (st == QUERN_OK && is_plain_text(&self, &table))
+        opening->format = &qn_text_format;
+    else if (st == QUERN_OK && table.dialect.separator == '\t')
+        opening->format = &qn_tsv_format;
     qn_region_release(&self.cells);
     return st;
 }

@@ -1,27 +1,7 @@
 /* Results as CSV, with quotes only where they are needed, and as TSV, which has none. */
 #include "base/number.h"
-#include "base/scan.h"
+#include "base/take.h"
 #include "records/rows.h"
-
-/* Whether one of the first `size` bytes, at most 16, is the separator, a quote or a line end. It
- * may also say so of other control bytes. */
-QN_INLINE bool may_need_quotes(qn_head head, size_t size, char separator)
-{
-#ifdef __x86_64__
-    __m128i lane = _mm_set_epi64x((long long)head.high, (long long)head.low);
-    __m128i control = _mm_cmpeq_epi8(_mm_min_epu8(lane, _mm_set1_epi8('\r')), lane);
-    __m128i special = _mm_or_si128(_mm_cmpeq_epi8(lane, _mm_set1_epi8('"')),
-                                   _mm_cmpeq_epi8(lane, _mm_set1_epi8(separator)));
-    return (unsigned)_mm_movemask_epi8(_mm_or_si128(control, special)) & ((1U << size) - 1);
-#else
-    for (size_t i = 0; i < size; i++) {
-        unsigned char byte = (unsigned char)((i < 8 ? head.low : head.high) >> i % 8 * 8);
-        if (byte <= '\r' || byte == '"' || byte == (unsigned char)separator)
-            return true;
-    }
-    return false;
-#endif
-}
 
 static bool holds_any(quern_bytes text, const char *bytes, size_t count)
 {
@@ -69,7 +49,7 @@ QN_INLINE void put_cell(qn_rows *rows, const quern_value *cell, char separator)
         put_any_text(rows, cell->bytes);
     } else {
         qn_head head = qn_head_of(cell->bytes.data, cell->bytes.size);
-        if (QN_UNLIKELY(may_need_quotes(head, cell->bytes.size, separator))) {
+        if (QN_UNLIKELY(qn_head_specials(head, separator, '\r') & ((1U << cell->bytes.size) - 1))) {
             put_any_text(rows, cell->bytes);
             return;
         }
@@ -81,12 +61,7 @@ QN_INLINE void put_cell(qn_rows *rows, const quern_value *cell, char separator)
 
 static bool is_blank(const quern_value *cell)
 {
-    size_t spaces = 0;
-    if (cell->type == QUERN_INT || cell->type == QUERN_DOUBLE)
-        return false;
-    while (spaces < cell->bytes.size && qn_is_space(cell->bytes.data[spaces]))
-        spaces++;
-    return spaces == cell->bytes.size;
+    return cell->type != QUERN_INT && cell->type != QUERN_DOUBLE && qn_is_blank(cell->bytes);
 }
 
 /* Readers pass over a row that has nothing in it, unless it has quotes. */
@@ -101,6 +76,8 @@ static void write_row(qn_rows *rows, const quern_value *cells, size_t count)
 {
     const qn_row_style *style = rows->style;
     char separator = style->separator;
+    if (!qn_rows_fit(rows, cells, &count))
+        return;
     for (size_t i = 0; i < count; i++) {
         if (!qn_rows_room(rows, QN_NUMBER_TEXT_BYTES + 1))
             return;

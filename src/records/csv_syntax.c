@@ -1,6 +1,6 @@
 #include "records/csv_syntax.h"
 
-#include "base/scan.h"
+#include "base/take.h"
 
 /* The first `a` or `b` from `at` on, or `end`. Cells are short, so a call of memchr costs more. */
 QN_INLINE const char *find_either(const char *at, const char *end, char a, char b)
@@ -36,13 +36,6 @@ QN_INLINE const char *find_closing(const qn_dialect *dialect, const char *at, co
     return at;
 }
 
-static inline bool is_blank(const char *at, const char *end)
-{
-    while (at < end && (qn_is_space(*at) || *at == '\x1a')) /* DOS ended files with that */
-        at++;
-    return at == end;
-}
-
 /* Returns where the cell ends: at a separator, a line end or `end`. */
 QN_INLINE const char *scan_cell(const qn_dialect *dialect, const char *at, const char *end,
                                 quern_value *cell, qn_csv_row *row)
@@ -59,7 +52,7 @@ QN_INLINE const char *scan_cell(const qn_dialect *dialect, const char *at, const
             return end;
         }
         const char *stop = find_either(closing + 1, end, dialect->separator, dialect->line_end);
-        if (!is_blank(closing + 1, stop))
+        if (!qn_is_blank(qn_bytes(closing + 1, (size_t)(stop - closing - 1))))
             row->fault = QN_TEXT_AFTER_QUOTE;
         return stop;
     }
@@ -69,7 +62,7 @@ QN_INLINE const char *scan_cell(const qn_dialect *dialect, const char *at, const
     while (dialect->is_padded && last > at && last[-1] == ' ')
         last--;
     cell->bytes = qn_bytes(at, (size_t)(last - at));
-    row->filled += !is_blank(at, last);
+    row->filled += !qn_is_blank(cell->bytes);
     return stop;
 }
 
@@ -116,10 +109,8 @@ static bool starts_cell(const qn_dialect *dialect, const char *text, size_t at)
 /* Only quotes change what a line end means, so only they are visited. */
 size_t qn_csv_whole(const qn_dialect *dialect, quern_bytes bytes)
 {
-    if (!dialect->has_quotes || !memchr(bytes.data, '"', bytes.size)) {
-        const char *last = memrchr(bytes.data, dialect->line_end, bytes.size);
-        return last ? (size_t)(last + 1 - bytes.data) : 0;
-    }
+    if (!dialect->has_quotes || !memchr(bytes.data, '"', bytes.size))
+        return qn_through_last(bytes, dialect->line_end);
     enum { BLOCKS = 64 };
     const qn_scanner *scanner = qn_scanner_best();
     uint64_t quotes[BLOCKS], ends[BLOCKS];

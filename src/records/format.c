@@ -10,7 +10,8 @@
 
 static const qn_format *const formats[] = {
     &qn_lines_format, &qn_whole_file_format, &qn_fixed_size_format, &qn_pairs_format,
-    &qn_csv_format,   &qn_tsv_format,        &qn_database_format};
+    &qn_csv_format,   &qn_tsv_format,        &qn_jsonl_format,      &qn_access_log_format,
+    &qn_regex_format, &qn_text_format,       &qn_database_format};
 
 static const qn_format *format_named(const char *name)
 {

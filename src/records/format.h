@@ -152,7 +152,8 @@ typedef struct qn_format {
 } qn_format;
 
 extern const qn_format qn_lines_format, qn_whole_file_format, qn_fixed_size_format, qn_pairs_format;
-extern const qn_format qn_csv_format, qn_tsv_format;
+extern const qn_format qn_csv_format, qn_tsv_format, qn_jsonl_format, qn_access_log_format,
+    qn_regex_format, qn_text_format;
 
 /* Whether the options make any job read rows. */
 bool qn_options_ask_for_rows(const quern_options *options);

@@ -2,11 +2,13 @@
 
 #include "base/take.h"
 #include "records/csv.h"
+#include "records/logs.h"
 #include "store/codec.h"
 
 #include <strings.h>
 
 #define MAX_PEEK_BYTES (256 * QN_KIB)
+enum { MAX_BLANK_LINES = 100 };
 
 static quern_status read_more(const qn_reading *reading, qn_window *window, quern_error *err)
 {
@@ -76,37 +78,82 @@ quern_status qn_skip_blank_lines(const qn_reading *reading, qn_window *window, q
 
 const qn_format *qn_row_format_named(const char *name)
 {
-    static const struct {
-        const char *name;
-        const qn_format *format;
-    } names[] = {{"csv", &qn_csv_format}, {"tsv", &qn_tsv_format}};
-    for (size_t i = 0; i < QN_COUNT_OF(names); i++)
-        if (strcasecmp(names[i].name, name) == 0)
-            return names[i].format;
-    return NULL;
+    static const qn_format *const formats[] = {&qn_csv_format, &qn_tsv_format, &qn_jsonl_format,
+                                               &qn_access_log_format};
+    for (size_t i = 0; i < QN_COUNT_OF(formats); i++)
+        if (strcmp(formats[i]->name, name) == 0)
+            return formats[i];
+    if (qn_starts_with(quern_text(name), quern_text(QN_REGEX_PREFIX)))
+        return &qn_regex_format;
+    return strcmp(name, qn_lines_format.name) == 0 ? &qn_text_format : NULL;
 }
 
 const qn_format *qn_row_format_of_file(const char *name)
 {
+    static const struct {
+        const char *extension;
+        const qn_format *format;
+    } known[] = {{".csv", &qn_csv_format},      {".tsv", &qn_tsv_format},
+                 {".tab", &qn_tsv_format},      {".jsonl", &qn_jsonl_format},
+                 {".ndjson", &qn_jsonl_format}, {".json", &qn_jsonl_format}};
     quern_bytes stem;
     qn_codec_of_name(name, &stem);
-    const char *dot = memrchr(stem.data, '.', stem.size);
-    char extension[8] = {0};
-    size_t size = dot ? (size_t)(stem.data + stem.size - dot - 1) : 0;
-    if (size && size < sizeof extension)
-        memcpy(extension, dot + 1, size);
-    return qn_row_format_named(extension);
+    for (size_t i = 0; i < QN_COUNT_OF(known); i++) {
+        size_t size = strlen(known[i].extension);
+        if (stem.size > size &&
+            strncasecmp(stem.data + stem.size - size, known[i].extension, size) == 0)
+            return known[i].format;
+    }
+    return NULL;
+}
+
+/* People pass these by mistake, sometimes under a name that ends in .csv. */
+static quern_status refuse_other_kinds(quern_bytes start, quern_error *err)
+{
+    static const struct {
+        const char *mark, *advice;
+    } kinds[] = {{"PK\3\4", "a ZIP archive or an Excel workbook; unpack it, or save it as CSV"},
+                 {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
+                 {"PAR1\x15", "a Parquet file; convert it to CSV or JSON Lines"},
+                 {"SQLite format 3", "an SQLite database; put sqlite: before its name"}};
+    for (size_t i = 0; i < QN_COUNT_OF(kinds); i++)
+        if (qn_starts_with(start, quern_text(kinds[i].mark)))
+            return qn_error(err, QUERN_FAILED, "this is %s", kinds[i].advice);
+    return QUERN_OK;
+}
+
+static bool starts_like_json(quern_bytes line)
+{
+    line = qn_trimmed(line);
+    if (qn_take(&line, "[") && (line = qn_trimmed(line)).size == 0)
+        return true;
+    return qn_take(&line, "{") &&
+           ((line = qn_trimmed(line)).size == 0 || strchr("\"}", *line.data));
+}
+
+static quern_status choose_by_content(const qn_reading *reading, qn_window *window,
+                                      qn_opening *opening, quern_error *err)
+{
+    qn_first_lines first = {0};
+    for (size_t count = 1; count <= MAX_BLANK_LINES && qn_is_blank(first.text); count++)
+        QN_TRY(qn_peek_lines(reading, window, count, &first, err));
+    bool is_delimited = reading->options->delimiter || reading->options->no_header;
+    if (!is_delimited && starts_like_json(first.text))
+        opening->format = &qn_jsonl_format;
+    else if (!is_delimited && qn_is_access_log_line(first.text))
+        opening->format = &qn_access_log_format;
+    else
+        return qn_csv_choose_format(reading, window, opening, err);
+    return QUERN_OK;
 }
 
 quern_status qn_choose_row_format(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                   const char *name, quern_error *err)
 {
     const char *given = reading->options->format;
+    qn_first_lines first;
+    QN_TRY(qn_peek_lines(reading, window, 1, &first, err));
+    QN_TRY(refuse_other_kinds(first.text, err));
     opening->format = given ? qn_row_format_named(given) : qn_row_format_of_file(name);
-    if (opening->format)
-        return QUERN_OK;
-    char separator;
-    QN_TRY(qn_csv_find_separator(reading, window, opening, &separator, err));
-    opening->format = separator == '\t' ? &qn_tsv_format : &qn_csv_format;
-    return QUERN_OK;
+    return opening->format ? QUERN_OK : choose_by_content(reading, window, opening, err);
 }

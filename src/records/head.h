@@ -4,6 +4,9 @@
 
 #include "records/format.h"
 
+/* The one column of plain text that is read as rows. */
+#define QN_LINE_COLUMN "line"
+
 typedef struct qn_first_lines {
     quern_bytes text; /* in the window, until that is next filled */
     char line_end;    /* LF; or CR, if the first line ends in that alone */

@@ -1,5 +1,5 @@
 /* Records that a separator ends: LF or CRLF, or the bytes of --record-separator. */
-#include "base/scan.h"
+#include "base/take.h"
 #include "records/format.h"
 
 /* Only a line longer than this is cut at the job's `cut_at` bytes. */
@@ -23,10 +23,8 @@ static const char *find_separator(const lines *self, quern_bytes bytes)
 
 static size_t through_last_separator(const lines *self, quern_bytes bytes)
 {
-    if (self->separator.size == 1) {
-        const char *last = memrchr(bytes.data, *self->separator.data, bytes.size);
-        return last ? (size_t)(last + 1 - bytes.data) : 0;
-    }
+    if (self->separator.size == 1)
+        return qn_through_last(bytes, *self->separator.data);
     size_t size = 0;
     for (const char *found; (found = find_separator(self, qn_skip(bytes, size)));)
         size = (size_t)(found - bytes.data) + self->separator.size;
@@ -64,6 +62,8 @@ QN_INLINE bool take(const lines *self, qn_window *window, size_t size, size_t en
         *st = qn_refuse_long_record(self->reading, window->offset, err);
         return false;
     }
+    if (self->in_blocks)
+        record.size = size + end_bytes;
     if (!qn_feed_record(feed, record, window->offset))
         return false;
     feed->line += end_bytes != 0;

@@ -3,7 +3,7 @@
 #include "records/table_rows.h"
 
 static const qn_row_format *const formats[] = {&qn_text_rows, &qn_csv_rows, &qn_tsv_rows,
-                                               &qn_pair_rows};
+                                               &qn_json_rows, &qn_pair_rows};
 
 static const qn_row_format *format_asked(const quern_options *options, const char *name)
 {
@@ -43,10 +43,23 @@ bool qn_row_style_matches(const qn_row_style *style, const qn_format *format,
            heading->separator == style->separator && !heading->is_padded;
 }
 
+static bool names_may_clash(const qn_row_style *style)
+{
+    for (size_t i = 0; style->format->takes_objects && i < style->column_count; i++) {
+        if (!style->columns[i].name)
+            return true;
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(style->columns[i].name, style->columns[j].name) == 0)
+                return true;
+    }
+    return false;
+}
+
 quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
                                  const quern_options *options, const char *name,
-                                 const qn_schema *input, quern_error *err)
+                                 const qn_reading *reading, quern_error *err)
 {
+    const qn_schema *input = reading ? reading->schemas : NULL;
     static const quern_column pair_columns[] = {{"key", QUERN_BYTES}, {"value", QUERN_BYTES}};
     const qn_row_format *asked = format_asked(options, name);
     if (options->to && !asked)
@@ -65,6 +78,9 @@ quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
     }
     style->columns = job->columns ? job->columns : pair_columns;
     style->column_count = job->columns ? job->column_count : QN_COUNT_OF(pair_columns);
+    style->names_may_clash = names_may_clash(style);
+    style->shared = reading ? reading->fields : NULL;
+    style->shared_count = reading ? reading->own_field_count : 0;
     if (job->writes_records && options->record_separator.size && style->format == &qn_text_rows)
         style->terminator = options->record_separator;
     return QUERN_OK;

@@ -9,7 +9,11 @@
 void qn_rows_init(qn_rows *rows, const qn_row_style *style, qn_writer *out, qn_budget *budget,
                   quern_status *status, quern_error *err)
 {
-    *rows = (qn_rows){.style = style, .out = out, .buffer = {.budget = budget}, .err = err};
+    *rows = (qn_rows){.style = style,
+                      .out = out,
+                      .buffer = {.budget = budget},
+                      .scratch = {.budget = budget},
+                      .err = err};
     rows->status = status;
 }
 
@@ -40,6 +44,7 @@ void qn_rows_flush(qn_rows *rows)
 void qn_rows_release(qn_rows *rows)
 {
     qn_region_release(&rows->buffer);
+    qn_region_release(&rows->scratch);
 }
 
 bool qn_rows_make_room(qn_rows *rows, size_t size)

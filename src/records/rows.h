@@ -22,7 +22,7 @@ typedef struct qn_row_format {
     char separator;
 } qn_row_format;
 
-extern const qn_row_format qn_text_rows, qn_pair_rows, qn_csv_rows, qn_tsv_rows;
+extern const qn_row_format qn_text_rows, qn_pair_rows, qn_csv_rows, qn_tsv_rows, qn_json_rows;
 
 typedef struct qn_row_style {
     const qn_row_format *format;
@@ -32,13 +32,16 @@ typedef struct qn_row_style {
     char separator;
     bool has_header;
     bool quotes_empty; /* to tell it from NULL */
+    bool names_may_clash;
+    const qn_wanted_field *shared; /* names that need not be kept twice where they clash */
+    size_t shared_count;
 } qn_row_style;
 
-/* The style of `job`'s results in the output called `name`. That may be NULL, and so may `input`,
- * the schema of a job that reads rows. */
+/* The style of `job`'s results in the output called `name`. That may be NULL, and so may
+ * `reading`, which tells how the first job of the chain reads. */
 quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
                                  const quern_options *options, const char *name,
-                                 const qn_schema *input, quern_error *err);
+                                 const qn_reading *reading, quern_error *err);
 /* What --to or the output's name asks for, or NULL. */
 const qn_row_format *qn_row_format_asked(const quern_options *options);
 /* The style in which an input's own rows are written. */
@@ -54,6 +57,7 @@ struct qn_rows {
     const qn_row_style *style;
     qn_writer *out;
     qn_region buffer;
+    qn_region scratch; /* for the format to use within a row */
     quern_status *status;
     quern_error *err;
 };
@@ -86,5 +90,21 @@ static inline void qn_rows_end_line(qn_rows *rows)
 }
 
 void qn_rows_fail(qn_rows *rows, const char *format, ...) QUERN_PRINTF(2);
+
+/* For a format with columns: fails unless there is a cell for each. A pair without a value fits
+ * one.
+ */
+static inline bool qn_rows_fit(qn_rows *rows, const quern_value *cells, size_t *count)
+{
+    size_t columns = rows->style->column_count;
+    if (QN_UNLIKELY(*count != columns) &&
+        !(*count == 2 && columns == 1 && cells[1].type == QUERN_NULL)) {
+        qn_rows_fail(rows, "the job has emitted a row of %zu cells, but has %zu `columns`", *count,
+                     columns);
+        return false;
+    }
+    *count = columns;
+    return true;
+}
 
 #endif

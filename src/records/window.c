@@ -73,3 +73,15 @@ quern_status qn_window_require(qn_window *window, size_t size, quern_error *err)
         QN_TRY(qn_window_fill(window, size, err));
     return QUERN_OK;
 }
+
+quern_status qn_window_pass(qn_window *window, char byte, uint64_t give_up, quern_error *err)
+{
+    for (;;) {
+        const char *found = memchr(window->bytes.data, byte, window->bytes.size);
+        qn_window_consume(window,
+                          found ? (size_t)(found + 1 - window->bytes.data) : window->bytes.size);
+        if (found || window->at_end || window->offset >= give_up)
+            return QUERN_OK;
+        QN_TRY(qn_window_fill(window, QN_WINDOW_BYTES, err));
+    }
+}

@@ -30,6 +30,9 @@ quern_status qn_window_fill(qn_window *window, size_t most_bytes, quern_error *e
 /* Fills until it holds `size` bytes, or all there are. */
 quern_status qn_window_require(qn_window *window, size_t size, quern_error *err);
 
+/* Consumes through the next `byte`; or to `give_up` or further, if there is none before that. */
+quern_status qn_window_pass(qn_window *window, char byte, uint64_t give_up, quern_error *err);
+
 static inline void qn_window_consume(qn_window *window, size_t size)
 {
     window->bytes = qn_skip(window->bytes, size);

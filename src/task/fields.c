@@ -112,6 +112,23 @@ const quern_schema *quern_want_records(quern_task *task, size_t input)
     return &schema->shown;
 }
 
+size_t quern_column_index(const quern_schema *schema, const char *name)
+{
+    const qn_heading heading = {.count = schema->column_count,
+                                .columns = (quern_column *)schema->columns};
+    size_t column;
+    quern_error unused;
+    bool has_names = schema->column_count && schema->columns->name;
+    return has_names && qn_heading_find(&heading, name, &column, &unused) == QUERN_OK
+               ? column
+               : QUERN_NO_COLUMN;
+}
+
+quern_bytes quern_record_separator(const quern_task *task)
+{
+    return task->attempt->runtime->options.record_separator;
+}
+
 bool quern_input_has_rows(const quern_task *task)
 {
     const qn_runtime *runtime = task->attempt->runtime;

@@ -132,8 +132,8 @@ static quern_status choose_style(qn_runtime *runtime, qn_link *link, quern_error
                                    NULL, err);
     if (options->output_folder)
         link->codec = qn_codec_of_name(options->part_suffix ? options->part_suffix : name, &stem);
-    return qn_row_style_choose(&link->style, &link->job, options, name,
-                               runtime->links->reading.schemas, err);
+    return qn_row_style_choose(&link->style, &link->job, options, name, &runtime->links->reading,
+                               err);
 }
 
 /* Keys are hashed only where someone can tell the parts apart: in a folder, or to reducers that

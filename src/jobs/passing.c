@@ -1,0 +1,31 @@
+#include "jobs/passing.h"
+
+bool qn_pass_rows(quern_task *task, quern_job *job)
+{
+    const quern_schema *schema = quern_want_records(task, QUERN_ALL_INPUTS);
+    if (schema) {
+        job->columns = schema->columns;
+        job->column_count = schema->column_count;
+        job->records = QUERN_LINES;
+    }
+    return schema != NULL;
+}
+
+void qn_add_column(quern_task *task, quern_job *job, size_t place, quern_column column)
+{
+    quern_column *columns = quern_alloc(task, (job->column_count + 1) * sizeof *columns);
+    if (!columns)
+        return;
+    for (size_t i = 0; i < job->column_count; i++)
+        columns[i + (i >= place)] = job->columns[i];
+    columns[place] = column;
+    job->columns = columns;
+    job->column_count++;
+}
+
+void qn_emit_rows(quern_task *task, quern_bytes key, quern_values *rows)
+{
+    (void)key;
+    for (quern_bytes row; quern_next_value(rows, &row);)
+        quern_emit_encoded(task, row);
+}

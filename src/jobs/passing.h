@@ -1,0 +1,16 @@
+/* passing.h: what the jobs share whose results are their input's rows. */
+#ifndef QN_PASSING_H
+#define QN_PASSING_H
+
+#include <quern.h>
+
+/* In `prepare`: wants whole records, and gives the job their columns. Returns false if the task has
+ * failed. */
+bool qn_pass_rows(quern_task *task, quern_job *job);
+/* Then adds a column before or after them. */
+void qn_add_column(quern_task *task, quern_job *job, size_t place, quern_column column);
+
+/* The reducer for values from quern_encode_record. */
+void qn_emit_rows(quern_task *task, quern_bytes key, quern_values *rows);
+
+#endif

@@ -1,0 +1,48 @@
+/* json.h: checking one line of JSON, and picking values out of it in the same pass.
+ *
+ * Nothing is built or converted: a value is its text, so numbers stay exact, and bytes that are not
+ * UTF-8 stay as they are. Every line needs slack after it. */
+#ifndef QN_JSON_H
+#define QN_JSON_H
+
+#include "base/memory.h"
+
+/* A name, or several with dots between. A number among them may also be a place in an array. */
+typedef struct qn_json_path {
+    quern_bytes text;
+    quern_value *value; /* gets what is there, or NULL */
+} qn_json_path;
+
+enum { QN_MAX_JSON_PATHS = 64 };
+
+/* Start from {.mirror = {.budget = ...}}, and release that. */
+typedef struct qn_json {
+    /* A string with escapes is decoded here, at the offset that it has in the line. So all values
+     * of a line stay valid together. */
+    qn_region mirror;
+
+    quern_bytes line;
+    const char *end;
+    const qn_json_path *paths;
+    uint64_t found, found_exactly; /* bits of paths */
+    quern_status status;
+    quern_error *err;
+} qn_json;
+
+/* Fails unless `line` is one object. Of members with one name the last counts. A name that differs
+ * in ASCII case counts if none matches exactly. */
+quern_status qn_json_pick(qn_json *json, quern_bytes line, const qn_json_path *paths, size_t count,
+                          quern_error *err);
+
+typedef struct qn_json_member {
+    quern_bytes name;
+    quern_value value;
+    quern_bytes value_text; /* as it was written */
+} qn_json_member;
+
+/* Goes through the members of a line that has been checked. The second returns false at their end,
+ * or with `json->status` set. */
+const char *qn_json_members(qn_json *json, quern_bytes line, quern_error *err);
+bool qn_json_next_member(qn_json *json, const char **at, qn_json_member *member);
+
+#endif
