@@ -7,6 +7,7 @@ set(test_environment
   QUERN_SOURCE_DIR=${PROJECT_SOURCE_DIR}
   QUERN_BUILD_DIR=${PROJECT_BINARY_DIR}
   QUERN_SANITIZE=${QUERN_SANITIZE}
+  PYTHONDONTWRITEBYTECODE=1
   ASAN_OPTIONS=exitcode=66
   UBSAN_OPTIONS=exitcode=66:print_stacktrace=1
   TSAN_OPTIONS=halt_on_error=1)
@@ -44,8 +45,19 @@ endforeach()
 file(GLOB python_tests CONFIGURE_DEPENDS python/*_test.py)
 foreach(script ${python_tests})
   get_filename_component(name ${script} NAME_WE)
-  add_quern_test(python/${name} python3 -B -m unittest discover --verbose
+  add_quern_test(python/${name} python3 -m unittest discover --verbose
     --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python --pattern ${name}.py)
+endforeach()
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+add_quern_test(docs/links ${CMAKE_CURRENT_SOURCE_DIR}/docs/check-links ${pages})
+foreach(page ${pages})
+  get_filename_component(name ${page} NAME_WE)
+  file(STRINGS ${page} blocks REGEX "```console$")
+  if(blocks)
+    add_quern_test(docs/${name} ${CMAKE_CURRENT_SOURCE_DIR}/docs/run-examples ${page})
+  endif()
 endforeach()
 
 # Without libFuzzer the targets are still compiled, so that they keep up with the library.
