@@ -295,6 +295,16 @@ typedef struct quern_buffer {
 bool quern_reserve(quern_task *task, quern_buffer *buffer, size_t extra);
 bool quern_append(quern_task *task, quern_buffer *buffer, quern_bytes bytes);
 
+static inline quern_bytes quern_buffer_bytes(const quern_buffer *buffer)
+{
+    quern_bytes bytes = {buffer->data ? buffer->data : "", buffer->size};
+    return bytes;
+}
+
+/* Appends as printf would, and returns all that the buffer then holds. */
+quern_bytes quern_append_format(quern_task *task, quern_buffer *buffer, const char *format, ...)
+    QUERN_PRINTF(3);
+
 /* Calls `release(object)` when quern_alloc's memory is about to go; at once, if it returns false.
  */
 bool quern_defer(quern_task *task, void (*release)(void *), void *object);
@@ -311,6 +321,8 @@ void quern_stash_clear(quern_stash *stash);
 
 /* The last value given by `--set NAME=VALUE`, or NULL. */
 const char *quern_param(const quern_task *task, const char *name);
+/* The same as a number. Fails the task if it is given and is none. */
+int64_t quern_param_int(quern_task *task, const char *name, int64_t otherwise);
 /* Every parameter, as NAME=VALUE, in the order given; NULL ends the list. */
 const char *const *quern_params(const quern_task *task);
 
@@ -427,6 +439,14 @@ bool quern_next_word(quern_bytes *text, quern_bytes *word);
 /* The same for many words at once. Returns how many it stored, and 0 when none is left. */
 #define QUERN_WORD_BATCH 256
 size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH]);
+
+/* Takes what comes before the next `separator` off the front of `text`. "a,,b" has three items, and
+ * "" has one. After the last, `text->data` is NULL. It knows nothing of quotes. */
+bool quern_next_item(quern_bytes *text, char separator, quern_bytes *item);
+
+/* Each takes the whole text, whatever the locale, or returns false. */
+bool quern_parse_int(quern_bytes text, int64_t *number);
+bool quern_parse_double(quern_bytes text, double *number);
 
 /* Other ideas of a word. With no rule set, a word is what quern_next_word takes. */
 typedef struct quern_word_rules {
@@ -599,7 +619,7 @@ typedef struct quern_options {
     size_t split_bytes;
     size_t partitions;
     const char *partitioner; /* "range", "mod", "consistent" or "buckets" */
-    const char *bucket_map;  /* the file that "buckets" reads */
+    const char *bucket_map;  /* a file from `quern buckets`, which implies "buckets" */
 
     const char *format;
     const char *delimiter;

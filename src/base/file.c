@@ -35,6 +35,12 @@ quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t
 
 quern_status qn_read_file(const char *path, qn_wire *content, quern_error *err)
 {
+    return qn_read_file_within(path, SIZE_MAX, content, err);
+}
+
+quern_status qn_read_file_within(const char *path, size_t most_bytes, qn_wire *content,
+                                 quern_error *err)
+{
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return qn_error_errno(err, "%s", path);
@@ -43,8 +49,10 @@ quern_status qn_read_file(const char *path, qn_wire *content, quern_error *err)
     do {
         count = TEMP_FAILURE_RETRY(read(fd, block, sizeof block));
         qn_wire_raw(content, qn_bytes(block, count > 0 ? (size_t)count : 0));
-    } while (count > 0 && !content->failed);
+    } while (count > 0 && !content->failed && content->size <= most_bytes);
     quern_status st = count < 0 ? qn_error_errno(err, "read") : qn_wire_check(content, err);
+    if (content->size > most_bytes)
+        st = qn_error(err, QUERN_NO_MEMORY, "it does not fit in memory; raise --memory");
     close(fd);
     return qn_error_wrap(err, st, "%s", path);
 }

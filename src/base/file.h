@@ -13,8 +13,11 @@ quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err);
 quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t *got,
                         quern_error *err);
 
-/* Appends a whole file to `content`. These two name the path in their messages. */
+/* Appends a whole file to `content`. These three name the path in their messages. */
 quern_status qn_read_file(const char *path, qn_wire *content, quern_error *err);
+/* QUERN_NO_MEMORY for a file of over `most_bytes`. */
+quern_status qn_read_file_within(const char *path, size_t most_bytes, qn_wire *content,
+                                 quern_error *err);
 /* Makes a private file that must not exist yet. It is not synced. */
 quern_status qn_write_new_file(const char *path, quern_bytes content, quern_error *err);
 

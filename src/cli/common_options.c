@@ -45,7 +45,9 @@ const qn_option qn_common_options[] = {
     OPTION(COUNT, "partitions", 0, "N", options.partitions,
            "the number of parts"),
     OPTION(TEXT, "partitioner", 0, "NAME", options.partitioner,
-           "deal keys to parts by range (the default), mod or consistent"),
+           "deal keys to parts by range (default), mod, consistent or buckets"),
+    OPTION(TEXT, "bucket-map", 0, "FILE", options.bucket_map,
+           "deal them by this map, from `quern buckets`"),
 
     HEADING("Databases, named as sqlite:FILE or postgresql://HOST/NAME in an input or -o"),
     OPTION(TEXT, "table", 0, "NAME", options.table,

@@ -14,7 +14,7 @@ typedef struct qn_invocation {
     const struct qn_command *command;
     quern_options options; /* `inputs` holds every argument that is no option */
     const char *const *compiler_flags;
-    size_t sample_bytes;
+    size_t sample_bytes, bucket_count;
     const char *stats_path;
     bool quiet, trace, help;
 

@@ -105,7 +105,7 @@ quern_status qn_rehearsal_open(qn_rehearsal *rehearsal, qn_invocation *invocatio
     *options = invocation->options;
     options->output = "/dev/null"; /* a named output also keeps the job's own sink unused */
     options->output_folder = options->to = options->into = options->work_folder = NULL;
-    options->partitioner = options->bucket_map = NULL;
+    options->partitioner = options->bucket_map = options->phase = NULL;
     options->partitions = options->split_bytes = 0;
     options->replace = options->append = false;
     QN_TRY(qn_workdir_open(&rehearsal->scratch, NULL, err));

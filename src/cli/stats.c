@@ -93,11 +93,7 @@ quern_status qn_stats_finish(qn_stats *stats, const char *failure, quern_error *
     qn_target *file = stats->file;
     quern_status st = text ? file->ops->write(file, quern_text(text), err) : qn_error_oom(err);
     if (st == QUERN_OK)
-        st = file->ops->write(file, quern_text("\n"), err);
-    if (st == QUERN_OK && file->ops->prepare)
-        st = file->ops->prepare(file, err);
-    if (st == QUERN_OK)
-        st = file->ops->commit(file, err);
+        st = qn_target_commit_whole(file, quern_text("\n"), err);
     file->ops->close(file);
     free(text);
     json_decref(document);

@@ -69,10 +69,8 @@ static quern_status take_fingerprint(const qn_master *master, qn_digest *digest,
     QN_TRY(add_content(digest, "/proc/self/exe", err));
     for (size_t i = 0; i < qn_list_length(options->depends_on); i++)
         QN_TRY(add_content(digest, options->depends_on[i], err));
-    if (options->bucket_map)
-        QN_TRY(add_content(digest, options->bucket_map, err));
-    for (size_t i = 0; i < qn_list_length(options->side_files); i++)
-        *digest = qn_digest_add(*digest, qn_wire_content(&master->runtime->side_files[i]));
+    for (size_t i = 0; i < master->runtime->given.count; i++)
+        *digest = qn_digest_add(*digest, qn_wire_content(&master->runtime->given.contents[i]));
     for (size_t i = 0; i < master->runtime->link_count; i++)
         *digest = add_link(*digest, &master->runtime->links[i]);
     for (size_t i = 0; i < master->listing.count; i++) {

@@ -39,6 +39,16 @@ struct qn_target {
     bool writes_through; /* what is written is seen at once, and cannot be taken back */
 };
 
+/* For a small file: writes all that it holds, and commits. */
+static inline quern_status qn_target_commit_whole(qn_target *target, quern_bytes content,
+                                                  quern_error *err)
+{
+    QN_TRY(target->ops->write(target, content, err));
+    if (target->ops->prepare)
+        QN_TRY(target->ops->prepare(target, err));
+    return target->ops->commit(target, err);
+}
+
 typedef struct qn_target_config {
     qn_codec codec;
     bool replace;

@@ -49,7 +49,7 @@ quern_bytes quern_side_file(quern_task *task, const char *name)
     const char *path;
     size_t index = find_setting(runtime->options.side_files, name, &path);
     if (path)
-        return qn_wire_content(&runtime->side_files[index]);
+        return qn_wire_content(&runtime->given.contents[index]);
     qn_attempt_fail(task->attempt, QUERN_USAGE, "the job needs --side-file %s=PATH", name);
     return quern_text("");
 }

@@ -1,6 +1,5 @@
 #include "task/runtime.h"
 
-#include "base/file.h"
 #include "base/machine.h"
 #include "task/fields.h"
 #include "task/phase.h"
@@ -36,17 +35,12 @@ static quern_status check_settings(const char *option, const char *form,
     return QUERN_OK;
 }
 
-static quern_status load_side_files(qn_runtime *runtime, quern_error *err)
+static quern_status load_given_files(qn_runtime *runtime, const char *copies, quern_error *err)
 {
-    const char *const *settings = runtime->options.side_files;
-    size_t count = qn_list_length(settings);
-    runtime->side_files = calloc(count + 1, sizeof *runtime->side_files);
-    if (!runtime->side_files)
-        return qn_error_oom(err);
-    quern_bytes name;
-    for (size_t i = 0; i < count; i++)
-        QN_TRY(qn_read_file(qn_split_setting(settings[i], &name), &runtime->side_files[i], err));
-    return QUERN_OK;
+    const quern_options *options = &runtime->options;
+    QN_TRY(qn_given_files_load(&runtime->given, options, copies, err));
+    const qn_wire *map = &runtime->given.contents[qn_list_length(options->side_files)];
+    return qn_partitioner_init(&runtime->partitioner, options, qn_wire_content(map), err);
 }
 
 static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
@@ -142,7 +136,7 @@ static quern_status choose_partitions(qn_runtime *runtime, qn_link *link, quern_
 {
     const quern_options *options = &runtime->options;
     bool is_last = !link->job.then, keeps_state = link->job.reduce_teardown != NULL;
-    QN_TRY(qn_partitioner_init(&link->partitioner, options, err));
+    link->partitioner = runtime->partitioner;
     bool hashes = link->job.partition || link->partitioner.kind != QN_BY_RANGE;
     bool parts_show = is_last && (options->output_folder || keeps_state);
     link->partitions = parts_show ? link->partitioner.count : 0;
@@ -181,13 +175,14 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     return choose_partitions(runtime, link, err);
 }
 
-static quern_status prepare(qn_runtime *runtime, const quern_job *job, quern_error *err)
+static quern_status prepare(qn_runtime *runtime, const quern_job *job, const char *copies,
+                            quern_error *err)
 {
     const quern_options *options = &runtime->options;
     QN_TRY(check_settings("--set", "VALUE", options->params, err));
     QN_TRY(check_settings("--side-file", "PATH", options->side_files, err));
     QN_TRY(check_settings("--side-output", "PATH", options->side_outputs, err));
-    QN_TRY(load_side_files(runtime, err));
+    QN_TRY(load_given_files(runtime, copies, err));
     QN_TRY(name_side_outputs(runtime, err));
 
     runtime->links = calloc(QN_MAX_LINKS, sizeof *runtime->links);
@@ -207,9 +202,9 @@ static quern_status prepare(qn_runtime *runtime, const quern_job *job, quern_err
     return QUERN_OK;
 }
 
-quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
-                            const quern_options *options, const qn_limits *limits, qn_survey survey,
-                            quern_error *err)
+static quern_status new_runtime(qn_runtime **runtime, const quern_job *job,
+                                const quern_options *options, const qn_limits *limits,
+                                qn_survey survey, const char *copies, quern_error *err)
 {
     *runtime = calloc(1, sizeof **runtime + sizeof survey);
     if (!*runtime) {
@@ -219,12 +214,19 @@ quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
     (*runtime)->survey = memcpy(*runtime + 1, &survey, sizeof survey);
     (*runtime)->options = *options;
     (*runtime)->limits = *limits;
-    quern_status st = prepare(*runtime, job, err);
+    quern_status st = prepare(*runtime, job, copies, err);
     if (st != QUERN_OK) {
         qn_runtime_free(*runtime);
         *runtime = NULL;
     }
     return st;
+}
+
+quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
+                            const quern_options *options, const qn_limits *limits, qn_survey survey,
+                            quern_error *err)
+{
+    return new_runtime(runtime, job, options, limits, survey, NULL, err);
 }
 
 quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err)
@@ -241,7 +243,8 @@ quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err)
 
 size_t qn_runtime_memory_bytes(const qn_runtime *runtime)
 {
-    return atomic_load(&runtime->preparation->attempt.budget.used_bytes);
+    return runtime->given.total_bytes +
+           atomic_load(&runtime->preparation->attempt.budget.used_bytes);
 }
 
 quern_status qn_runtime_load(qn_runtime **runtime, const quern_job *job, const char *folder,
@@ -254,8 +257,8 @@ quern_status qn_runtime_load(qn_runtime **runtime, const quern_job *job, const c
          * machine. */
         size_t files = qn_machine_open_files();
         saved->limits.open_files = files - qn_min(files, ATTEMPT_OWN_FILES);
-        st = qn_runtime_new(runtime, job, &saved->options, &saved->limits,
-                            (qn_survey){.known = saved->findings}, err);
+        st = new_runtime(runtime, job, &saved->options, &saved->limits,
+                         (qn_survey){.known = saved->findings}, folder, err);
     }
     if (st != QUERN_OK) {
         qn_settings_free(saved);
@@ -278,14 +281,13 @@ void qn_runtime_free(qn_runtime *runtime)
         qn_task_release(&runtime->preparation->task);
         qn_attempt_release(&runtime->preparation->attempt);
     }
-    for (size_t i = 0; runtime->side_files && i < qn_list_length(runtime->options.side_files); i++)
-        qn_wire_release(&runtime->side_files[i]);
+    qn_given_files_release(&runtime->given);
+    qn_partitioner_release(&runtime->partitioner);
     if (runtime->store)
         qn_store_free(runtime->store);
     qn_survey_release(runtime->survey);
     qn_settings_free(runtime->saved);
     free(runtime->preparation);
-    free(runtime->side_files);
     free(runtime->side_outputs);
     free(runtime->links);
     free(runtime);

@@ -12,6 +12,7 @@
 #include "store/codec.h"
 #include "store/store.h"
 #include "task/attempt.h"
+#include "task/given_files.h"
 #include "task/trial.h"
 
 #define QN_SETTINGS_NAME "settings"
@@ -61,7 +62,8 @@ struct qn_runtime {
     size_t link_count;
     qn_side_output *side_outputs;
     size_t side_output_count;
-    qn_wire *side_files; /* their content, in the order of the option */
+    qn_given_files given;
+    qn_partitioner partitioner; /* links borrow its bucket map */
 
     struct qn_preparation *preparation; /* owns what `prepare` allocated */
     struct qn_saved_settings *saved;    /* in a worker: owns the options and the store */
@@ -74,7 +76,7 @@ quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
                             quern_error *err);
 /* In the master, once `store` is set: calls each link's `stage`. */
 quern_status qn_runtime_stage(qn_runtime *runtime, quern_error *err);
-/* What `prepare` has taken from the budget. */
+/* What the side files and `prepare` have taken from the budget. */
 size_t qn_runtime_memory_bytes(const qn_runtime *runtime);
 
 static inline bool qn_link_is_map_only(const qn_link *link)

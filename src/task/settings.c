@@ -81,6 +81,7 @@ void qn_settings_identify(const quern_options *options, qn_wire *out)
 
 quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, quern_error *err)
 {
+    QN_TRY(qn_given_files_save(&runtime->given, folder, err));
     char path[PATH_MAX];
     if (!getcwd(path, sizeof path))
         return qn_error_errno(err, "finding the working directory");

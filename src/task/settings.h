@@ -8,7 +8,7 @@
 /* Appends the options that can change the result. */
 void qn_settings_identify(const quern_options *options, qn_wire *out);
 
-/* Writes the file QN_SETTINGS_NAME, with the working directory. */
+/* Writes the file QN_SETTINGS_NAME, with the working directory, and copies the given files. */
 quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, quern_error *err);
 
 typedef struct qn_saved_settings {
