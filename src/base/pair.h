@@ -1,5 +1,5 @@
 /* pair.h: a key, an order key and a value, and how they are laid out in runs and pair files.
- * docs/formats.md describes the layout; pair files are stored data, so it may not change. */
+ * docs/file-formats.md describes the layout; pair files are stored data, so it may not change. */
 #ifndef QN_PAIR_H
 #define QN_PAIR_H
 

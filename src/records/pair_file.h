@@ -1,4 +1,5 @@
-/* pair_file.h: binary pair files, which one job writes and the next maps over (docs/file-formats.md).
+/* pair_file.h: binary pair files, which one job writes and the next maps over
+ * (docs/file-formats.md).
  *
  * A file is a start mark, frames, and an end mark. A frame is a pair and its own checksum: blocks
  * would be cheaper, but their edges would depend on how the work was split, and the bytes must not.

@@ -1,4 +1,5 @@
-/* bucket_map.h: which part each virtual bucket lies in, and that as a text file (docs/file-formats.md).
+/* bucket_map.h: which part each virtual bucket lies in, and that as a text file
+ * (docs/file-formats.md).
  *
  * A key's bucket never changes, so data is moved between parts a whole bucket at a time. */
 #ifndef QN_BUCKET_MAP_H

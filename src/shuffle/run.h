@@ -1,4 +1,4 @@
-/* run.h: sorted pairs in an object: checksummed blocks, then a sparse index (docs/formats.md).
+/* run.h: sorted pairs in an object: checksummed blocks, then a sparse index (docs/file-formats.md).
  *
  * An object holds all the runs of one attempt, one after another. A reader takes one range of keys,
  * and the index takes it to within a block or so of the first. */

@@ -1,0 +1,50 @@
+/* Cuts each user's clicks into sessions, wherever over `gap` seconds lie between two of them.
+ *
+ *     quern run sessions.c --set gap=1800 data/clicks.csv
+ *
+ * The clicks come in any order. Secondary sort hands them to reduce by time, so it holds none. */
+#include <quern.h>
+
+static void map(quern_task *task, quern_bytes row)
+{
+    (void)row;
+    quern_time time;
+    if (!quern_read_time(task, "time", quern_field(task, "time"), &time))
+        return;
+    quern_buffer *order = quern_state(task);
+    order->size = 0;
+    quern_key_int(task, order, time.seconds, QUERN_ASCENDING);
+    quern_emit_ordered(task, quern_field(task, "user"), quern_buffer_bytes(order), quern_text(""));
+}
+
+static bool next_click(quern_values *clicks, int64_t *time)
+{
+    quern_bytes nothing;
+    if (!quern_next_value(clicks, &nothing))
+        return false;
+    quern_bytes order = quern_value_order(clicks);
+    return quern_key_take_int(&order, QUERN_ASCENDING, time);
+}
+
+static void reduce(quern_task *task, quern_bytes user, quern_values *clicks)
+{
+    int64_t gap = quern_param_int(task, "gap", 1800), time;
+    for (bool more = next_click(clicks, &time); more;) {
+        int64_t start = time, end = time, count = 1;
+        for (; (more = next_click(clicks, &time)) && time - end <= gap; count++)
+            end = time;
+        char room[QUERN_BUCKET_SIZE];
+        const quern_value cells[] = {
+            {QUERN_BYTES, .bytes = user},
+            {QUERN_BYTES, .bytes = quern_time_bucket((quern_time){start, 0}, QUERN_MINUTE, room)},
+            {QUERN_INT, .integer = end - start},
+            {QUERN_INT, .integer = count}};
+        quern_emit_row(task, cells, 4);
+    }
+}
+
+static const quern_column columns[] = {
+    {"user", QUERN_BYTES}, {"start", QUERN_BYTES}, {"seconds", QUERN_INT}, {"clicks", QUERN_INT}};
+
+QUERN_JOB(.map = map, .reduce = reduce, .records = QUERN_ROWS, .state_size = sizeof(quern_buffer),
+          .columns = columns, .column_count = 4);
