@@ -133,6 +133,13 @@ test_records_that_crash_are_skipped_counted_and_listed() {
         "${JOB[@]}" in --skip-bad-records 1
 }
 
+test_a_record_that_hangs_is_skipped() {
+    printf '%s\n' a hang b >in
+    run "${JOB[@]}" in --skip-bad-records 1 --task-timeout 1
+    expect_output $'a\t1' $'b\t1'
+    expect_message 'skipped in:2: '
+}
+
 test_a_record_that_crashes_by_chance_is_not_skipped() {
     expect_recovery crash --skip-bad-records 5
 }
