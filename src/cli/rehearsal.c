@@ -50,8 +50,7 @@ static bool is_stream(const char *input)
 static quern_status copy_head(const char *input, int to, size_t *bytes_left, quern_error *err)
 {
     qn_reader *reader = NULL;
-    quern_status st = qn_input_open(&reader, &(qn_input){input, .is_stream = true}, 0,
-                                    &(atomic_bool){false}, err);
+    quern_status st = qn_input_open(&reader, &(qn_input){input, .is_stream = true}, 0, NULL, err);
     for (size_t got = 1; st == QUERN_OK && got && *bytes_left;) {
         char block[64 * QN_KIB];
         st = reader->ops->read(reader, block, qn_min(sizeof block, *bytes_left), &got, err);

@@ -162,7 +162,7 @@ static quern_status choose_shape(head *self, const char *separators, shape *best
 {
     for (const char *separator = separators; *separator; separator++) {
         bool has_quotes = self->opening->format != &qn_tsv_format;
-        shape table = {.dialect = {*separator, self->sample.line_end, has_quotes}};
+        shape table = {.dialect = {*separator, self->sample.line_end, .has_quotes = has_quotes}};
         sample_rows(self, &table);
         QN_TRY(choose_header(self, &table, err));
         if (separator == separators || is_better(&table, best))

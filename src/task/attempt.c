@@ -14,7 +14,7 @@ void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_or
         .order = order,
         .pulse = pulse,
         .budget = {.limit_bytes = order->memory_bytes},
-        .trace = {is_traced ? runtime->options.trace : 0},
+        .trace = {.limit = is_traced ? runtime->options.trace : 0},
         .outcome = {.object = order->object, .lost_input = QN_NO_INPUT},
     };
 }

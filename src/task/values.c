@@ -146,7 +146,7 @@ bool quern_next_typed(quern_values *values, quern_value *value)
 
 bool quern_next_value(quern_values *values, quern_bytes *value)
 {
-    quern_value typed;
+    quern_value typed = {0};
     if (!next_typed(values, &typed))
         return false;
     *value = qn_value_text(&typed, values->text);
@@ -164,7 +164,7 @@ static bool refuse(quern_values *values, quern_bytes text, const char *wanted)
 
 bool quern_next_int(quern_values *values, int64_t *value)
 {
-    quern_value typed;
+    quern_value typed = {0};
     if (!next_typed(values, &typed))
         return false;
     if (QN_LIKELY(typed.type == QUERN_INT)) {
@@ -177,7 +177,7 @@ bool quern_next_int(quern_values *values, int64_t *value)
 
 bool quern_next_double(quern_values *values, double *value)
 {
-    quern_value typed;
+    quern_value typed = {0};
     if (!next_typed(values, &typed))
         return false;
     if (typed.type != QUERN_INT && typed.type != QUERN_DOUBLE)
