@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VOCABULARY = 1000000, STATIONS = 413, LINE_MAX_BYTES = 256 };
+enum { VOCABULARY = 1000000, STATIONS = 413, LINE_MAX_BYTES = 512, BYTES_PER_USER = 80 };
 
 typedef struct {
     uint64_t seed, draws;
@@ -36,12 +36,17 @@ static char *spell(const generator *g, char *out, uint64_t id, uint64_t letters)
     return out;
 }
 
+/* From 1 to below `limit`, with Zipf frequencies. */
+static uint64_t draw_rank(generator *g, double limit)
+{
+    return (uint64_t)exp2((double)(draw(g) >> 11) * 0x1p-53 * log2(limit));
+}
+
 /* Text from a million words of 2 to 13 letters, drawn with Zipf frequencies. */
 static char *words(generator *g, char *out)
 {
     for (uint64_t left = 4 + draw(g) % 12; left > 0; left--) {
-        double exponent = (double)(draw(g) >> 11) * 0x1p-53 * log2(VOCABULARY);
-        uint64_t rank = (uint64_t)exp2(exponent);
+        uint64_t rank = draw_rank(g, VOCABULARY);
         out = spell(g, out, rank, 2 + (uint64_t)log2((double)rank) / 3 + mix(g, rank) % 6);
         *out++ = left > 1 ? ' ' : '\n';
     }
@@ -70,11 +75,58 @@ static char *weather(generator *g, char *out)
 /* CSV, with about one distinct user for every three rows. */
 static char *events(generator *g, char *out)
 {
-    uint64_t user = mix(g, draw(g) % (g->total_bytes / 80)) >> 8;
+    uint64_t user = mix(g, draw(g) % (g->total_bytes / BYTES_PER_USER)) >> 8;
     unsigned cents = (unsigned)(draw(g) % 100000);
     out += sprintf(out, "u%014" PRIx64 ",", user);
     out = spell(g, out, draw(g) % 200, 2);
     return out + sprintf(out, ",%u.%02u\n", cents / 100, cents % 100);
+}
+
+/* CSV, with one row for each user of as many megabytes of `events`. */
+static char *users(generator *g, char *out)
+{
+    char *end = out + BYTES_PER_USER;
+    out += sprintf(out, "u%014" PRIx64 ",", mix(g, g->row) >> 8);
+    out = stpcpy(spell(g, out, draw(g), 8 + draw(g) % 12), "@example.com,");
+    out = stpcpy(spell(g, out, draw(g) % 5000, 9), ",");
+    return stpcpy(spell(g, out, draw(g), (uint64_t)(end - 1 - out)), "\n");
+}
+
+static const char *draw_agent(generator *g)
+{
+    static const char *const agents[] = {
+        "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+        "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148",
+        "curl/7.88.1"};
+    return agents[draw(g) % 3];
+}
+
+/* JSON Lines, with a nested object, an array and now and then an escape. */
+static char *orders(generator *g, char *out)
+{
+    unsigned cents = (unsigned)(draw(g) % 100000), second = (unsigned)(g->row % 86400);
+    out += sprintf(out, "{\"id\":%" PRIu64 ",\"time\":\"2024-01-31T%02u:%02u:%02uZ\",", g->row,
+                   second / 3600, second / 60 % 60, second % 60);
+    out += sprintf(out, "\"user\":{\"id\":%" PRIu64 ",\"city\":\"", draw(g) % 1000000);
+    out = stpcpy(spell(g, out, draw_rank(g, 5000), 9), "\"},\"tags\":[\"");
+    out = stpcpy(spell(g, out, draw(g) % 50, 5), draw(g) % 16 ? "\"]," : "\",\"caf\\u00e9\"],");
+    return out + sprintf(out, "\"amount\":%u.%02u,\"paid\":true,\"agent\":\"%s\"}\n", cents / 100,
+                         cents % 100, draw_agent(g));
+}
+
+/* A web server's log in the combined format, over 50,000 paths. */
+static char *requests(generator *g, char *out)
+{
+    unsigned client = (unsigned)mix(g, draw_rank(g, 100000)), second = (unsigned)(g->row / 50);
+    out += sprintf(out, "10.%u.%u.%u - - [31/Jan/2024:%02u:%02u:%02u +0000] \"GET /", client % 256,
+                   client / 256 % 256, client >> 24, second / 3600 % 24, second / 60 % 60,
+                   second % 60);
+    uint64_t page = draw_rank(g, 50000);
+    out = spell(g, stpcpy(spell(g, out, page % 20, 5), "/"), page, 6 + page % 12);
+    out = stpcpy(out, draw(g) % 4 ? " HTTP/1.1\" " : "?page=2 HTTP/1.1\" ");
+    out += sprintf(out, "%d ", draw(g) % 20 ? 200 : 404);
+    out += sprintf(out, "%" PRIu64 " \"https://example.com/\" ", draw(g) % 50000);
+    return out + sprintf(out, "\"%s\"\n", draw_agent(g));
 }
 
 /* 100-byte lines that start with a random 10-byte key. */
@@ -96,7 +148,8 @@ typedef struct {
 static const kind kinds[] = {
     {"words", "", words},     {"distinct", "", distinct},
     {"weather", "", weather}, {"events", "user,country,amount\n", events},
-    {"records", "", records},
+    {"records", "", records}, {"users", "user,email,city,token\n", users},
+    {"orders", "", orders},   {"requests", "", requests},
 };
 
 static int generate(const kind *k, generator *g)

@@ -3,6 +3,7 @@
 import filecmp
 import math
 import os
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,8 +19,15 @@ INPUTS = {
     "weather.txt": "gen weather $MB $SEED",
     "events.csv": "gen events $MB $SEED",
     "records.txt": "gen records $MB $SEED",
+    "users.csv": "gen users $MB $SEED",
+    "orders.jsonl": "gen orders $MB $SEED",
     # Less the few control bytes that the peers' line readers refuse, and the cut last line.
     "source.txt": rf"head -c ${{MB}}MB <({KERNEL_C_FILES} | tr -d '\0-\10\13-\37') | sed '$d'",
+}
+
+# Folder name: a command that fills the folder that it runs in.
+FOLDERS = {
+    "logs": "gen requests $MB $SEED | split -C $((MB * 63))KB --filter='gzip > $FILE.gz' - access.",
 }
 
 
@@ -40,6 +48,22 @@ def same_but_for_rounding(left: Path, right: Path) -> bool:
         )
         for x, y in zip(a, b, strict=True)
     )
+
+
+def same_but_for_trailing_zeros(left: Path, right: Path) -> bool:
+    """For rows that end in a sum of money, which the peers print with two places."""
+    a, b = (re.sub(rb"\.00\n|(\.\d)0\n", rb"\1\n", path.read_bytes()) for path in (left, right))
+    return a == b
+
+
+def same_lines(left: Path, right: Path) -> bool:
+    """For a peer that leaves the order of rows with equal keys open."""
+
+    def digest(path: Path) -> int:
+        with path.open("rb") as lines:
+            return sum(map(hash, lines))
+
+    return digest(left) == digest(right)
 
 
 @dataclass(frozen=True)
@@ -138,6 +162,48 @@ WORKLOADS = {
                 "include_header=True",
             ),
         },
+        same_answer=same_but_for_trailing_zeros,
+    ),
+    "jsonl": Workload(
+        inputs=["orders.jsonl"],
+        quern="quern group --by user.city --count --sum amount --to csv orders.jsonl > OUT",
+        peers={
+            "duckdb": duckdb(
+                'SELECT u.user.city "user.city", count(*) count, sum(amount) sum_amount '
+                "FROM read_ndjson('orders.jsonl', "
+                "columns={'user': 'STRUCT(city VARCHAR)', 'amount': 'DECIMAL(12,2)'}) u "
+                "GROUP BY 1 ORDER BY 1",
+                "HEADER",
+            ),
+        },
+        same_answer=same_but_for_trailing_zeros,
+    ),
+    "logs": Workload(
+        inputs=["logs"],
+        quern="quern group --by path --count --sum bytes logs > OUT",
+        peers={
+            # As CSV with spaces between the cells, which is quicker than a pattern.
+            "duckdb": duckdb(
+                "SELECT split_part(split_part(column5, ' ', 2), '?', 1) path, count(*) count, "
+                "sum(column7) sum_bytes FROM read_csv('logs/*.gz', delim=' ', quote='\"', "
+                "header=false, auto_detect=false, columns={"
+                + ", ".join(f"'column{i}': '{'BIGINT' if i == 7 else 'TEXT'}'" for i in range(10))
+                + "}) GROUP BY 1 ORDER BY 1",
+                r"DELIMITER '\t', HEADER",
+            ),
+        },
+    ),
+    "join": Workload(
+        inputs=["events.csv", "users.csv"],
+        quern="quern join --by user events.csv users.csv > OUT",
+        peers={
+            "duckdb": duckdb(
+                "SELECT * FROM read_csv('events.csv', all_varchar=true) e "
+                "JOIN read_csv('users.csv', all_varchar=true) u USING (user) ORDER BY 1",
+                "HEADER",
+            ),
+        },
+        same_answer=same_lines,
     ),
     "sort": Workload(
         inputs=["records.txt"],
