@@ -15,8 +15,7 @@ MAKEFLAGS += --no-print-directory
 configure = cmake -S . -B $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(CMAKE_FLAGS)
 compile = cmake --build $(1) --parallel $(JOBS)
 check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
-sanitized = -DQUERN_TESTS=ON \
-	-DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' -DCMAKE_CXX_FLAGS_RELWITHDEBINFO='-O1 -g'
+sanitized = -DQUERN_TESTS=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g'
 asan_options = $(sanitized) -DQUERN_SANITIZE=address,undefined -DQUERN_FUZZ=ON
 tsan_options = $(sanitized) -DQUERN_SANITIZE=thread
 
@@ -34,7 +33,7 @@ test: packages-build+test
 	$(call check,build)
 
 asan: packages-build+test+sanitize
-	CC=clang CXX=clang++ $(call configure,build/asan,$(asan_options))
+	CC=clang $(call configure,build/asan,$(asan_options))
 	$(call compile,build/asan)
 
 test-asan: asan

@@ -1,9 +1,9 @@
 /* A recursive descent that carries along the set of paths which may still match. Once that is
  * empty, the same code only checks.
  *
- * simdjson was the alternative. Its look-up by name checks nothing that it skips, so every value
- * would have to be walked anyway; it refuses a stray Latin-1 byte; and it brings the C++ runtime
- * into every start of the program.
+ * simdjson was the alternative. Its look-up by name checks nothing that it skips, and once it walks
+ * every value it is no faster on lines this short. It also refuses a whole line for one Latin-1
+ * byte, and loading it and the C++ runtime takes a millisecond. Jansson rounds numbers to doubles.
  *
  * Each step takes the place where something should start, and returns the place after it, or NULL
  * with the status set. */
