@@ -53,7 +53,8 @@ target_link_options(quern_shared PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(quern_shared PROPERTIES OUTPUT_NAME quern VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 # The program exports quern_* to the jobs that it loads.
-file(GLOB program_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/cli/*.c)
+file(GLOB program_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/streaming/*/*.c
+  src/cli/*.c)
 add_executable(quern ${program_sources})
 target_link_libraries(quern PRIVATE quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
@@ -61,6 +62,7 @@ target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(src/cli/job_compiler.c PROPERTIES
   COMPILE_DEFINITIONS QN_PUBLIC_HEADER="${PROJECT_SOURCE_DIR}/include/quern.h")
+include(cmake/hadoop.cmake)
 
 if(QUERN_TESTS)
   enable_testing()

@@ -53,6 +53,15 @@ static inline size_t qn_through_last(quern_bytes text, char byte)
     return last ? (size_t)(last + 1 - text.data) : 0;
 }
 
+/* In "\n\n\n", only the reader that came from the start knows which two bytes are the separator. */
+static inline bool qn_overlaps_itself(quern_bytes separator)
+{
+    for (size_t shift = 1; shift < separator.size; shift++)
+        if (qn_starts_with(separator, qn_skip(separator, shift)))
+            return true;
+    return false;
+}
+
 /* Without the ASCII whitespace at either end. */
 static inline quern_bytes qn_trimmed(quern_bytes text)
 {

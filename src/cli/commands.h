@@ -10,6 +10,7 @@ extern const qn_command qn_uniq_command;
 extern const qn_command qn_run_command;
 extern const qn_command qn_check_command;
 extern const qn_command qn_buckets_command;
+extern const qn_command qn_streaming_command;
 extern const qn_command qn_index_command;
 extern const qn_command qn_group_command;
 extern const qn_command qn_grep_command;

@@ -71,6 +71,9 @@ typedef struct watcher {
 static void watch(const quern_event *event, void *context)
 {
     watcher *self = context;
+    const quern_options *given = &self->invocation->options;
+    if (given->on_event)
+        given->on_event(event, given->event_context);
     if (self->stats)
         qn_stats_note(self->stats, event);
     if (self->trace)

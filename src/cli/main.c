@@ -1,13 +1,14 @@
 #include "base/bytes.h"
 #include "cli/commands.h"
+#include "cli/hadoop.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 static const qn_command *const commands[] = {
-    &qn_wordcount_command, &qn_group_command, &qn_sort_command,    &qn_uniq_command,
-    &qn_grep_command,      &qn_join_command,  &qn_shard_command,   &qn_index_command,
-    &qn_run_command,       &qn_check_command, &qn_buckets_command,
+    &qn_wordcount_command, &qn_group_command, &qn_sort_command,      &qn_uniq_command,
+    &qn_grep_command,      &qn_join_command,  &qn_shard_command,     &qn_index_command,
+    &qn_run_command,       &qn_check_command, &qn_streaming_command, &qn_buckets_command,
 };
 
 static const qn_command *command_named(const char *name)
@@ -92,6 +93,8 @@ static void fill_closed_descriptors(void)
 int main(int argc, char **argv)
 {
     fill_closed_descriptors();
+    if (argc > 0 && qn_is_hadoop_name(argv[0]))
+        return qn_hadoop_main(argv);
     if (argc < 2) {
         print_commands(stderr);
         return QN_EXIT_USAGE;

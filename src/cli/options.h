@@ -9,11 +9,19 @@
 
 enum { QN_EXIT_FAILED = 1, QN_EXIT_USAGE = 2 };
 
+/* The options of `run` that make a job of shell commands. */
+typedef struct qn_shell_job {
+    const char *map, *combine, *reduce, *fold;
+    const char *const *by, *const *order_by;
+    bool each_file;
+} qn_shell_job;
+
 /* A command line, parsed. */
 typedef struct qn_invocation {
     const struct qn_command *command;
     quern_options options; /* `inputs` holds every argument that is no option */
     const char *const *compiler_flags;
+    qn_shell_job shell_job;
     size_t sample_bytes, bucket_count;
     const char *stats_path;
     bool quiet, trace, help;

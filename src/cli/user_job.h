@@ -21,4 +21,8 @@ quern_status qn_load_user_job(const quern_job **job, char **arguments, quern_err
 quern_status qn_find_c_job(qn_user_job *found, qn_invocation *invocation, quern_error *err);
 quern_status qn_load_c_job(const quern_job **job, const char *object, quern_error *err);
 
+/* The first of them for a job of shell commands, which workers have built in. */
+bool qn_names_shell_job(const qn_invocation *invocation);
+quern_status qn_find_shell_job(qn_user_job *found, qn_invocation *invocation, quern_error *err);
+
 #endif

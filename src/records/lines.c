@@ -172,15 +172,6 @@ static quern_status find_start(qn_parser *parser, qn_window *window, uint64_t fr
     return QUERN_OK;
 }
 
-/* In "\n\n\n", only the reader that came from the start knows which two bytes are the separator. */
-static bool overlaps_itself(quern_bytes separator)
-{
-    for (size_t shift = 1; shift < separator.size; shift++)
-        if (qn_starts_with(separator, qn_skip(separator, shift)))
-            return true;
-    return false;
-}
-
 static quern_status open_lines(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
                                qn_budget *budget, quern_error *err)
 {
@@ -202,7 +193,7 @@ static quern_status open_lines(qn_parser **parser, const qn_reading *reading, qu
         self->is_cut[(unsigned char)*cut_at] = true;
     self->parser.look_behind = self->separator.size;
     self->parser.framing_bytes = self->separator.size + self->drops_return;
-    self->parser.seeking = overlaps_itself(self->separator) ? QN_SEEK_BY_SCAN : QN_SEEK_EXACTLY;
+    self->parser.seeking = qn_overlaps_itself(self->separator) ? QN_SEEK_BY_SCAN : QN_SEEK_EXACTLY;
     return QUERN_OK;
 }
 

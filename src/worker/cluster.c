@@ -197,7 +197,7 @@ static quern_status open_launcher(qn_pool **pool, qn_launcher launcher,
         st = qn_roster_check(&words[i], err);
     }
     launcher.commands = commands;
-    launcher.hosts = qn_roster_items(hosts);
+    launcher.hosts = hosts->count ? qn_roster_items(hosts) : NULL;
     if (st == QUERN_OK)
         st = qn_launcher_open(pool, &launcher, err);
     for (size_t i = 0; words && i < count; i++)

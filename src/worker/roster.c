@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void qn_roster_add(qn_roster *roster, const char *format, ...)
+const char *qn_roster_add(qn_roster *roster, const char *format, ...)
 {
     quern_error unused;
     char *item;
@@ -18,6 +18,12 @@ void qn_roster_add(qn_roster *roster, const char *format, ...)
     else
         roster->failed = true;
     va_end(arguments);
+    return roster->failed ? "" : roster->items[roster->count - 1];
+}
+
+const char *qn_roster_add_bytes(qn_roster *roster, quern_bytes bytes)
+{
+    return qn_roster_add(roster, "%.*s", (int)bytes.size, bytes.size ? bytes.data : "");
 }
 
 void qn_roster_add_all(qn_roster *roster, const char *const *items)

@@ -1,4 +1,4 @@
-/* roster.h: a list of texts that owns them: hosts, or the words of a command.
+/* roster.h: a list of texts that owns them: hosts, paths, or the words of a command.
  *
  * Start from {0}. Running out of memory sticks, so a list is made first and checked once. */
 #ifndef QN_ROSTER_H
@@ -13,7 +13,9 @@ typedef struct qn_roster {
     bool failed;
 } qn_roster;
 
-void qn_roster_add(qn_roster *roster, const char *format, ...) QUERN_PRINTF(2);
+/* Each returns the roster's copy, or "" after a failure. */
+const char *qn_roster_add(qn_roster *roster, const char *format, ...) QUERN_PRINTF(2);
+const char *qn_roster_add_bytes(qn_roster *roster, quern_bytes bytes);
 /* `items` may be NULL. */
 void qn_roster_add_all(qn_roster *roster, const char *const *items);
 quern_status qn_roster_check(const qn_roster *roster, quern_error *err);
@@ -21,7 +23,8 @@ void qn_roster_release(qn_roster *roster);
 
 static inline const char *const *qn_roster_items(const qn_roster *roster)
 {
-    return (const char *const *)roster->items;
+    static const char *const none[] = {NULL};
+    return roster->items ? (const char *const *)roster->items : none;
 }
 
 #endif

@@ -1,0 +1,29 @@
+/* arguments.h: Hadoop Streaming's command line, and the words of its commands. */
+#ifndef QN_HADOOP_ARGUMENTS_H
+#define QN_HADOOP_ARGUMENTS_H
+
+#include "worker/roster.h"
+
+/* Start from {0}. */
+typedef struct qn_hadoop_arguments {
+    qn_roster properties;      /* settled; most options become one */
+    qn_roster own_options;     /* NAME=VALUE, from -D quern.NAME=VALUE */
+    qn_roster inputs;          /* paths and patterns */
+    qn_roster files, archives; /* URIs on this machine, each with an optional #alias */
+    qn_roster plain_files;     /* of -file: paths */
+    qn_roster warnings;
+    bool wants_help;
+} qn_hadoop_arguments;
+
+/* Release them after a failure too. */
+quern_status qn_hadoop_parse(qn_hadoop_arguments *parsed, const char *const *words,
+                             quern_error *err);
+void qn_hadoop_arguments_release(qn_hadoop_arguments *parsed);
+
+/* Adds the items of a list with commas. Those in braces belong to a pattern. */
+void qn_hadoop_split_list(const char *list, qn_roster *items);
+
+/* Adds a command's words. No shell is involved, and the rules are not quite a shell's. */
+void qn_hadoop_split_command(const char *command, qn_roster *words);
+
+#endif

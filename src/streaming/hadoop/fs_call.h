@@ -1,0 +1,33 @@
+/* fs_call.h: what the subcommands of `hadoop fs` share. */
+#ifndef QN_HADOOP_FS_CALL_H
+#define QN_HADOOP_FS_CALL_H
+
+#include "streaming/hadoop/files.h"
+#include "streaming/hadoop/paths.h"
+
+typedef struct qn_fs_call {
+    const struct qn_fs_command *command;
+    char flags[64]; /* those given, each with a space before and after it */
+    qn_hadoop_path destination;
+    bool destination_is_folder;
+    qn_target *out; /* for the commands that print or merge files */
+    bool has_failed;
+
+    qn_hadoop_path source; /* the operand that is being worked on */
+} qn_fs_call;
+
+/* Works on one path that an operand stands for. */
+typedef quern_status qn_fs_action(qn_fs_call *call, const char *path, quern_error *err);
+
+qn_fs_action qn_fs_list, qn_fs_measure, qn_fs_test, qn_fs_print, qn_fs_print_text, qn_fs_merge;
+qn_fs_action qn_fs_make_folder, qn_fs_touch, qn_fs_remove, qn_fs_copy, qn_fs_move;
+
+bool qn_fs_has_flag(const qn_fs_call *call, const char *flag);
+
+/* A path that the operand has led to, spelt as the operand was. */
+typedef struct qn_fs_name {
+    char text[PATH_MAX + 256];
+} qn_fs_name;
+qn_fs_name qn_fs_name_of(const qn_hadoop_path *operand, const char *path);
+
+#endif

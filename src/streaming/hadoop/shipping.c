@@ -1,0 +1,222 @@
+/* A shipped file's property is quern.file or quern.archive, and its value the alias and the
+ * absolute path: "prices/home/ann/prices-v2.tsv". */
+#include "streaming/hadoop/shipping.h"
+
+#include "jobs/params.h"
+#include "store/path.h"
+#include "streaming/hadoop/files.h"
+#include "streaming/hadoop/unpack.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FILE_PROPERTY "quern.file"
+#define ARCHIVE_PROPERTY "quern.archive"
+
+typedef struct shipment {
+    quern_bytes alias;
+    const char *path;
+    bool is_archive;
+} shipment;
+
+static bool read_shipment(const char *property, shipment *found)
+{
+    const char *file = qn_param_value(property, FILE_PROPERTY);
+    const char *value = file ? file : qn_param_value(property, ARCHIVE_PROPERTY);
+    if (!value)
+        return false;
+    size_t alias_size = strcspn(value, "/");
+    *found = (shipment){{value, alias_size}, value + alias_size, !file};
+    return true;
+}
+
+/* ---- Planning ---- */
+
+typedef struct planner {
+    qn_roster *properties, *sources;
+} planner;
+
+static quern_status add_source(void *sources, const char *path, const struct stat *status,
+                               bool *enters, quern_error *err)
+{
+    *enters = S_ISDIR(status->st_mode);
+    if (!*enters)
+        qn_roster_add(sources, "%s", path);
+    return qn_roster_check(sources, err);
+}
+
+static quern_status add_shipment(const planner *p, const char *kind, const char *path,
+                                 size_t root_size, const char *alias, quern_error *err)
+{
+    if (!*alias || strchr(alias, '/') || strcmp(alias, ".") == 0 || strcmp(alias, "..") == 0)
+        return qn_error(err, QUERN_USAGE, "%s: '%s' is no name for a shipped file", path, alias);
+    QN_TRY(qn_walk_tree(&(qn_tree_walk){root_size, add_source, p->sources, NULL}, path, err));
+    shipment other;
+    for (size_t i = 0; i < p->properties->count; i++)
+        if (read_shipment(p->properties->items[i], &other) &&
+            quern_equal(other.alias, quern_text(alias)))
+            return strcmp(other.path, path) == 0
+                       ? QUERN_OK
+                       : qn_error(err, QUERN_USAGE,
+                                  "%s and %s would both be shipped as %s; add #ALIAS to one",
+                                  other.path, path, alias);
+    qn_roster_add(p->properties, "%s=%s%s", kind, alias, path);
+    return qn_roster_check(p->properties, err);
+}
+
+static quern_status add_matches(const planner *p, const char *kind, const char *pattern,
+                                const char *alias, qn_file_system usual, quern_error *err)
+{
+    qn_hadoop_path path;
+    qn_roster matches = {0};
+    quern_status st = qn_hadoop_glob(&path, &matches, pattern, usual, err);
+    if (st == QUERN_OK && matches.count == 0) /* the name may only look like a pattern */
+        st = qn_hadoop_locate(&path, pattern, usual, err);
+    if (st == QUERN_OK && matches.count == 0)
+        qn_roster_add(&matches, "%s", path.local);
+    for (size_t i = 0; i < matches.count && st == QUERN_OK; i++)
+        st = add_shipment(p, kind, matches.items[i], path.root_size,
+                          alias ? alias : strrchr(matches.items[i], '/') + 1, err);
+    if (st == QUERN_OK)
+        st = qn_roster_check(&matches, err);
+    qn_roster_release(&matches);
+    return st;
+}
+
+static void decode_percents(char *text)
+{
+    for (const char *in = text; (*text = *in); text++, in++) {
+        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *text = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        }
+    }
+}
+
+static quern_status add_uris(const planner *p, const char *kind, const qn_roster *uris,
+                             qn_file_system usual, quern_error *err)
+{
+    for (size_t i = 0; i < uris->count; i++) {
+        char *alias = strchr(uris->items[i], '#');
+        if (alias) {
+            *alias++ = '\0';
+            decode_percents(alias);
+        }
+        decode_percents(uris->items[i]);
+        QN_TRY(add_matches(p, kind, uris->items[i], alias, usual, err));
+    }
+    return qn_roster_check(uris, err);
+}
+
+/* Those of -cacheFile and its kin lie in the job's file system, not on this machine. */
+static quern_status add_cached(const planner *p, const char *kind, const char *option_name,
+                               const char *property_name, qn_file_system usual, quern_error *err)
+{
+    qn_roster uris = {0};
+    for (size_t i = 0; i < p->properties->count; i++) {
+        const char *list = qn_param_value(p->properties->items[i], option_name);
+        if (list || (list = qn_param_value(p->properties->items[i], property_name)))
+            qn_hadoop_split_list(list, &uris);
+    }
+    quern_status st = add_uris(p, kind, &uris, usual, err);
+    qn_roster_release(&uris);
+    return st;
+}
+
+quern_status qn_shipping_plan(qn_hadoop_arguments *arguments, qn_file_system usual,
+                              qn_roster *sources, quern_error *err)
+{
+    const planner p = {&arguments->properties, sources};
+    for (const char *const *path = qn_roster_items(&arguments->plain_files); *path; path++)
+        QN_TRY(add_matches(&p, FILE_PROPERTY, *path, NULL, QN_LOCAL_FILES, err));
+    QN_TRY(add_uris(&p, FILE_PROPERTY, &arguments->files, QN_LOCAL_FILES, err));
+    QN_TRY(add_uris(&p, ARCHIVE_PROPERTY, &arguments->archives, QN_LOCAL_FILES, err));
+    QN_TRY(add_cached(&p, FILE_PROPERTY, "quern.cache.files", "mapreduce.job.cache.files", usual,
+                      err));
+    return add_cached(&p, ARCHIVE_PROPERTY, "quern.cache.archives", "mapreduce.job.cache.archives",
+                      usual, err);
+}
+
+/* ---- In the job ---- */
+
+bool qn_ships_anything(const char *const *properties)
+{
+    shipment unused;
+    while (*properties && !read_shipment(*properties, &unused))
+        properties++;
+    return *properties != NULL;
+}
+
+const char *qn_shipped_name(const char *const *properties, const char *path, qn_roster *names)
+{
+    char wanted[PATH_MAX], real[PATH_MAX];
+    shipment each;
+    if (!strchr(path, '/') || !realpath(path, wanted))
+        return NULL;
+    for (; *properties; properties++)
+        if (read_shipment(*properties, &each) && realpath(each.path, real) &&
+            strcmp(real, wanted) == 0)
+            return qn_roster_add_bytes(names, each.alias);
+    return NULL;
+}
+
+static quern_status entry_of(char path[PATH_MAX], const char *folder, quern_bytes name,
+                             quern_error *err)
+{
+    if (snprintf(path, PATH_MAX, "%s/%.*s", folder, (int)name.size, name.data) >= PATH_MAX)
+        return qn_error(err, QUERN_FAILED, "%s: the name is too long", qn_excerpt_of(name).text);
+    return QUERN_OK;
+}
+
+static quern_status link_unshipped(const char *path, const char *folder, quern_error *err)
+{
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    quern_bytes top = {path, strcspn(path, "/")};
+    char here[PATH_MAX], from[PATH_MAX], to[PATH_MAX];
+    if (top.size == 0)
+        return QUERN_OK;
+    if (!getcwd(here, sizeof here))
+        return qn_error_errno(err, "finding the current folder");
+    QN_TRY(entry_of(from, here, top, err));
+    QN_TRY(entry_of(to, folder, top, err));
+    return symlink(from, to) == 0 || errno == EEXIST ? QUERN_OK : qn_error_errno(err, "%s", to);
+}
+
+quern_status qn_shipping_stage(const char *const *properties, const char *const *named,
+                               const char *folder, quern_error *err)
+{
+    QN_TRY(qn_make_folders(folder, 0700, err));
+    for (shipment each; *properties; properties++) {
+        char to[PATH_MAX];
+        if (!read_shipment(*properties, &each))
+            continue;
+        QN_TRY(entry_of(to, folder, each.alias, err));
+        if (each.is_archive)
+            QN_TRY(qn_make_folders(to, 0700, err));
+        QN_TRY(each.is_archive ? qn_unpack_archive(each.path, to, err)
+                               : qn_copy_tree(each.path, 0, to, err));
+    }
+    for (; *named; named++)
+        QN_TRY(link_unshipped(*named, folder, err));
+    return QUERN_OK;
+}
+
+quern_status qn_shipping_deliver(const char *staged, const char *to, quern_error *err)
+{
+    if (mkdir(to, 0700) != 0)
+        return qn_error_errno(err, "%s", to);
+    qn_roster entries = {0};
+    quern_status st = qn_list_folder(staged, &entries, err);
+    for (size_t i = 0; i < entries.count && st == QUERN_OK; i++) {
+        char link[PATH_MAX];
+        st = qn_path_join(link, to, strrchr(entries.items[i], '/') + 1, err);
+        if (st == QUERN_OK && symlink(entries.items[i], link) != 0)
+            st = qn_error_errno(err, "%s", link);
+    }
+    qn_roster_release(&entries);
+    return st;
+}

@@ -1,0 +1,248 @@
+/* One poll loop feeds the command and drains its stdout and stderr, so no order of its reads and
+ * writes can deadlock. A thread for each pipe would do too, but a task's emits belong to one
+ * thread.
+ *
+ * The end of stdout and the end of the command are separate events. A command may close its output
+ * and work on; or it may leave a process behind that holds the pipe for ever. So we wait for the
+ * command, and after that for the pipe only while something still comes out of it. */
+#include "streaming/pump.h"
+
+#include "base/thread.h"
+#include "store/path.h"
+#include "streaming/line_cutter.h"
+#include "task/task.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define READ_BYTES (128 * QN_KIB)
+enum {
+    PIPE_BYTES = 1 << 20, /* the most that Linux gives without privilege */
+    FIRST_NAP_US = 50,
+    TICK_US = 50 * 1000,
+    MOST_QUIET_US = 2 * 1000 * 1000,
+    MOST_LINGER_US = 10 * 1000 * 1000,
+    SHELL_CANNOT_RUN = 126,
+    SHELL_NOT_FOUND = 127,
+};
+
+/* `verdict` is quern_fail or quern_retry. */
+static void fail(const qn_pump *pump, __typeof__(quern_fail) *verdict, const char *what)
+{
+    const qn_pump_spec *spec = &pump->spec;
+    quern_bytes tail = qn_tail_text(&pump->reporter.tail);
+    verdict(pump->task, "the %s `%s` %s%s%.*s", spec->role,
+            qn_excerpt_of(quern_text(spec->command)).text, what,
+            tail.size ? "; its stderr ends:\n" : "", (int)tail.size, tail.data);
+}
+
+static void release(void *object)
+{
+    qn_pump *pump = object;
+    qn_pipe_close(&pump->gauge);
+    qn_child_release(&pump->child);
+    pump->is_running = false;
+}
+
+void qn_pump_start(qn_pump *pump, quern_task *task, const qn_pump_spec *spec)
+{
+    pump->task = pump->reporter.task = task;
+    pump->spec = *spec;
+    pump->reporter.prefix = spec->reporter_prefix ? spec->reporter_prefix : QN_REPORTER_PREFIX;
+    pump->gauge = -1;
+    if (quern_failed(task) || !quern_defer(task, release, pump))
+        return;
+    /* A worker process kills each attempt's group. On threads, we need a group of our own. */
+    bool is_supervised = task->attempt->runtime->saved != NULL;
+    const qn_child_spec child = {spec->argv,
+                                 spec->environment,
+                                 spec->folder,
+                                 .in = QN_CHILD_PIPE,
+                                 .out = QN_CHILD_PIPE,
+                                 .errors = QN_CHILD_PIPE,
+                                 .group = is_supervised ? QN_CHILD_OUR_GROUP : QN_CHILD_OWN_GROUP,
+                                 .death_signal = SIGKILL};
+    quern_error err;
+    if (qn_child_start(&pump->child, &child, &err) != QUERN_OK) {
+        bool will_last = errno == ENOENT || errno == EACCES || errno == E2BIG;
+        qn_attempt_fail(task->attempt, will_last ? QUERN_FAILED : QUERN_SYSTEM, "the %s: %s",
+                        spec->role, err.message);
+        return;
+    }
+    pump->is_running = true;
+    /* A user who has spent their allowance keeps the usual size. */
+    (void)fcntl(pump->child.in, F_SETPIPE_SZ, PIPE_BYTES);
+    (void)fcntl(pump->child.out, F_SETPIPE_SZ, PIPE_BYTES);
+}
+
+static void take_lines(qn_pump *pump, bool is_last)
+{
+    quern_buffer *output = &pump->output;
+    qn_line_cutter lines =
+        qn_cut_lines(qn_bytes(output->data, output->size), pump->spec.returns_end_lines, is_last);
+    const quern_status *status = &pump->task->attempt->status;
+    for (quern_bytes line; *status == QUERN_OK && qn_next_line(&lines, &line);)
+        pump->spec.take_line(pump->task, line);
+    output->size = (size_t)(lines.end - lines.at);
+    memmove(output->data, lines.at, output->size);
+}
+
+static bool read_output(qn_pump *pump)
+{
+    quern_buffer *output = &pump->output;
+    if (!quern_reserve(pump->task, output, READ_BYTES))
+        return false;
+    char *fresh = output->data + output->size;
+    size_t size = qn_pipe_read(&pump->child.out, fresh, READ_BYTES);
+    output->size += size;
+    /* So that a long line is not searched from its start after every read. */
+    if (memchr(fresh, '\n', size) || (pump->spec.returns_end_lines && memchr(fresh, '\r', size)))
+        take_lines(pump, false);
+    if (output->size > pump->task->attempt->runtime->limits.max_record_bytes + READ_BYTES)
+        fail(pump, quern_fail, "wrote too long a line; raise --max-record");
+    return size > 0;
+}
+
+static bool write_input(qn_pump *pump, quern_bytes *input)
+{
+    quern_error err;
+    size_t size = input->size;
+    quern_status st = qn_pipe_write(pump->child.in, input, &err);
+    if (st == QUERN_CLOSED)
+        qn_pipe_close(&pump->child.in);
+    else if (st != QUERN_OK)
+        qn_attempt_fail(pump->task->attempt, st, "the %s: %s", pump->spec.role, err.message);
+    return input->size < size;
+}
+
+/* A command that works its way through a full pipe is alive, even if it writes nothing. */
+static bool has_read_on(qn_pump *pump)
+{
+    int before = pump->unread_bytes;
+    return pump->gauge >= 0 && ioctl(pump->gauge, FIONREAD, &pump->unread_bytes) == 0 &&
+           pump->unread_bytes < before;
+}
+
+/* Waits up to `most_us` for any pipe, and serves those that are ready. Returns whether data moved.
+ */
+static bool serve_pipes(qn_pump *pump, quern_bytes *input, long most_us, uint64_t *waited_us)
+{
+    qn_child *child = &pump->child;
+    struct pollfd pipes[] = {{.fd = child->in, .events = POLLOUT},
+                             {.fd = child->out, .events = POLLIN},
+                             {.fd = child->errors, .events = POLLIN}};
+    uint64_t before_ms = qn_now_ms();
+    if (ppoll(pipes, QN_COUNT_OF(pipes), &(struct timespec){0, most_us * 1000}, NULL) < 0 &&
+        errno != EINTR)
+        qn_attempt_fail(pump->task->attempt, QUERN_SYSTEM, "poll: %s", strerror(errno));
+    if (pipes[2].revents)
+        qn_reporter_read(&pump->reporter, &child->errors);
+    *waited_us = qn_min((qn_now_ms() - before_ms) * 1000, TICK_US); /* we may have been stopped */
+    bool wrote = pipes[0].revents && write_input(pump, input);
+    bool read = pipes[1].revents && read_output(pump);
+    return wrote || read || has_read_on(pump);
+}
+
+/* For when the command has ended, but something that it started holds its pipes. */
+static bool is_worth_waiting(qn_pump *pump, uint64_t waited_us)
+{
+    pump->quiet_us += waited_us;
+    pump->lingered_us += waited_us;
+    if (pump->lingered_us > MOST_LINGER_US)
+        fail(pump, quern_fail, "has ended, but left a process that keeps writing; `wait` for it");
+    if (pump->quiet_us <= MOST_QUIET_US)
+        return true;
+    (void)dprintf(STDERR_FILENO,
+                  "quern: the %s left a process behind that holds its output; ending it\n",
+                  pump->spec.role);
+    return false;
+}
+
+/* Returns true when all of `input` is written, and false when the command is over. */
+static bool exchange(qn_pump *pump, quern_bytes input)
+{
+    qn_child *child = &pump->child;
+    for (long nap_us = FIRST_NAP_US; !quern_failed(pump->task);) {
+        if (child->in >= 0 && input.size == 0)
+            return true;
+        /* With its output closed, the command is about to end, and no pipe will tell us when. */
+        nap_us = child->out < 0 ? (long)qn_min((uint64_t)nap_us * 2, TICK_US) : nap_us;
+        uint64_t waited_us;
+        bool moved = serve_pipes(pump, &input, child->out < 0 ? nap_us : TICK_US, &waited_us);
+        if (moved) {
+            quern_progress(pump->task);
+            pump->quiet_us = 0;
+        } else if (qn_child_has_exited(child) &&
+                   (child->out < 0 || !is_worth_waiting(pump, waited_us))) {
+            break;
+        }
+    }
+    return false;
+}
+
+static void judge(const qn_pump *pump, int status)
+{
+    if (status == 0 || pump->spec.ignores_status)
+        return;
+    int code = pump->spec.is_shell && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    bool cannot_run = code == SHELL_CANNOT_RUN || code == SHELL_NOT_FOUND;
+    bool found_nothing =
+        code == 1 && !pump->reporter.tail.size && strstr(pump->spec.command, "grep");
+    char what[256];
+    (void)snprintf(what, sizeof what, "%s%s%s", WIFSIGNALED(status) ? "was " : "",
+                   qn_describe_status(status).text,
+                   found_nothing ? ", as grep does if it finds nothing; to allow that, end the "
+                                   "command with `|| [ $? = 1 ]`"
+                                 : "");
+    fail(pump, cannot_run ? quern_fail : quern_retry, what);
+}
+
+static void conclude(qn_pump *pump)
+{
+    if (!quern_failed(pump->task)) {
+        int status = qn_child_wait(&pump->child);
+        qn_reporter_finish(&pump->reporter, &pump->child.errors);
+        judge(pump, status);
+    }
+    if (!quern_failed(pump->task) && pump->output.size)
+        take_lines(pump, true);
+    release(pump);
+}
+
+static void send(qn_pump *pump, quern_bytes input)
+{
+    if (!pump->is_running)
+        return;
+    /* The command is far behind map's current record, which is not to blame for what it does. */
+    qn_aside aside = qn_set_record_aside(pump->task->attempt);
+    if (!exchange(pump, input))
+        conclude(pump);
+    qn_take_record_back(pump->task->attempt, aside);
+}
+
+void qn_pump_overflow(qn_pump *pump, quern_bytes bytes)
+{
+    send(pump, qn_bytes(pump->batch, pump->batch_size));
+    pump->batch_size = 0;
+    if (bytes.size > QN_PUMP_BATCH_BYTES)
+        send(pump, bytes);
+    else
+        pump->batch_size = (size_t)(qn_put(pump->batch, bytes) - pump->batch);
+}
+
+void qn_pump_finish(qn_pump *pump)
+{
+    send(pump, qn_bytes(pump->batch, pump->batch_size));
+    if (!pump->is_running)
+        return;
+    pump->gauge = open(qn_path_of_descriptor(pump->child.in).text, O_RDONLY | O_CLOEXEC);
+    pump->unread_bytes = PIPE_BYTES;
+    qn_pipe_close(&pump->child.in);
+    send(pump, quern_text(""));
+}

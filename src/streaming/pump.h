@@ -1,0 +1,58 @@
+/* pump.h: one run of a command inside a task: bytes go in, and its lines come back.
+ *
+ * Call order: start, in a set-up; writes; finish, in the tear-down. A pump lives in the task's
+ * state. Lines may come back during any write. Every failure goes to the task, after which the
+ * calls do nothing, and the command and all that it has started end with the attempt. */
+#ifndef QN_PUMP_H
+#define QN_PUMP_H
+
+#include "streaming/reporter.h"
+
+/* What it points at must last as long as the task. */
+typedef struct qn_pump_spec {
+    const char *role, *command; /* for messages, as in "the mapper `cat`" */
+
+    const char *const *argv;
+    const char *const *environment; /* NAME=VALUE, over ours */
+    const char *folder;             /* to run in, or NULL */
+
+    void (*take_line)(quern_task *task, quern_bytes line);
+    const char *reporter_prefix;
+    bool returns_end_lines; /* CR and CRLF do so, beside LF */
+    bool is_shell;          /* so the statuses 126 and 127 mean that a program cannot be run */
+    bool ignores_status;
+} qn_pump_spec;
+
+#define QN_PUMP_BATCH_BYTES (64 * QN_KIB)
+
+typedef struct qn_pump {
+    quern_task *task;
+    qn_pump_spec spec;
+    qn_child child;
+    bool is_running;
+    quern_buffer output; /* read, but not yet a whole line */
+    int gauge;           /* a reader of the command's input, once we have closed our end; or -1 */
+    int unread_bytes;
+    uint64_t quiet_us, lingered_us; /* spent waiting since the command ended */
+    qn_reporter reporter;
+    size_t batch_size;
+    char batch[QN_PUMP_BATCH_BYTES];
+} qn_pump;
+
+void qn_pump_start(qn_pump *pump, quern_task *task, const qn_pump_spec *spec);
+void qn_pump_finish(qn_pump *pump);
+
+void qn_pump_overflow(qn_pump *pump, quern_bytes bytes);
+
+/* What a command does not stay to read is dropped, as in a shell's pipeline. */
+static inline void qn_pump_write(qn_pump *pump, quern_bytes bytes)
+{
+    if (QN_UNLIKELY(bytes.size > QN_PUMP_BATCH_BYTES - pump->batch_size)) {
+        qn_pump_overflow(pump, bytes);
+        return;
+    }
+    qn_put(pump->batch + pump->batch_size, bytes);
+    pump->batch_size += bytes.size;
+}
+
+#endif
