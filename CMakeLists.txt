@@ -1,7 +1,12 @@
-cmake_minimum_required(VERSION 3.18)
-project(quern VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.21)
 
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+file(READ include/quern.h header)
+string(REGEX MATCH "define QUERN_ABI_VERSION ([0-9]+)" _ "${header}")
+set(abi_version ${CMAKE_MATCH_1})
+string(REGEX MATCH "define QUERN_VERSION \"([0-9.]+)" _ "${header}")
+project(quern VERSION ${CMAKE_MATCH_1} DESCRIPTION "MapReduce without the platform" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWITHDEBINFO}")
@@ -11,6 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 option(QUERN_WERROR "Treat warnings as errors" OFF)
+option(QUERN_INSTALL "Add the rules to install and package quern" ${PROJECT_IS_TOP_LEVEL})
 option(QUERN_TESTS "Build the tests" OFF)
 option(QUERN_FUZZ "Build the fuzzers among the tests; needs clang and QUERN_SANITIZE" OFF)
 set(QUERN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
@@ -43,14 +49,7 @@ add_library(quern_engine OBJECT ${engine_sources} ${s3_sources})
 target_link_libraries(quern_engine PUBLIC quern_common)
 target_compile_options(quern_engine PRIVATE ${warnings} -fno-semantic-interposition)
 
-add_library(quern_static STATIC $<TARGET_OBJECTS:quern_engine>)
-target_link_libraries(quern_static PUBLIC quern_common)
-set_target_properties(quern_static PROPERTIES OUTPUT_NAME quern)
-
-add_library(quern_shared SHARED $<TARGET_OBJECTS:quern_engine>)
-target_link_libraries(quern_shared PRIVATE quern_common)
-target_link_options(quern_shared PRIVATE LINKER:-Bsymbolic-functions)
-set_target_properties(quern_shared PROPERTIES OUTPUT_NAME quern VERSION ${PROJECT_VERSION} SOVERSION 1)
+include(cmake/libquern.cmake)
 
 # The program exports quern_* to the jobs that it loads.
 file(GLOB program_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/streaming/*/*.c
@@ -67,4 +66,14 @@ include(cmake/hadoop.cmake)
 if(QUERN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(QUERN_INSTALL)
+  include(cmake/install.cmake)
+elseif(NOT PROJECT_IS_TOP_LEVEL AND NOT QUERN_TESTS)
+  # Another project builds only what it links.
+  set_target_properties(quern quern_engine quern_shared quern_static PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+if(QUERN_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/package.cmake)
 endif()

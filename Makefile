@@ -5,7 +5,8 @@ FUZZ_SECONDS ?= 60
 BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
-.PHONY: all demo test test-asan test-tsan test-cluster asan fuzz lint bench limits clean
+.PHONY: all demo test test-asan test-tsan test-cluster test-install test-minimal
+.PHONY: package asan fuzz lint bench limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -13,19 +14,22 @@ MAKEFLAGS += --no-print-directory
 # Configuring every time finds libraries that were installed since, and naming no generator keeps
 # the folder's own.
 configure = cmake -S . -B $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(CMAKE_FLAGS)
-compile = cmake --build $(1) --parallel $(JOBS)
+compile = nice cmake --build $(1) --parallel $(JOBS)
 check = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error
-sanitized = -DQUERN_TESTS=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g'
+sanitized = -DQUERN_TESTS=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1'
 asan_options = $(sanitized) -DQUERN_SANITIZE=address,undefined -DQUERN_FUZZ=ON
 tsan_options = $(sanitized) -DQUERN_SANITIZE=thread
 
 all:
 	@$(call configure,build) || \
 		{ echo "On Debian, 'scripts/install-packages build' installs what is needed." >&2; exit 1; }
-	@$(call compile,build) --target quern
+	@$(call compile,build) --target quern_all
 
 demo: packages-build all
 	build/quern wordcount --lower --pattern '[a-z]+' --top 10 examples/data/mill.txt
+
+package: packages-build+package all
+	cd build && cpack
 
 test: packages-build+test
 	$(call configure,build,-DQUERN_TESTS=ON)
@@ -47,11 +51,17 @@ test-tsan: packages-build+test
 test-cluster: packages-build+test+cluster all
 	tests/cluster/run
 
+test-install: packages-build+test package
+	tests/install/installed_test.sh
+
+test-minimal: packages-build+test+sanitize
+	JOBS=$(JOBS) tests/install/minimal $(CMAKE_FLAGS)
+
 fuzz: asan
 	scripts/fuzz build/asan $(FUZZ_SECONDS)
 
 lint: packages-build+test+lint
-	$(call configure,build,-DQUERN_TESTS=ON)
+	$(call configure,build/lint,-DQUERN_TESTS=ON)
 	scripts/lint
 
 bench: packages-build+bench all

@@ -1,7 +1,8 @@
 # hadoop/ in the build tree is a stand-in for $HADOOP_HOME. quern knows these commands by their names.
 set(hadoop_home ${PROJECT_BINARY_DIR}/hadoop)
 file(MAKE_DIRECTORY ${hadoop_home}/bin)
-foreach(name hadoop mapred hdfs)
+set(hadoop_commands hadoop mapred hdfs)
+foreach(name ${hadoop_commands})
   file(CREATE_LINK ../../quern ${hadoop_home}/bin/${name} SYMBOLIC)
 endforeach()
 file(WRITE ${hadoop_home}/share/hadoop/tools/lib/hadoop-streaming-3.4.2.jar

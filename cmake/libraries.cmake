@@ -1,29 +1,43 @@
-# The libraries that quern uses. Each optional one has a switch, QUERN_WITH_<NAME>, that is on when the
-# library is found, and defines QN_HAVE_<NAME>.
-find_package(Threads REQUIRED)
+# The libraries that quern uses. Each optional one has a switch, QUERN_WITH_<NAME>, and defines
+# QN_HAVE_<NAME> if that is on and the library is found. This file leaves two lists: `link_flags`,
+# for whoever links the static libquern, and `absent_libraries`, of NAMEs.
 find_package(PkgConfig REQUIRED)
 
-pkg_check_modules(REQUIRED_LIBRARIES REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc jansson)
-pkg_check_modules(XXHASH REQUIRED libxxhash)
-target_include_directories(quern_common SYSTEM INTERFACE ${XXHASH_INCLUDE_DIRS})
-target_link_libraries(quern_common INTERFACE
-  PkgConfig::REQUIRED_LIBRARIES Threads::Threads m ${CMAKE_DL_LIBS})
+pkg_check_modules(QUERN_REQUIRED REQUIRED libpcre2-8 libutf8proc jansson)
+pkg_check_modules(QUERN_XXHASH REQUIRED libxxhash)
+target_include_directories(quern_common SYSTEM INTERFACE
+  ${QUERN_REQUIRED_INCLUDE_DIRS} ${QUERN_XXHASH_INCLUDE_DIRS})
+set(system_flags -lm -ldl -pthread)
+target_link_libraries(quern_common INTERFACE ${QUERN_REQUIRED_LINK_LIBRARIES} ${system_flags})
+set(link_flags ${QUERN_REQUIRED_LDFLAGS} ${system_flags})
+set(absent_libraries "")
 
 # With no LIBRARY only the header is needed: the code loads the library when it is first used.
 function(optional_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;LIBRARY" "PATH_SUFFIXES")
-  find_path(${name}_INCLUDE ${arg_HEADER} PATH_SUFFIXES ${arg_PATH_SUFFIXES})
-  if(arg_LIBRARY)
-    find_library(${name}_LIBRARY ${arg_LIBRARY})
-  endif()
   option(QUERN_WITH_${name} "Use ${name} if it is found" ON)
-  if(QUERN_WITH_${name} AND ${name}_INCLUDE AND (${name}_LIBRARY OR NOT arg_LIBRARY))
-    target_compile_definitions(quern_common INTERFACE QN_HAVE_${name})
-    target_include_directories(quern_common SYSTEM INTERFACE ${${name}_INCLUDE})
-    target_link_libraries(quern_common INTERFACE ${${name}_LIBRARY})
-    set(HAVE_${name} ON PARENT_SCOPE)
-  else()
-    message(STATUS "quern: building without ${name}")
+  set(include QUERN_${name}_INCLUDE)
+  set(library QUERN_${name}_LIBRARY)
+  find_path(${include} ${arg_HEADER} PATH_SUFFIXES ${arg_PATH_SUFFIXES})
+  if(arg_LIBRARY)
+    find_library(${library} ${arg_LIBRARY})
+  endif()
+  if(NOT QUERN_WITH_${name} OR NOT ${include} OR (arg_LIBRARY AND NOT ${library}))
+    message(NOTICE "quern: building without ${name}")
+    set(absent_libraries ${absent_libraries} ${name} PARENT_SCOPE)
+    return()
+  endif()
+
+  set(HAVE_${name} ON PARENT_SCOPE)
+  target_compile_definitions(quern_common INTERFACE QN_HAVE_${name})
+  target_include_directories(quern_common SYSTEM INTERFACE ${${include}})
+  if(arg_LIBRARY)
+    target_link_libraries(quern_common INTERFACE ${${library}})
+    cmake_path(GET ${library} PARENT_PATH folder)
+    if(NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+      list(APPEND link_flags -L${folder})
+    endif()
+    set(link_flags ${link_flags} -l${arg_LIBRARY} PARENT_SCOPE)
   endif()
 endfunction()
 

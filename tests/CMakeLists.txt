@@ -17,10 +17,11 @@ function(add_quern_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${test_environment}")
 endfunction()
 
+# It holds the engine too, since libquern hides the functions that unit tests call.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support_sources})
+add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:quern_engine>)
 target_include_directories(test_support PUBLIC support)
-target_link_libraries(test_support PUBLIC quern_static PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC quern_common PkgConfig::CMOCKA)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source ${unit_sources})

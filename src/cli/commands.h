@@ -16,6 +16,15 @@ extern const qn_command qn_group_command;
 extern const qn_command qn_grep_command;
 extern const qn_command qn_join_command;
 extern const qn_command qn_shard_command;
+extern const qn_command qn_generate_command;
+
+/* All of them, in the order of --help. NULL ends them. */
+extern const qn_command *const qn_commands[];
+
+void qn_print_commands(FILE *out);
+
+/* Flushes stdout, and returns the exit status. */
+int qn_finish_printing(void);
 
 /* Runs the job as the invocation says, with signals, messages and statistics; returns the exit
  * status. A worker process finds the job by the command's `load` from `worker_arguments`, which may

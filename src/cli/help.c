@@ -1,8 +1,8 @@
-#include "cli/options.h"
+#include "cli/commands.h"
 
 enum { HELP_COLUMN = 30 };
 
-static void print_table(const qn_option *table, FILE *out)
+static void print_table(const qn_option *table, const char *dashes, FILE *out)
 {
     for (const qn_option *option = table; option && option->help; option++) {
         if (option->kind == QN_OPTION_HEADING) {
@@ -11,7 +11,8 @@ static void print_table(const qn_option *table, FILE *out)
         }
         int width =
             option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
-        width += fprintf(out, "--%s %s", option->name, option->argument ? option->argument : "");
+        width +=
+            fprintf(out, "%s%s %s", dashes, option->name, option->argument ? option->argument : "");
         (void)fprintf(out, "%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "",
                       option->help);
     }
@@ -19,15 +20,31 @@ static void print_table(const qn_option *table, FILE *out)
 
 void qn_print_help(const qn_command *command, FILE *out)
 {
-    (void)fprintf(out, "usage: quern %s %s\n\n%s\n%s", command->name, command->usage,
-                  command->summary, command->options ? "\n" : "");
-    print_table(command->options, out);
-    print_table(command->more_options, out);
+    (void)fprintf(out, "usage: quern %s %s\n\n%s\n", command->name, command->usage,
+                  command->summary);
+    if (command->options && command->options->kind != QN_OPTION_HEADING)
+        (void)fputc('\n', out);
+    print_table(command->options, qn_dashes(command), out);
+    print_table(command->more_options, qn_dashes(command), out);
     if (!command->is_no_job) {
         (void)fputs("\nAn INPUT is a file, a folder or -; with none, standard input is read.\n",
                     out);
-        print_table(qn_common_options, out);
+        print_table(qn_common_options, "--", out);
     }
-    if (command->examples)
-        (void)fprintf(out, "\nExamples:\n%s", command->examples);
+    (void)fprintf(out, "\nExamples:\n%s", command->examples);
+}
+
+void qn_print_commands(FILE *out)
+{
+    (void)fputs("usage: quern COMMAND [OPTION...] [INPUT...]\n\n"
+                "MapReduce without the platform.\n\nCommands:\n",
+                out);
+    for (const qn_command *const *command = qn_commands; *command; command++)
+        (void)fprintf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
+    (void)fputs("\nExamples:\n"
+                "  quern wordcount --top 10 books/\n"
+                "  quern group --by shop --sum amount sales.csv\n"
+                "  quern run job.c logs/ -o result.tsv\n"
+                "\n`quern COMMAND --help` gives a command's options and examples.\n",
+                out);
 }

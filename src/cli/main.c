@@ -1,39 +1,34 @@
 #include "base/bytes.h"
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/hadoop.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-static const qn_command *const commands[] = {
-    &qn_wordcount_command, &qn_group_command, &qn_sort_command,      &qn_uniq_command,
-    &qn_grep_command,      &qn_join_command,  &qn_shard_command,     &qn_index_command,
-    &qn_run_command,       &qn_check_command, &qn_streaming_command, &qn_buckets_command,
+const qn_command *const qn_commands[] = {
+    &qn_wordcount_command, &qn_group_command,
+    &qn_sort_command,      &qn_uniq_command,
+    &qn_grep_command,      &qn_join_command,
+    &qn_shard_command,     &qn_index_command,
+    &qn_run_command,       &qn_check_command,
+    &qn_streaming_command, &qn_buckets_command,
+    &qn_generate_command,  NULL,
 };
 
 static const qn_command *command_named(const char *name)
 {
-    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
-}
-
-static void print_commands(FILE *out)
-{
-    (void)fputs("usage: quern COMMAND [OPTION...] [INPUT...]\n\n"
-                "MapReduce without the platform.\n\nCommands:\n",
-                out);
-    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
-        (void)fprintf(out, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("\n`quern COMMAND --help` gives a command's options and examples.\n", out);
+    const qn_command *const *command = qn_commands;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    return *command;
 }
 
 static int refuse_command(const char *typed)
 {
-    const char *names[QN_COUNT_OF(commands) + 1] = {0};
-    for (size_t i = 0; i < QN_COUNT_OF(commands); i++)
-        names[i] = commands[i]->name;
+    const char *names[3 + QN_COUNT_OF(qn_commands)] = {"help", "--help", "--version"};
+    for (size_t i = 0; qn_commands[i]; i++)
+        names[3 + i] = qn_commands[i]->name;
     const char *meant = qn_likely_meant(typed, names);
     (void)fprintf(stderr, "quern: unknown command '%s'; %s%s%s\n",
                   qn_excerpt_of(quern_text(typed)).text,
@@ -56,11 +51,12 @@ static int serve(char **arguments)
     return qn_exit_status(st == QUERN_OK ? quern_serve(job, &err) : st, &err);
 }
 
-static int finish_printing(void)
+int qn_finish_printing(void)
 {
     quern_error err;
-    return qn_exit_status(fflush(stdout) == 0 ? QUERN_OK : qn_error_errno(&err, "standard output"),
-                          &err);
+    return qn_exit_status(
+        fflush(stdout) == 0 && !ferror(stdout) ? QUERN_OK : qn_error_errno(&err, "standard output"),
+        &err);
 }
 
 static int run_command(const qn_command *command, int argc, char **argv)
@@ -72,7 +68,7 @@ static int run_command(const qn_command *command, int argc, char **argv)
     int status = qn_exit_status(qn_parse_options(&invocation, command, argc, argv, &err), &err);
     if (status == 0 && invocation.help) {
         qn_print_help(command, stdout);
-        status = finish_printing();
+        status = qn_finish_printing();
     } else if (status == 0) {
         status =
             command->run ? command->run(&invocation) : qn_execute(&invocation, command->job, NULL);
@@ -96,7 +92,7 @@ int main(int argc, char **argv)
     if (argc > 0 && qn_is_hadoop_name(argv[0]))
         return qn_hadoop_main(argv);
     if (argc < 2) {
-        print_commands(stderr);
+        qn_print_commands(stderr);
         return QN_EXIT_USAGE;
     }
     const char *name = argv[1];
@@ -104,13 +100,13 @@ int main(int argc, char **argv)
         return serve(argv + 2);
     if (strcmp(name, "--version") == 0) {
         (void)puts("quern " QUERN_VERSION);
-        return finish_printing();
+        return qn_finish_printing();
     }
     bool wants_help =
         strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && argc == 2) {
-        print_commands(stdout);
-        return finish_printing();
+        qn_print_commands(stdout);
+        return qn_finish_printing();
     }
     const qn_command *command = command_named(argv[1 + wants_help]);
     if (!command)

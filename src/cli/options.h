@@ -73,10 +73,24 @@ typedef struct qn_command {
     quern_status (*load)(const quern_job **job, char **arguments, quern_error *err);
     /* For a command that parses its arguments itself; `argv[0]` is its name. */
     int (*main)(int argc, char **argv);
-    bool is_no_job; /* it takes no common options */
+    bool is_no_job;          /* it takes no common options */
+    bool has_hadoops_syntax; /* an option starts with one dash */
 } qn_command;
 
 extern const qn_option qn_common_options[];
+
+static inline const char *qn_dashes(const qn_command *command)
+{
+    return command->has_hadoops_syntax ? "-" : "--";
+}
+
+/* Every option that a command takes, without headings. NULL ends them. */
+enum { QN_MAX_OPTIONS = 96 };
+typedef struct qn_option_list {
+    const qn_option *items[QN_MAX_OPTIONS + 1];
+    size_t count;
+} qn_option_list;
+qn_option_list qn_options_of(const qn_command *command);
 
 /* `argv[0]` is the command's name. Release the invocation after a failure too. */
 quern_status qn_parse_options(qn_invocation *invocation, const qn_command *command, int argc,
@@ -93,8 +107,5 @@ quern_status qn_add_to_list(qn_invocation *invocation, const char *const **list,
 quern_status qn_invocation_own(qn_invocation *invocation, void *memory, quern_error *err);
 
 void qn_print_help(const qn_command *command, FILE *out);
-
-/* Of `names`, which NULL ends, the one that `typed` is most likely a slip for, or NULL. */
-const char *qn_likely_meant(const char *typed, const char *const *names);
 
 #endif

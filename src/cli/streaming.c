@@ -8,30 +8,38 @@
 
 enum { EXIT_BAD_PATH = 5 };
 
-static const char help[] =
-    "usage: quern streaming [GENERIC OPTION...] -input PATH -output DIR [OPTION...]\n\n"
-    "Run a Hadoop Streaming job, and write the part files that Hadoop would.\n\n"
-    "Generic options, which come first:\n"
-    "  -D NAME=VALUE          set one of Hadoop's properties\n"
-    "  -D quern.NAME=VALUE    set quern's --NAME, such as quern.workers=8 or quern.on=slurm\n"
-    "  -files A,B#ALIAS       put files in each task's folder\n"
-    "  -archives A,B#ALIAS    unpack zip or tar files there\n\n"
-    "Options:\n"
-    "  -input PATH...         files, folders or patterns; it may be repeated\n"
-    "  -output DIR            a folder that does not exist yet\n"
-    "  -mapper CMD            a program and its arguments; no shell is involved\n"
-    "  -combiner CMD\n"
-    "  -reducer CMD           or NONE, or aggregate\n"
-    "  -numReduceTasks N      the number of parts (default: 1)\n"
-    "  -file PATH...          as -files\n"
-    "  -cmdenv NAME=VALUE     set a variable for the commands\n"
-    "  -partitioner CLASS     org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner\n"
-    "  -inputformat CLASS     KeyValueTextInputFormat or NLineInputFormat\n"
-    "  -lazyOutput            leave out empty parts\n"
-    "  -jobconf NAME=VALUE    as -D\n\n"
-    "Example:\n"
-    "  quern streaming -files mapper.py,reducer.py -input books -output counts \\\n"
-    "      -mapper mapper.py -reducer reducer.py\n";
+/* Only for help and completion: streaming/hadoop/arguments.c parses these, as Hadoop does. */
+#define DESCRIBE(name, argument, text)                                                             \
+    {                                                                                              \
+        QN_OPTION_TEXT, name, 0, argument, .help = (text)                                          \
+    }
+static const qn_option described[] = {
+    {QN_OPTION_HEADING, .help = "Generic options, which come first"},
+    DESCRIBE("D", "NAME=VALUE",
+             "set one of Hadoop's properties, or quern's option as in quern.on=slurm"),
+    DESCRIBE("files", "FILE,FILE#ALIAS", "put files in each task's folder"),
+    DESCRIBE("archives", "FILE,...", "unpack zip or tar files there"),
+    {QN_OPTION_HEADING, .help = "Options"},
+    DESCRIBE("input", "PATH...", "files, folders or patterns; it may be repeated"),
+    DESCRIBE("output", "DIR", "a folder that does not exist yet"),
+    DESCRIBE("mapper", "CMD", "a program and its arguments; no shell is involved"),
+    DESCRIBE("combiner", "CMD", "likewise, to shrink what each mapper writes"),
+    DESCRIBE("reducer", "CMD", "likewise, or NONE, or aggregate"),
+    DESCRIBE("numReduceTasks", "N", "the number of parts (default: 1)"),
+    DESCRIBE("file", "PATH...", "as -files"),
+    DESCRIBE("cmdenv", "NAME=VALUE", "set a variable for the commands"),
+    DESCRIBE("partitioner", "CLASS", "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"),
+    DESCRIBE("inputformat", "CLASS", "KeyValueTextInputFormat or NLineInputFormat"),
+    DESCRIBE("lazyOutput", NULL, "leave out empty parts"),
+    DESCRIBE("jobconf", "NAME=VALUE", "as -D"),
+    {0},
+};
+
+static int print_help(void)
+{
+    qn_print_help(&qn_streaming_command, stdout);
+    return qn_finish_printing();
+}
 
 /* The others would make the result differ from Hadoop's. */
 static const qn_option *own_option_named(quern_bytes name)
@@ -103,7 +111,7 @@ int qn_run_streaming(const char *const *words, qn_file_system usual)
     if (st != QUERN_OK)
         qn_hadoop_log(QN_STREAM_ERROR, "Error launching job: %s", err.message);
     else if (job.arguments.wants_help)
-        status = fputs(help, stdout) < 0 || fflush(stdout) != 0;
+        status = print_help();
     else
         status = run(&job, &invocation);
     qn_invocation_release(&invocation);
@@ -120,6 +128,12 @@ static int streaming_main(int argc, char **argv)
 const qn_command qn_streaming_command = {
     .name = "streaming",
     .summary = "Run a Hadoop Streaming job, with Hadoop's arguments",
+    .usage = "[GENERIC OPTION...] -input PATH -output DIR [OPTION...]",
+    .examples = "  quern streaming -files mapper.py,reducer.py -input books -output counts \\\n"
+                "      -mapper mapper.py -reducer reducer.py\n",
+    .options = described,
     .job = &qn_hadoop_job,
     .main = streaming_main,
+    .is_no_job = true,
+    .has_hadoops_syntax = true,
 };

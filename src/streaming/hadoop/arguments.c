@@ -1,5 +1,6 @@
 #include "streaming/hadoop/arguments.h"
 
+#include "base/spelling.h"
 #include "base/take.h"
 #include "base/wire.h"
 #include "streaming/hadoop/properties.h"
@@ -168,6 +169,18 @@ static const option *option_named(const char *word)
     return NULL;
 }
 
+static quern_status refuse(const char *word, quern_error *err)
+{
+    const char *names[QN_COUNT_OF(options) + 1] = {0};
+    for (size_t i = 0; i < QN_COUNT_OF(options); i++)
+        names[i] = options[i].name;
+    const char *meant = *word == '-' ? qn_likely_meant(word + strspn(word, "-"), names) : NULL;
+    return qn_error(
+        err, QUERN_USAGE, "%s %s; %s%s%s", *word == '-' ? "unknown option" : "unexpected argument",
+        qn_excerpt_of(quern_text(word)).text, meant ? "did you mean -" : "-help lists the options",
+        meant ? meant : "", meant ? "?" : "");
+}
+
 /* Moves `*words` past the option and its values. */
 static quern_status take_option(parser *p, const char *const **words, quern_error *err)
 {
@@ -175,9 +188,7 @@ static quern_status take_option(parser *p, const char *const **words, quern_erro
     bool is_joined = word[0] == '-' && word[1] == 'D' && word[2];
     const option *o = option_named(is_joined ? "-D" : word);
     if (!o)
-        return qn_error(err, QUERN_USAGE, "%s %s; -help lists the options",
-                        *word == '-' ? "unknown option" : "unexpected argument",
-                        qn_excerpt_of(quern_text(word)).text);
+        return refuse(word, err);
     if (o->meaning == REFUSED)
         return qn_error(err, QUERN_USAGE, "-%s %s: not supported", o->name, **words ? **words : "");
     if (o->is_generic && p->is_past_generic)

@@ -1,0 +1,10 @@
+# Adds the linked libraries and their licences, so that the tarball needs only glibc.
+set(folder ${CPACK_TEMPORARY_DIRECTORY}/${CPACK_QUERN_PRIVATE_FOLDER})
+list(FILTER CPACK_QUERN_LINKED EXCLUDE REGEX "/(ld[^/]*|lib(c|m|dl|rt|pthread)\\.so[^/]*)$")
+file(MAKE_DIRECTORY ${folder})
+foreach(path ${CPACK_QUERN_LINKED})
+  cmake_path(GET path FILENAME library)
+  find_owner(package ${library})
+  file(COPY_FILE ${path} ${folder}/${library})
+  file(COPY_FILE /usr/share/doc/${package}/copyright ${folder}/${package}.copyright)
+endforeach()
