@@ -106,8 +106,11 @@ static quern_status call_prepare(qn_runtime *runtime, qn_link *link, quern_error
     task->attempt->link = link;
     if (link == runtime->links)
         qn_prepare_conditions(task);
+    bool had_source = link->job.source != NULL; /* the inputs were listed, or not, by that */
     if (link->job.prepare && !quern_failed(task))
         link->job.prepare(task, &link->job);
+    if (had_source != (link->job.source != NULL))
+        quern_fail(task, "`prepare` may replace a job's `source`, but not add or remove one");
     if (link == runtime->links)
         qn_settle_reading(task);
     *err = task->attempt->error;
