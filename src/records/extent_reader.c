@@ -43,7 +43,7 @@ static quern_status read_range(qn_extent_reader *reader, qn_parser *parser, cons
                                quern_error *err)
 {
     qn_window *window = &reader->window;
-    uint64_t stop = extent->end;
+    uint64_t stop = extent->is_last && parser->checks_end ? UINT64_MAX : extent->end;
     bool may_cut = parser->may_cut && !extent->is_last;
     if (may_cut && !extent->end_is_exact) {
         uint64_t give_up = stop + reader->reading->max_record_bytes + QN_WINDOW_BYTES;
@@ -104,7 +104,7 @@ static quern_status read_whole(qn_extent_reader *reader, qn_parser *parser, cons
                                quern_error *err)
 {
     bool may_have_grown = extent->kind == QN_WHOLE_FILE && reader->opening.is_plain &&
-                          parser->seeking != QN_SEEK_NEVER;
+                          parser->seeking != QN_SEEK_NEVER && !parser->checks_end;
     return parse_until(reader, parser, may_have_grown ? extent->input.stamp.size : UINT64_MAX, err);
 }
 

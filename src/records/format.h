@@ -123,6 +123,7 @@ struct qn_parser {
     bool may_cut; /* find_start may land inside a record, so a split must end just there */
     size_t look_behind;
     size_t framing_bytes; /* that a record may have beyond the limit, such as its line end */
+    bool checks_end; /* so it must be taken to the end of the input, with a `stop` of UINT64_MAX */
 };
 
 /* An input that has been opened at its start, and read up to its first record. */

@@ -76,6 +76,10 @@ static quern_status parse(qn_parser *parser, qn_window *window, uint64_t stop, q
             return qn_error_wrap(err, st, "offset %" PRIu64, window->offset);
         if (frame.size == 0)
             break;
+        if (frame.kind == QN_FRAME_START && window->offset && !self->is_closed)
+            return qn_error(err, QUERN_FAILED,
+                            "the pair file is truncated: another starts at offset %" PRIu64,
+                            window->offset);
         self->is_closed = frame.kind == QN_FRAME_END;
         if (frame.kind == QN_FRAME_PAIR) {
             self->key_and_value[0] = (quern_value){QUERN_BYTES, .bytes = frame.key};
@@ -85,21 +89,24 @@ static quern_status parse(qn_parser *parser, qn_window *window, uint64_t stop, q
         }
         qn_window_consume(window, frame.size);
     }
-    if (window->at_end && (window->bytes.size ? window->offset < stop : !self->is_closed))
+    if (window->at_end && window->offset < stop && (window->bytes.size || !self->is_closed))
         return qn_error(err, QUERN_FAILED, "the pair file is truncated");
     return QUERN_OK;
 }
 
-/* An end mark stays with what follows it, so that the input's last split always sees one. */
+/* No cut comes after the last frame or before a start mark. So whichever split meets the input's
+ * end, or a further file joined to it, can tell whether an end mark came first. */
 static size_t whole(qn_parser *parser, quern_bytes bytes)
 {
     (void)parser;
     qn_pair pair;
-    size_t at = 0;
-    for (size_t size; (size = frame_size(qn_skip(bytes, at), &pair)); at += size)
-        if (at + size == bytes.size)
-            break;
-    return at;
+    size_t cut = 0;
+    for (size_t at = 0, size; (size = frame_size(qn_skip(bytes, at), &pair));) {
+        at += size;
+        if (at < bytes.size && bytes.data[at] != *QN_PAIR_FILE_START)
+            cut = at;
+    }
+    return cut;
 }
 
 static quern_status read_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
@@ -119,7 +126,7 @@ static quern_status open_pairs(qn_parser **parser, const qn_reading *reading, qu
 {
     (void)reading, (void)detail, (void)budget;
     static const qn_parser_ops ops = {.parse = parse, .whole = whole};
-    qn_parser base = {&ops, QN_SEEK_BY_SCAN, .framing_bytes = 64};
+    qn_parser base = {&ops, QN_SEEK_BY_SCAN, .framing_bytes = 64, .checks_end = true};
     return qn_parser_new(parser, sizeof(pairs), base, err);
 }
 
