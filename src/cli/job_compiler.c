@@ -114,6 +114,21 @@ static qn_digest add_file_stamp(qn_digest key, const char *path)
     return qn_digest_add(key, qn_bytes(stamp, sizeof stamp));
 }
 
+/* A compiler's macros do not show every upgrade. */
+static qn_digest add_compiler_stamp(qn_digest key, const char *compiler)
+{
+    const char *search = getenv("PATH");
+    for (quern_bytes rest = quern_text(search ? search : ""), folder;
+         quern_next_item(&rest, ':', &folder);) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%.*s/%s", (int)folder.size, folder.data, compiler) <
+                PATH_MAX &&
+            access(path, X_OK) == 0)
+            return add_file_stamp(key, path);
+    }
+    return key;
+}
+
 static const char *flag_argument(const command *c, size_t at, const char *flag)
 {
     const char *word = c->words[at];
@@ -147,7 +162,8 @@ static quern_status find_key(command *c, qn_digest *key, quern_error *err)
     uint64_t source_hash;
     QN_TRY(run(c, preprocess, &source_hash, err));
     *key = qn_digest_add((qn_digest){source_hash, 0}, qn_wire_content(&c->text));
-    *key = add_linked_files(add_file_stamp(*key, "/proc/self/exe"), c);
+    *key = add_compiler_stamp(add_file_stamp(*key, "/proc/self/exe"), c->words[0]);
+    *key = add_linked_files(*key, c);
     return QUERN_OK;
 }
 
