@@ -36,6 +36,11 @@ file(STRINGS support/faults.c wrappers REGEX "^WRAP")
 list(TRANSFORM wrappers REPLACE "^WRAP[A-Z_]*\\(([a-z0-9_]+).*" "LINKER:--wrap=\\1")
 target_link_options(fault_sweep_test PRIVATE ${wrappers})
 
+# The one example that is a program; python/examples_test.py runs it.
+add_executable(embed ${PROJECT_SOURCE_DIR}/examples/embed.c)
+target_link_libraries(embed quern_static)
+target_compile_options(embed PRIVATE ${warnings})
+
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/*_test.sh)
 foreach(script ${cli_tests})
   get_filename_component(name ${script} NAME_WE)
