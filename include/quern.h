@@ -654,6 +654,7 @@ typedef struct quern_options {
     const char *launcher;             /* a shell command, which the worker's command follows */
     const char *const *slurm_options; /* for srun, such as "--partition=short" */
     const char *phase;                /* "map" or "reduce": only that half, with pairs as lines */
+    const char *const *like; /* with `phase`: files that stand for the inputs in `prepare` */
 
     quern_canceller *canceller;
     /* Called on the thread that called quern_run. */

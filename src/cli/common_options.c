@@ -90,6 +90,8 @@ const qn_option qn_common_options[] = {
            "any other option of srun, as in --srun=--qos=long"),
     OPTION(TEXT, "phase", 0, "HALF", options.phase,
            "run only map or reduce, as a filter for Spark or Hadoop"),
+    OPTION(LIST, "like", 0, "FILE", options.like,
+           "with --phase: a file with the format and columns of the input"),
 
     HEADING("Watching"),
     OPTION(TEXT, "stats", 0, "FILE", stats_path,

@@ -95,6 +95,7 @@ typedef struct qn_master {
     qn_wire output_name;        /* which then stands for its address in `options` */
     qn_access access;           /* to remote inputs, while the job is prepared */
     qn_listing listing;
+    qn_listing likes; /* see --like */
     qn_budget planner_budget;
     uint64_t split_bytes, least_streamed_bytes;
     qn_digest identity;        /* of the options */

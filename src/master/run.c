@@ -36,6 +36,8 @@ static quern_status check_options(const quern_options *options, quern_error *err
         fault = "--max-record must be at most 1G";
     else if (options->record_separator.size > QN_KIB)
         fault = "--record-separator must be at most 1024 bytes";
+    else if (options->like && !options->phase)
+        fault = "--like is for --phase";
     else if (options->records && qn_list_length(options->inputs))
         fault = "give `inputs` or `records`, not both";
     else if (options->records && !on_threads(options))
@@ -125,12 +127,29 @@ static void choose_split_size(qn_master *master)
         master->split_bytes = qn_min(master->split_bytes, qn_divide_up(input_bytes, 2));
 }
 
+/* The reduce half of a job reads pairs, which say nothing of the rows that they came from. */
+static quern_status survey_inputs(qn_master *master, qn_survey *survey, quern_error *err)
+{
+    quern_options options = master->options;
+    *survey = (qn_survey){&master->listing, &master->planner_budget, .access = &master->access};
+    if (options.like || (options.phase && strcmp(options.phase, "reduce") == 0)) {
+        options.inputs = options.like;
+        survey->listing = &master->likes;
+    }
+    qn_search search = {options.like,       (const char *const[]){NULL},
+                        FREE_LISTING_BYTES, qn_remote_of,
+                        &master->options,   &master->access};
+    if (options.like)
+        QN_TRY(qn_list_inputs(&master->likes, &search, err));
+    return qn_survey_begin(survey, &options, err);
+}
+
 static quern_status open_runtime(qn_master *master, const quern_job *job, quern_error *err)
 {
     const quern_options *options = &master->options;
     master->planner_budget.limit_bytes = master->shares.planner_bytes;
-    qn_survey survey = {&master->listing, &master->planner_budget, .access = &master->access};
-    QN_TRY(qn_survey_begin(&survey, options, err));
+    qn_survey survey;
+    QN_TRY(survey_inputs(master, &survey, err));
     return qn_runtime_new(&master->runtime, job, options, &master->shares.limits, survey, err);
 }
 
@@ -302,6 +321,7 @@ static quern_status clear_away(qn_master *master, quern_status status)
     qn_sample_release(&master->sample);
     qn_sources_free(&master->listing);
     qn_listing_release(&master->listing);
+    qn_listing_release(&master->likes);
     qn_wire_release(&master->output_name);
     qn_access_release(&master->access);
     free(master->fleet.workers);

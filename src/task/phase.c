@@ -28,12 +28,26 @@ static void read_pair(quern_task *task, quern_bytes line)
                      qn_excerpt_of(line).text);
 }
 
-static void keep_map(qn_link *link)
+static bool carries_records(const qn_link *link)
 {
+    for (const qn_schema *schema = link->reading.schemas; schema; schema = schema->next)
+        if (schema->is_carried)
+            return true;
+    return false;
+}
+
+static quern_status keep_map(qn_link *link, const quern_options *options, quern_error *err)
+{
+    /* Map may write a record ahead in the results' style, which must then stay. */
+    if (options->sink || options->into || (carries_records(link) && !link->style.format->is_text))
+        return qn_error(err, QUERN_USAGE, "--phase map writes lines of text, not to this output");
+    if (!carries_records(link))
+        link->style.format = &qn_text_rows;
+    link->style.has_header = false;
     link->job.reduce = print_pairs;
     link->job.reduce_setup = link->job.reduce_teardown = NULL;
     link->job.sink = NULL;
-    link->style = (qn_row_style){.format = &qn_text_rows};
+    return QUERN_OK;
 }
 
 static void keep_reduce(qn_link *link)
@@ -60,14 +74,19 @@ quern_status qn_keep_phase(qn_link *link, const quern_options *options, quern_er
         return qn_error(err, QUERN_USAGE, "--phase takes map or reduce, not '%s'",
                         qn_excerpt_of(quern_text(options->phase)).text);
     if (link->job.then)
-        return qn_error(err, QUERN_USAGE,
-                        "--phase cannot halve a job of several steps, such as one with --top");
+        return qn_error(
+            err, QUERN_USAGE,
+            "--phase cannot halve a job of several steps, as --top and --distinct make");
     if (qn_link_is_map_only(link))
         return is_map ? QUERN_OK
                       : qn_error(err, QUERN_USAGE,
                                  "this job has no reduce: --phase map gives its results");
-    if (is_map && options->sink)
-        return qn_error(err, QUERN_USAGE, "--phase map writes lines, and takes no sink");
-    (is_map ? keep_map : keep_reduce)(link);
+    if (carries_records(link) && !options->like)
+        return qn_error(err, QUERN_USAGE,
+                        "this job writes the input's columns: give both halves --like FILE, where "
+                        "the file starts as the input does");
+    if (is_map)
+        return keep_map(link, options, err);
+    keep_reduce(link);
     return QUERN_OK;
 }

@@ -50,6 +50,7 @@ static const member members[] = {
     MEMBER(append, PLAIN, true),
     MEMBER(trace, PLAIN, false),
     MEMBER(phase, TEXT, true),
+    MEMBER(like, LIST, true),
     MEMBER(attempts, PLAIN, false),
     MEMBER(task_timeout_seconds, PLAIN, false),
     MEMBER(skip_bad_records, PLAIN, true),

@@ -70,6 +70,27 @@ END
     expect_halves_make_the_whole binary run ordered.c
 }
 
+make_table() {
+    printf '%s\n' town,rain '"Ely, Cambs",1.5' York,12 '"Ely, Cambs",2' $'"Two\nlines",-3' York,2 >rain.csv
+}
+
+test_rows_are_grouped() {
+    make_table
+    expect_halves_make_the_whole rain.csv group --format csv --by town --sum rain --mean rain \
+        --where 'rain>0'
+}
+
+test_a_job_that_carries_rows_learns_their_columns_from_like() {
+    make_table
+    local job=(sort --by rain:num:desc)
+    for phase in map reduce; do
+        expect_failure 2 --like quern "${job[@]}" --phase $phase <rain.csv
+    done
+    quern "${job[@]}" --like rain.csv --phase map <rain.csv | sort |
+        run quern "${job[@]}" --like rain.csv --phase reduce
+    expect_same <(quern "${job[@]}" rain.csv) "$STDOUT"
+}
+
 test_an_empty_partition_gives_nothing() {
     for phase in map reduce; do
         run quern wordcount --phase $phase </dev/null
