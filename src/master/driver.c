@@ -383,7 +383,9 @@ quern_status qn_drive(qn_master *master, quern_error *err)
         read_clock(master);
         if (is_cancelled(master))
             return qn_error(err, QUERN_CANCELLED, "cancelled");
-        QN_TRY(qn_tell_scheduler(master, (qn_sched_event){.kind = QN_ON_TICK}, err));
+        QN_TRY(qn_tell_scheduler(
+            master, (qn_sched_event){QN_ON_TICK, .workers_are_due = qn_workers_are_due(master)},
+            err));
         QN_TRY(take_splits(master, err));
         QN_TRY(drain(master, err));
         QN_TRY(advance_stages(master, err));

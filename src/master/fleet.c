@@ -3,6 +3,9 @@
  * for the smallest of them. None of this changes a result. */
 #include "master/master.h"
 
+/* For this long, a first node that fails every task cannot fail the job before the others come. */
+enum { GATHERING_MS = 30 * 1000 };
+
 static quern_status divide_node(const qn_master *master, const qn_report *report, qn_shares *shares,
                                 quern_error *err)
 {
@@ -21,7 +24,8 @@ static void count_node(qn_master *master, const qn_shares *shares)
     qn_fleet *fleet = &master->fleet;
     if (fleet->arrivals == 0 || shares->slot_bytes < fleet->smallest.slot_bytes)
         fleet->smallest = *shares;
-    fleet->arrivals++;
+    if (fleet->arrivals++ == 0)
+        fleet->first_arrival_ms = master->now_ms;
     fleet->arrived_slots += shares->limits.slots;
     fleet->slots = fleet->arrived_slots * master->pool->machine_count / fleet->arrivals;
 }
@@ -40,4 +44,11 @@ quern_status qn_admit_worker(qn_master *master, const qn_report *report, quern_e
     uint32_t slots = (uint32_t)qn_min(report->slots, shares->limits.slots);
     return qn_tell_scheduler(
         master, (qn_sched_event){QN_ON_WORKER_UP, .worker = report->worker, .slots = slots}, err);
+}
+
+bool qn_workers_are_due(const qn_master *master)
+{
+    const qn_fleet *fleet = &master->fleet;
+    return fleet->arrivals && fleet->arrivals < master->pool->machine_count &&
+           master->now_ms - fleet->first_arrival_ms < GATHERING_MS;
 }

@@ -82,6 +82,7 @@ typedef struct qn_fleet {
     qn_shares smallest; /* of the machine with the smallest slots */
     size_t slots;       /* of all machines, once they have come */
     size_t arrivals, arrived_slots;
+    uint64_t first_arrival_ms;
 } qn_fleet;
 
 typedef struct qn_master {
@@ -226,6 +227,8 @@ void qn_forget_stages(qn_master *master, size_t first_stage);
 
 /* Hears that a worker is up, and tells the scheduler. */
 quern_status qn_admit_worker(qn_master *master, const qn_report *report, quern_error *err);
+/* Whether more of a cluster's nodes may be about to come. */
+bool qn_workers_are_due(const qn_master *master);
 
 /* orders.c */
 

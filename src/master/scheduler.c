@@ -319,6 +319,7 @@ static quern_status handle(qn_sched *sched, const qn_sched_event *event, quern_e
     case QN_ON_WORKER_UP:
         return qn_sched_add_worker(sched, event->worker, event->slots, err);
     case QN_ON_TICK:
+        sched->workers_are_due = event->workers_are_due;
         survey(sched);
         break;
     case QN_ON_LIMIT:

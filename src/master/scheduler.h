@@ -29,7 +29,7 @@ typedef struct qn_sched_config {
 } qn_sched_config;
 
 typedef enum qn_sched_event_kind {
-    QN_ON_TICK,
+    QN_ON_TICK,        /* workers_are_due */
     QN_ON_TASK,        /* stage, cost, continues */
     QN_ON_LIMIT,       /* no attempt at a task from `task` on may start; at first, no limit */
     QN_ON_DROP,        /* forget the tasks from `task` on; their numbers are used again */
@@ -60,7 +60,8 @@ typedef struct qn_sched_event {
     uint64_t begin, end;
     qn_failure failure;
     bool blameless;
-    bool restored; /* the result is from a journal, so its time says nothing */
+    bool workers_are_due; /* so a task that keeps failing can wait for another */
+    bool restored;        /* the result is from a journal, so its time says nothing */
 } qn_sched_event;
 
 typedef enum qn_action_kind {

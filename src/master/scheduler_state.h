@@ -97,6 +97,7 @@ struct qn_sched {
     uint32_t workers_up;
     uint32_t widest;      /* the most slots of any worker that is up */
     uint32_t next_worker; /* they take turns */
+    bool workers_are_due;
 };
 
 /* scheduler_attempts.c */

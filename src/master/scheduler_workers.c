@@ -97,7 +97,7 @@ uint32_t qn_sched_choose_worker(const qn_sched *sched, const sched_task *task, u
         insist = task->failures >= qn_min(FAILURES_TO_INSIST, sched->config.attempts - 1);
     }
     uint32_t id = find_vacant(sched, best);
-    if (id != QN_NONE || (insist && any_suits(sched, best)))
+    if (id != QN_NONE || (insist && (sched->workers_are_due || any_suits(sched, best))))
         return id;
     return find_vacant(sched, any);
 }

@@ -43,6 +43,25 @@ END
     expect_same <(quern run job.c numbers) "$STDOUT"
 }
 
+test_a_broken_node_that_comes_first_does_not_fail_the_job() {
+    cat >job.c <<'END'
+#include <quern.h>
+#include <stdio.h>
+#include <stdlib.h>
+static void map(quern_task *task, quern_bytes line)
+{
+    if (*getenv("QUERN_NODE") == '0' && fopen("failed", "w"))
+        quern_retry(task, "broken");
+    quern_emit(task, line, line);
+}
+QUERN_JOB(.map = map);
+END
+    # shellcheck disable=SC2016
+    echo '[ $QUERN_NODE = 0 ] || { until [ -e failed ]; do sleep 0.1; done; sleep 1; }; exec "$@"' >late
+    echo a | run quern run job.c --nodes 2 --launcher 'sh late'
+    expect_output $'a\ta'
+}
+
 test_scratch_is_beside_the_output_and_is_removed() {
     mkdir results
     seq 3 | run quern sort -o results/sorted --launcher "sh -c 'ls -A results >seen; exec \"\$@\"' -"
