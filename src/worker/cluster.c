@@ -110,8 +110,8 @@ static void add_launcher(qn_roster *command, const char *launcher, size_t node)
 /* With a `host`, a step in our own allocation; else a job for the queue. */
 static void add_slurm_options(qn_roster *command, const quern_options *options, const char *host)
 {
-    static const char *const always[] = {"--nodes=1",       "--ntasks=1",   "--job-name=quern",
-                                         "--cpu-bind=none", "--export=ALL", NULL};
+    static const char *const always[] = {"--nodes=1", "--ntasks=1", "--cpu-bind=none",
+                                         "--export=ALL", NULL};
     static const char *const as_step[] = {"--overlap", "--whole", "--ntasks-per-node=1", NULL};
     qn_roster_add_all(command, always);
     if (host) {
@@ -126,6 +126,17 @@ static void add_slurm_options(qn_roster *command, const quern_options *options, 
         qn_roster_add(command, "--mem=%" PRIu64 "M",
                       qn_divide_up(options->memory_bytes + SPARE_BYTES, QN_MIB));
     qn_roster_add_all(command, options->slurm_options);
+}
+
+/* srun tells nobody its job's number, so scancel goes by a name that no other job has. */
+static void name_slurm_job(qn_roster *command, qn_roster *withdrawal, bool is_step)
+{
+    uint64_t id = qn_random();
+    qn_roster_add(command, "--job-name=quern-%016" PRIx64, id);
+    if (is_step)
+        return;
+    qn_roster_add(withdrawal, "scancel");
+    qn_roster_add(withdrawal, "--name=quern-%016" PRIx64, id);
 }
 
 /* The remote shell parses its command again, and gets none of our environment. */
@@ -145,8 +156,8 @@ static void add_quoted(qn_roster *command, const qn_roster *worker)
     qn_wire_release(&line);
 }
 
-static void make_command(qn_roster *command, const quern_options *options, size_t node,
-                         const char *host, const qn_roster *worker)
+static void make_commands(qn_roster *command, qn_roster *withdrawal, const quern_options *options,
+                          size_t node, const char *host, const qn_roster *worker)
 {
     static const char *const ssh[] = {"ssh", "-T", "-oBatchMode=yes", NULL};
     if (options->launcher)
@@ -158,8 +169,10 @@ static void make_command(qn_roster *command, const quern_options *options, size_
         add_quoted(command, worker);
         return;
     }
-    if (is_on(options, "slurm"))
+    if (is_on(options, "slurm")) {
         add_slurm_options(command, options, host);
+        name_slurm_job(command, withdrawal, host != NULL);
+    }
     qn_roster_add_all(command, qn_roster_items(worker));
 }
 
@@ -188,19 +201,23 @@ static quern_status open_launcher(qn_pool **pool, qn_launcher launcher,
                                   const qn_roster *worker, quern_error *err)
 {
     size_t count = launcher.command_count;
-    qn_roster *words = calloc(count, sizeof *words);
-    const char *const **commands = calloc(count, sizeof *commands);
+    /* The commands, and then their withdrawals. */
+    qn_roster *words = calloc(2 * count, sizeof *words);
+    const char *const **commands = calloc(2 * count, sizeof *commands);
     quern_status st = words && commands ? QUERN_OK : qn_error_oom(err);
-    for (size_t i = 0; i < count && st == QUERN_OK; i++) {
-        make_command(&words[i], options, i, hosts->count ? hosts->items[i] : NULL, worker);
+    for (size_t i = 0; i < count && st == QUERN_OK; i++)
+        make_commands(&words[i], &words[count + i], options, i,
+                      hosts->count ? hosts->items[i] : NULL, worker);
+    for (size_t i = 0; i < 2 * count && st == QUERN_OK; i++) {
         commands[i] = qn_roster_items(&words[i]);
         st = qn_roster_check(&words[i], err);
     }
     launcher.commands = commands;
+    launcher.withdrawals = commands ? commands + count : NULL;
     launcher.hosts = hosts->count ? qn_roster_items(hosts) : NULL;
     if (st == QUERN_OK)
         st = qn_launcher_open(pool, &launcher, err);
-    for (size_t i = 0; words && i < count; i++)
+    for (size_t i = 0; words && i < 2 * count; i++)
         qn_roster_release(&words[i]);
     free(commands);
     free(words);

@@ -148,8 +148,7 @@ quern_status qn_launcher_open(qn_pool **pool, const qn_launcher *launcher, quern
     }
     quern_status st = QUERN_OK;
     for (size_t i = 0; i < launcher->command_count && st == QUERN_OK; i = ++made->seat_count)
-        st = qn_seat_init(&made->seats[i], &made->crew, launcher->commands[i],
-                          launcher->hosts ? launcher->hosts[i] : NULL, err);
+        st = qn_seat_init(&made->seats[i], &made->crew, i, err);
     if (st == QUERN_OK)
         *pool = &made->base;
     else

@@ -6,9 +6,11 @@
 
 typedef struct qn_launcher {
     /* One command for each worker, which must lead to quern_serve with its stdin and stdout. It is
-     * run again when its worker is lost. These and `hosts` are copied. */
+     * run again when its worker is lost. All three lists are copied. */
     const char *const *const *commands;
     const char *const *hosts; /* where each command leads; NULL if that is not known */
+    /* NULL, or for each command one that withdraws what it leaves behind if it is killed. */
+    const char *const *const *withdrawals;
     size_t command_count;
     const char *folder; /* borrowed */
     uint32_t slots; /* of each worker, or 0 for its CPUs; short of descriptors, it offers fewer */

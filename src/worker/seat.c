@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 enum {
     BEATS_IN_SILENCE = 8,
@@ -14,9 +15,11 @@ enum {
     ERROR_READ_BYTES = 64 << 10,
 
     /* On a cluster */
-    MOST_FIRST_STARTS = 3,   /* more refused logins could get the user banned */
-    RELAUNCH_MS = 250,       /* doubles with each false start */
-    CANCEL_GRACE_MS = 10000, /* srun needs time to take its job out of the queue */
+    MOST_FIRST_STARTS = 3, /* more refused logins could get the user banned */
+    RELAUNCH_MS = 250,     /* doubles with each false start */
+    /* srun needs time to give its job up, and can miss a signal that comes as it asks for one. */
+    CLUSTER_SIGTERMS = 3,
+    WITHDRAWAL_MS = 30 * 1000,
     DELAY_NOTICE_MS = 5000,
 };
 
@@ -72,9 +75,8 @@ static void tell_user(const qn_seat *seat, const char *what, const char *why)
 
 static void send_next_signal(qn_seat *seat)
 {
-    qn_child_signal(&seat->child, seat->next_signal);
+    qn_child_signal(&seat->child, --seat->signals_left ? SIGTERM : SIGKILL);
     qn_child_signal(&seat->child, SIGCONT);
-    seat->next_signal = seat->next_signal == SIGTERM ? SIGKILL : 0;
     enter(seat, QN_SEAT_LEAVING);
 }
 
@@ -87,7 +89,7 @@ static void dismiss(qn_seat *seat, const char *why)
     (void)snprintf(seat->why_leaving, sizeof seat->why_leaving, "%.*s",
                    (int)sizeof seat->why_leaving - 1, why);
     qn_pipe_close(&seat->child.in);
-    seat->next_signal = SIGTERM;
+    seat->signals_left = 1 + (seat->crew->launcher.is_cluster ? CLUSTER_SIGTERMS : 1);
     enter(seat, QN_SEAT_LEAVING);
 }
 
@@ -147,37 +149,61 @@ static void clear(qn_seat *seat)
     seat->attempt_count = 0;
 }
 
-static void vacate(qn_seat *seat)
+static void note_end(qn_seat *seat)
 {
     read_errors(seat);
-    qn_status_text how = qn_describe_status(seat->child.status);
-    const char *why = seat->why_leaving[0] ? seat->why_leaving : how.text;
-    report_loss(seat, why);
+    if (!seat->why_leaving[0])
+        (void)snprintf(seat->why_leaving, sizeof seat->why_leaving, "%s",
+                       qn_describe_status(seat->child.status).text);
+}
+
+static void vacate(qn_seat *seat)
+{
+    report_loss(seat, seat->why_leaving);
     bool is_doubtful = seat->crew->launcher.is_cluster && !seat->has_served;
     if (seat->is_last_worker ||
         ++seat->false_starts >= (is_doubtful ? MOST_FIRST_STARTS : MOST_FALSE_STARTS))
-        close_seat(seat, why);
+        close_seat(seat, seat->why_leaving);
     else
         enter(seat, QN_SEAT_EMPTY);
     clear(seat);
 }
 
+/* An srun that cannot reach its node must be killed, and its job then stays in the queue. */
+static bool begin_withdrawal(qn_seat *seat)
+{
+    qn_child_spec spec = {.argv = qn_roster_items(&seat->withdrawal),
+                          .errors = QN_CHILD_PIPE,
+                          .group = QN_CHILD_OWN_SESSION};
+    qn_child withdrawal;
+    quern_error unused;
+    if (!spec.argv || WIFEXITED(seat->child.status) ||
+        qn_child_start(&withdrawal, &spec, &unused) != QUERN_OK)
+        return false;
+    report_loss(seat, seat->why_leaving);
+    clear(seat);
+    seat->child = withdrawal;
+    enter(seat, QN_SEAT_WITHDRAWING);
+    return true;
+}
+
 static void see_off(qn_seat *seat)
 {
     if (qn_child_has_ended(&seat->child)) {
-        vacate(seat);
+        note_end(seat);
+        if (!begin_withdrawal(seat))
+            vacate(seat);
     } else if (time_since(seat, seat->state_since_ms) < GRACE_MS) {
         return;
-    } else if (seat->crew->launcher.is_cluster && seat->next_signal == SIGKILL &&
-               time_since(seat, seat->state_since_ms) < CANCEL_GRACE_MS) {
-        report_loss(seat, seat->why_leaving[0] ? seat->why_leaving : "its link has ended");
-    } else if (seat->next_signal) {
+    } else if (seat->signals_left) {
+        /* Its tasks need not wait: the launcher's end would prove nothing of the worker. */
+        if (seat->crew->launcher.is_cluster)
+            report_loss(seat, seat->why_leaving[0] ? seat->why_leaving : "its link has ended");
         send_next_signal(seat);
     } else {
         /* It is stuck in the kernel, as on a dead file server, and so would we be if we waited. */
         seat->child.ended = true;
         seat->child.status = QN_STATUS_UNKNOWN;
-        vacate(seat);
     }
 }
 
@@ -346,13 +372,17 @@ static quern_status launch(qn_seat *seat, quern_error *err)
     return QUERN_OK;
 }
 
-quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, const char *const *command,
-                          const char *host, quern_error *err)
+quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, size_t index, quern_error *err)
 {
-    *seat = (qn_seat){.crew = crew, .is_host_fixed = host || !crew->launcher.is_cluster};
+    const qn_launcher *launcher = &crew->launcher;
+    const char *host = launcher->hosts ? launcher->hosts[index] : NULL;
+    *seat = (qn_seat){.crew = crew, .is_host_fixed = host || !launcher->is_cluster};
     crew->open_seats++;
     (void)snprintf(seat->host, sizeof seat->host, "%s", host ? host : "");
-    qn_roster_add_all(&seat->command, command);
+    qn_roster_add_all(&seat->command, launcher->commands[index]);
+    qn_roster_add_all(&seat->withdrawal,
+                      launcher->withdrawals ? launcher->withdrawals[index] : NULL);
+    QN_TRY(qn_roster_check(&seat->withdrawal, err));
     return qn_roster_check(&seat->command, err);
 }
 
@@ -384,7 +414,7 @@ bool qn_seat_interest(const qn_seat *seat, struct pollfd polled[QN_SEAT_DESCRIPT
     polled[ITS_STDIN] = (struct pollfd){seat->channel.outgoing.size ? child->in : -1, POLLOUT, 0};
     polled[ITS_STDOUT] = (struct pollfd){child->out, POLLIN, 0};
     polled[ITS_STDERR] = (struct pollfd){child->errors, POLLIN, 0};
-    return seat->state == QN_SEAT_LEAVING && child->errors < 0;
+    return seat->child.pid && !is_talking(seat) && child->errors < 0;
 }
 
 quern_status qn_seat_tend(qn_seat *seat, const struct pollfd polled[QN_SEAT_DESCRIPTORS],
@@ -396,6 +426,11 @@ quern_status qn_seat_tend(qn_seat *seat, const struct pollfd polled[QN_SEAT_DESC
         read_errors(seat);
     /* In this order, all that a dead worker has said is heard before it is dismissed. */
     bool has_ended = qn_child_has_ended(&seat->child);
+    if (seat->state == QN_SEAT_WITHDRAWING) {
+        if (has_ended || time_since(seat, seat->state_since_ms) > WITHDRAWAL_MS)
+            vacate(seat);
+        return QUERN_OK;
+    }
     if (!listen_once(seat) && (has_ended || seat->child.out < 0))
         dismiss(seat, "");
     if (is_talking(seat))
@@ -440,7 +475,7 @@ void qn_seat_retire(qn_seat *seat)
     if (seat->state == QN_SEAT_EMPTY)
         enter(seat, QN_SEAT_CLOSED);
     else if (seat->state == QN_SEAT_UP)
-        dismiss(seat, "retired");
+        dismiss(seat, "retired for failing tasks that others can do");
     else if (is_talking(seat))
         evict(seat, "retired");
 }
@@ -449,5 +484,6 @@ void qn_seat_release(qn_seat *seat)
 {
     clear(seat);
     qn_roster_release(&seat->command);
+    qn_roster_release(&seat->withdrawal);
     free(seat->attempts);
 }

@@ -2,7 +2,9 @@
  *
  *     EMPTY -> LAUNCHED -> GREETED -> UP
  *       ^         |           |       |
- *       +-------- LEAVING <---+-------+        and from LEAVING to CLOSED, for good
+ *       +-------- LEAVING <---+-------+        and from these two to CLOSED, for good
+ *       |         |
+ *       +-------- WITHDRAWING
  *
  * Nothing here blocks, so a worker that is slow to come or to go holds up no other. */
 #ifndef QN_SEAT_H
@@ -20,7 +22,8 @@ typedef enum qn_seat_state {
     QN_SEAT_LAUNCHED,
     QN_SEAT_GREETED, /* it is preparing the job */
     QN_SEAT_UP,
-    QN_SEAT_LEAVING, /* its stdin is closed; SIGTERM and SIGKILL follow */
+    QN_SEAT_LEAVING,     /* its stdin is closed; SIGTERM and SIGKILL follow */
+    QN_SEAT_WITHDRAWING, /* its command was killed, and the child is now its withdrawal */
     QN_SEAT_CLOSED,
 } qn_seat_state;
 
@@ -43,7 +46,7 @@ typedef struct qn_crew {
 
 typedef struct qn_seat {
     qn_crew *crew;
-    qn_roster command;
+    qn_roster command, withdrawal;
     char host[256]; /* empty until it is known */
     bool is_host_fixed;
     qn_seat_state state;
@@ -55,7 +58,7 @@ typedef struct qn_seat {
     qn_channel channel;
     qn_tail errors;
     uint64_t state_since_ms, heard_ms;
-    int next_signal;
+    unsigned signals_left;            /* SIGTERMs, and then a SIGKILL */
     char why_leaving[QN_SHORT_BYTES]; /* empty if its exit status must say */
 
     bool was_up;
@@ -67,9 +70,8 @@ typedef struct qn_seat {
 
 #define QN_SEAT_DESCRIPTORS 3
 
-/* `host` may be NULL. Release the seat after a failure too. */
-quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, const char *const *command,
-                          const char *host, quern_error *err);
+/* For the launcher's command of that `index`. Release the seat after a failure too. */
+quern_status qn_seat_init(qn_seat *seat, qn_crew *crew, size_t index, quern_error *err);
 /* Whether it is empty, and has waited long enough to be filled by `launch`. */
 bool qn_seat_is_due(const qn_seat *seat);
 void qn_seat_launch(qn_seat *seat);

@@ -141,7 +141,7 @@ test_a_long_wait_in_the_queue_is_explained_and_is_no_timeout() {
     start_cluster
     seq 3 >numbers
     quern sort numbers -o sorted --on slurm --partition closed --task-timeout 4 2>messages &
-    wait_until grep -q 'queued and waiting' messages
+    wait_until grep -q 'waiting for it to start' messages
     scontrol update PartitionName=closed State=UP
     wait $!
     expect_same numbers sorted
@@ -174,12 +174,25 @@ test_a_host_that_is_down_is_named_and_the_others_do_the_work() {
 test_a_preempted_worker_is_replaced() {
     start_cluster
     make_text
-    start_gated --on slurm --nodes 3
+    start_gated --on slurm --nodes 3 --workers 1 --srun=--exclusive
     rm gates/n2.map
     scancel --nodelist n2
     wait_until test -e gates/n2.map
     finish_gated
     expect_contains messages 'worker on n2 is lost'
+}
+
+test_a_node_that_is_cut_off_to_the_end_leaves_nothing_in_the_queue() {
+    start_cluster
+    make_text
+    start_gated --on slurm --nodes 3
+    cut_off n2
+    finish_gated
+    heal n2
+    touch gates/n2.map.go
+    wait_until queue_is_empty
+    wait_until has_workers n2 0
+    expect_no_litter
 }
 
 test_a_node_that_keeps_failing_tasks_is_set_aside() {
