@@ -267,24 +267,39 @@ static const workload paper_sort = {.tasks = {15000, 4000},
                                     .workers = 1746,
                                     .slots = 1};
 
-static void killing_200_of_1746_workers_costs_at_most_5_percent(void **state)
+/* What it adds to the `clean` time, as a share of that, if they die so far into the job. */
+static double cost_of_killing_200(workload load, double clean, unsigned percent)
+{
+    load.killed_workers = 200;
+    load.kill_ms = (uint64_t)(clean * percent / 100) * 1000;
+    double cost = seconds(load) / clean - 1;
+    print_message("%5u ranges, %.0f s; killed at %u%%: %+.1f%%\n", load.tasks[1], clean, percent,
+                  100 * cost);
+    return cost;
+}
+
+static void killing_200_of_1746_workers_costs_at_most_5_percent_while_tasks_wait(void **state)
 {
     (void)state;
-    workload load = paper_sort;
-    double clean = seconds(load);
-    load.killed_workers = 200;
-    for (load.kill_ms = 100000; load.kill_ms <= 400000; load.kill_ms += 100000) {
-        double killed = seconds(load);
-        print_message("killed after %d s: %.0f s against %.0f s, %+.1f%%\n",
-                      (int)(load.kill_ms / 1000), killed, clean, 100 * (killed / clean - 1));
-        assert_true(killed <= 1.05 * clean);
-    }
+    double clean = seconds(paper_sort);
+    for (unsigned percent = 15; percent <= 60; percent += 15)
+        assert_true(cost_of_killing_200(paper_sort, clean, percent) <= 0.05);
+}
 
-    /* Once no task is waiting, nothing can hide the rerun: it costs up to one task's time. */
-    load.kill_ms = 740000;
-    double killed = seconds(load);
-    print_message("killed in the last wave: %+.1f%%\n", 100 * (killed / clean - 1));
-    assert_true(killed <= clean + 1.3 * (double)load.task_ms[1] / 1000);
+/* Once no task is waiting, nothing can hide a rerun. The ranges are free here, which real ones are
+ * not: docs/cluster.md has their price. */
+static void a_late_kill_costs_at_most_one_task_so_finer_ranges_lose_less(void **state)
+{
+    (void)state;
+    static const uint32_t ranges[] = {1746, 4000, 8192, 32000};
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
+        workload load = paper_sort;
+        load.tasks[1] = ranges[i];
+        load.task_ms[1] = paper_sort.task_ms[1] * paper_sort.tasks[1] / ranges[i];
+        double clean = seconds(load), longest = 1.3 * (double)load.task_ms[1] / 1000;
+        assert_true(cost_of_killing_200(load, clean, 45) * clean <= longest);
+        assert_true(cost_of_killing_200(load, clean, 98) * clean <= longest);
+    }
 }
 
 static void backups_remove_the_tail_of_slow_machines(void **state)
@@ -334,7 +349,8 @@ int main(void)
         cmocka_unit_test(bad_workers_are_retired_before_they_fail_the_job),
         cmocka_unit_test(a_bad_task_uses_its_attempts_and_retires_no_worker),
         cmocka_unit_test(a_wide_task_is_not_starved_by_narrow_ones),
-        cmocka_unit_test(killing_200_of_1746_workers_costs_at_most_5_percent),
+        cmocka_unit_test(killing_200_of_1746_workers_costs_at_most_5_percent_while_tasks_wait),
+        cmocka_unit_test(a_late_kill_costs_at_most_one_task_so_finer_ranges_lose_less),
         cmocka_unit_test(backups_remove_the_tail_of_slow_machines),
         cmocka_unit_test(the_papers_scale_takes_little_time_and_memory),
     };
