@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import select
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,35 @@ KERNEL_C_FILES = "tar -xJOf /usr/src/linux-source-6.1.tar.xz --wildcards '*.c'"
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak_mib: float  # resident, of the largest process
+    peak_mib: float  # resident, of all the command's processes together
+
+
+def descendants(pid: int) -> list[int]:
+    children: list[int] = []
+    with suppress(OSError):  # it has ended
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += map(int, listing.read_text().split())
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def proportional_kib(pid: int) -> int:
+    """A page that several processes share is divided among them, so that these add up."""
+    try:
+        words = Path(f"/proc/{pid}/smaps_rollup").read_text().split()
+    except OSError:
+        return 0
+    return int(words[words.index("Pss:") + 1])
+
+
+def watch_memory(pid: int, cpu_share: float) -> int:
+    """Returns, when the process ends, the most KiB that its descendants were seen to hold."""
+    peak_kib, pause_seconds = 0, 0.01
+    with os.fdopen(os.pidfd_open(pid)) as ended:
+        while not select.select([ended], [], [], pause_seconds)[0]:
+            start = time.thread_time()
+            peak_kib = max(peak_kib, sum(map(proportional_kib, descendants(pid))))
+            pause_seconds = (time.thread_time() - start) / cpu_share
+    return peak_kib
 
 
 @dataclass(frozen=True)
@@ -30,24 +59,33 @@ class Shell:
 
     folder: Path
 
-    def succeeds(self, command: str, wrapper: tuple[str, ...] = ()) -> bool:
+    def start(self, command: str, wrapper: tuple[str, ...] = ()) -> subprocess.Popen[bytes]:
         path = f"{self.folder / 'bin'}:{os.environ['PATH']}"
-        status = subprocess.call(
+        return subprocess.Popen(
             [*wrapper, "bash", "-e", "-o", "pipefail", "-c", command],
             cwd=self.folder,
             env={**os.environ, "LC_ALL": "C", "PATH": path},
         )
-        return status == 0
 
-    def run(self, command: str) -> Cost:
-        """Ends the benchmark if the command fails."""
-        # GNU time, because a child of ours would report at least Python's own peak.
+    def succeeds(self, command: str) -> bool:
+        return self.start(command).wait() == 0
+
+    def run(self, command: str, watcher_share: float = 0.01) -> Cost:
+        """Ends the benchmark if the command fails.
+
+        Memory is sampled with `watcher_share` of a CPU: more misses less, but slows the command.
+        """
+        # The kernel keeps the largest process's true peak, which samples may miss. GNU time reports
+        # it; a child of ours would report at least Python's own.
         gnu_time = ("time", "--format=%M", "--output=peak-kib")
         start = time.perf_counter()
-        if not self.succeeds(command, gnu_time):
+        process = self.start(command, gnu_time)
+        together_kib = watch_memory(process.pid, watcher_share)
+        if process.wait() != 0:
             sys.exit(f"failed: {command}")
         seconds = time.perf_counter() - start
-        return Cost(seconds, int((self.folder / "peak-kib").read_text()) / 1024)
+        largest_kib = int((self.folder / "peak-kib").read_text())
+        return Cost(seconds, max(together_kib, largest_kib) / 1024)
 
 
 @contextmanager
