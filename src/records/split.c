@@ -14,6 +14,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     qn_wire_number(out, input->stamp.modified_ns);
     qn_wire_number(out, input->stamp.changed_ns);
     qn_wire_number(out, input->stamp.born_ns);
+    qn_wire_number(out, input->stamp.ends_hash);
     if (extent->kind == QN_WHOLE_FILE)
         return;
     qn_wire_number(out, extent->begin);
@@ -42,6 +43,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     input->stamp.modified_ns = qn_unwire_number(in);
     input->stamp.changed_ns = qn_unwire_number(in);
     input->stamp.born_ns = qn_unwire_number(in);
+    input->stamp.ends_hash = qn_unwire_number(in);
     if (extent.kind == QN_WHOLE_FILE)
         return extent;
     extent.begin = qn_unwire_number(in);

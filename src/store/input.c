@@ -1,6 +1,7 @@
 #include "store/input.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/thread.h"
 #include "store/outlet.h"
 #include "store/path.h"
@@ -12,10 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Without O_NONBLOCK, opening a FIFO would wait for its writer, and nothing could stop that. */
-#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-
-enum { APPEND_GRACE_MS = 100 };
+enum { APPEND_GRACE_MS = 100, END_BYTES = 2048 };
 
 typedef struct input_reader {
     qn_reader reader;
@@ -36,6 +34,18 @@ quern_status qn_file_stamp_of(const char *path, qn_file_stamp *stamp, quern_erro
     return QUERN_OK;
 }
 
+quern_status qn_hash_ends(int fd, uint64_t size, uint64_t *hash, quern_error *err)
+{
+    char ends[2 * END_BYTES];
+    size_t head_bytes, tail_bytes = 0;
+    bool has_middle = size > sizeof ends;
+    QN_TRY(qn_read_at(fd, ends, has_middle ? END_BYTES : size, 0, &head_bytes, err));
+    if (has_middle)
+        QN_TRY(qn_read_at(fd, ends + head_bytes, END_BYTES, size - END_BYTES, &tail_bytes, err));
+    *hash = qn_hash(qn_bytes(ends, head_bytes + tail_bytes), 0);
+    return QUERN_OK;
+}
+
 /* ---- Files ---- */
 
 static quern_status changed(const char *how, quern_error *err)
@@ -46,6 +56,15 @@ static quern_status changed(const char *how, quern_error *err)
 static quern_status unreachable(quern_error *err)
 {
     return errno == ENOENT ? changed("was moved or deleted", err) : qn_error_cause(err);
+}
+
+static quern_status check_only_grown(const input_reader *file, quern_error *err)
+{
+    if (!file->listed.ends_hash)
+        return QUERN_OK;
+    uint64_t hash;
+    QN_TRY(qn_hash_ends(file->fd, file->listed.size, &hash, err));
+    return hash == file->listed.ends_hash ? QUERN_OK : changed("was rewritten", err);
 }
 
 /* Compares the listing with the file at `path`, or with the open one if that is "". */
@@ -62,7 +81,9 @@ static quern_status check_unchanged(const input_reader *file, const char *path, 
             return changed("was replaced", err);
         if (now.size < listed->size)
             return changed("shrank", err);
-        if (now.size > listed->size || now.modified_ns == listed->modified_ns)
+        if (now.size > listed->size)
+            return check_only_grown(file, err);
+        if (now.modified_ns == listed->modified_ns)
             return QUERN_OK;
         if (has_waited)
             return changed("was rewritten", err);
@@ -93,7 +114,7 @@ static quern_status verify_file(qn_reader *reader, quern_error *err)
 
 static quern_status open_file(input_reader *file, quern_error *err)
 {
-    file->fd = open(file->path, OPEN_FLAGS);
+    file->fd = open(file->path, QN_INPUT_OPEN_FLAGS);
     file->owns_fd = file->fd >= 0;
     return file->owns_fd ? check_unchanged(file, "", err) : unreachable(err);
 }
@@ -130,7 +151,7 @@ static quern_status open_stream(input_reader *stream, quern_error *err)
     if (strcmp(stream->path, "-") != 0)
         QN_TRY(qn_path_resolve(stream->path, resolved, &stream->fd, err));
     if (stream->fd < 0) {
-        stream->fd = open(stream->path, OPEN_FLAGS);
+        stream->fd = open(stream->path, QN_INPUT_OPEN_FLAGS);
         if (stream->fd < 0)
             return qn_error_cause(err);
         stream->owns_fd = true;

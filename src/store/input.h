@@ -9,6 +9,9 @@
 typedef struct qn_file_stamp {
     uint64_t size, inode, modified_ns, changed_ns;
     uint64_t born_ns; /* since an inode's number is used again; 0 if unknown */
+    /* A hash of the first and the last bytes, which tells a file that has grown from one that was
+     * overwritten with more; 0 if not taken. */
+    uint64_t ends_hash;
 } qn_file_stamp;
 
 typedef struct qn_input {

@@ -14,6 +14,10 @@
 
 #define NAME_BLOCK_BYTES (32 * QN_KIB)
 
+/* The walk has one thread, and opening each of a great many small files would take it as long as
+ * the workers need to read them. */
+enum { ALWAYS_HASHED_FILES = 1000, ALWAYS_HASHED_BYTES = 1 << 20 };
+
 typedef struct qn_name_block {
     struct qn_name_block *next;
     size_t used;
@@ -118,6 +122,16 @@ static bool size_says_nothing(const char *path, const struct statx *status)
     return status->stx_blocks == 0 && statfs(path, &system) == 0 && system.f_blocks == 0;
 }
 
+static quern_status hash_ends(const char *path, qn_file_stamp *stamp, quern_error *err)
+{
+    int fd = open(path, QN_INPUT_OPEN_FLAGS);
+    if (fd < 0)
+        return qn_error_errno(err, "%s", path);
+    quern_status st = qn_hash_ends(fd, stamp->size, &stamp->ends_hash, err);
+    close(fd);
+    return qn_error_wrap(err, st, "%s", path);
+}
+
 static quern_status add_file(walk *w, const struct statx *status, quern_error *err)
 {
     bool surely_readable = status->stx_uid == w->user && (status->stx_mode & S_IRUSR);
@@ -125,7 +139,10 @@ static quern_status add_file(walk *w, const struct statx *status, quern_error *e
         return qn_error_errno(err, "%s", w->path);
     if (!S_ISREG(status->stx_mode) || size_says_nothing(w->path, status))
         return add_input(w, (qn_input){.is_stream = true}, err);
-    return add_input(w, (qn_input){.stamp = qn_stamp_from(status)}, err);
+    qn_file_stamp stamp = qn_stamp_from(status);
+    if (w->listing->count < ALWAYS_HASHED_FILES || stamp.size >= ALWAYS_HASHED_BYTES)
+        QN_TRY(hash_ends(w->path, &stamp, err));
+    return add_input(w, (qn_input){.stamp = stamp}, err);
 }
 
 static quern_status bad_link(const walk *w, quern_error *err)

@@ -7,6 +7,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+/* Without O_NONBLOCK, opening a FIFO would wait for its writer, and nothing could stop that. */
+#define QN_INPUT_OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
 /* As fstatat, which would not give the time of birth. */
 static inline bool qn_stat_at(int folder, const char *path, int flags, struct statx *status)
 {
@@ -28,5 +31,8 @@ static inline qn_file_stamp qn_stamp_from(const struct statx *status)
         .born_ns = status->stx_mask & STATX_BTIME ? qn_nanoseconds(status->stx_btime) : 0,
     };
 }
+
+/* The `ends_hash` of a file's first `size` bytes. */
+quern_status qn_hash_ends(int fd, uint64_t size, uint64_t *hash, quern_error *err);
 
 #endif

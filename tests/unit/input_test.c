@@ -139,6 +139,7 @@ static void any_other_change_is_an_error_at_open_and_after(void **state)
     static const char *const cases[][2] = {
         {"printf abc >f", "shrank"},
         {"printf ABCDEF >f", "was rewritten"},
+        {"printf abcdeFgh >f", "was rewritten"},
         {"printf abcdefgh >g; mv g f", "was replaced"},
         {"rm f; mkfifo f", "was replaced"},
         {"rm f", "was moved or deleted"},
