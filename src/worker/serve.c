@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "worker/forked.h"
 #include "worker/proof.h"
+#include "worker/strays.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +28,7 @@ enum { POLL_FROM_MASTER, POLL_TO_MASTER, POLL_CHILDREN, POLL_SLOTS };
 typedef struct supervisor {
     int from_master, to_master;
     int child_signals; /* a signalfd */
+    pid_t parent;      /* whose death is to be ours, or 0 */
     qn_channel channel;
     char *folder;
     uint32_t beat_ms, patience_ms;
@@ -59,13 +61,24 @@ static quern_status take_control_descriptors(supervisor *self, quern_error *err)
     return st;
 }
 
-/* SIGTERM suits a launcher, which has a remote job to cancel. We have nothing to tidy, and must go
- * with the master even when we are stopped or the host program catches signals. */
-static void harden_death_signal(void)
+static pid_t parent_to_die_with(void)
 {
     int number = 0;
-    if (prctl(PR_GET_PDEATHSIG, &number) == 0 && number != 0)
-        (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return prctl(PR_GET_PDEATHSIG, &number) == 0 && number != 0 ? getppid() : 0;
+}
+
+/* We must go with the master even when we are stopped or the host program catches signals. While
+ * `prepare` runs, that takes SIGKILL. After it we watch for ourselves, so as to end the strays
+ * first, and SIGCONT is enough. */
+static void set_death_signal(const supervisor *self, int number)
+{
+    if (self->parent)
+        (void)prctl(PR_SET_PDEATHSIG, number);
+}
+
+static bool has_master(const supervisor *self)
+{
+    return self->from_master >= 0 && (!self->parent || getppid() == self->parent);
 }
 
 static uint32_t slots_that_descriptors_allow(uint32_t wanted)
@@ -186,6 +199,15 @@ static quern_status obey_master(supervisor *self, quern_error *err)
     return QUERN_OK;
 }
 
+static bool is_attempt(const void *context, pid_t pid)
+{
+    const supervisor *self = context;
+    for (uint32_t i = 0; i < self->slot_count; i++)
+        if (self->slots[i].child.pid == pid)
+            return true;
+    return false;
+}
+
 static quern_status tend_attempts(supervisor *self, quern_error *err)
 {
     struct signalfd_siginfo signal_info;
@@ -209,6 +231,8 @@ static quern_status tend_attempts(supervisor *self, quern_error *err)
             QN_TRY(qn_forked_watch(slot, self->clock.now_ms, err));
         }
     }
+    if (any_signal)
+        qn_strays_reap(is_attempt, self);
     return QUERN_OK;
 }
 
@@ -231,7 +255,7 @@ static quern_status wait_for_anything(supervisor *self, quern_error *err)
 
 static quern_status supervise(supervisor *self, quern_error *err)
 {
-    while (self->from_master >= 0) {
+    while (has_master(self)) {
         QN_TRY(obey_master(self, err));
         QN_TRY(qn_channel_beat(&self->channel, self->beat_ms, err));
         QN_TRY(qn_channel_flush(&self->channel, self->to_master, err));
@@ -252,6 +276,8 @@ static quern_status serve(supervisor *self, const quern_job *job, quern_error *e
     QN_TRY(qn_runtime_load(&self->runtime, job, self->folder, err));
     (void)fflush(NULL); /* or every child would write what `prepare` left in a buffer */
     QN_TRY(listen_for_children(self, err));
+    QN_TRY(qn_strays_adopt(err));
+    set_death_signal(self, SIGCONT);
     char memory[sizeof(uint64_t)];
     qn_store64(memory, qn_machine_memory_bytes());
     qn_message ready = {
@@ -286,10 +312,10 @@ static void release_supervisor(supervisor *self)
 
 quern_status quern_serve(const quern_job *job, quern_error *error)
 {
-    supervisor self = {.child_signals = -1};
+    supervisor self = {.child_signals = -1, .parent = parent_to_die_with()};
     sigset_t mask_before;
     sigprocmask(SIG_SETMASK, NULL, &mask_before);
-    harden_death_signal();
+    set_death_signal(&self, SIGKILL);
     unsetenv(QN_WORKER_VARIABLE);
     quern_status st = take_control_descriptors(&self, error);
     if (st == QUERN_OK)
@@ -300,6 +326,7 @@ quern_status quern_serve(const quern_job *job, quern_error *error)
     if (self.channel.last_flush_ms) /* the greeting has gone out */
         say_goodbye(&self, st, error);
     release_supervisor(&self);
+    qn_strays_end();
     sigprocmask(SIG_SETMASK, &mask_before, NULL);
     return st;
 }

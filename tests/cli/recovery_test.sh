@@ -193,6 +193,19 @@ test_an_input_that_shrinks_or_is_replaced_is_an_error() {
     expect_missing out
 }
 
+test_an_input_that_is_overwritten_with_more_is_an_error() {
+    for line in 2 100; do
+        { lines gate && lines {2..100}; } >in
+        { sed "${line}s/ /x/" in && lines more; } >other
+        rm -f waiting
+        start_at_gate "${JOB[@]}" in --workers 1
+        cp other in
+        rm shut
+        finish 1
+        expect_file "$STDERR" 'quern: in: the file was rewritten while the job ran'
+    done
+}
+
 test_an_input_that_grows_is_read_as_planned() {
     change_input eval 'cp in planned; lines more >>in'
     finish 0
@@ -219,6 +232,23 @@ test_nothing_outlives_a_killed_master_and_a_later_job_sweeps_its_scratch() {
     expect_missing out
     [[ -n $(ls "$TMPDIR") ]] || fail "there was no scratch to sweep"
     run quern sort in
+}
+
+test_a_child_that_leaves_its_group_does_not_outlive_the_master() {
+    lines 'stray 1' >in
+    run "${JOB[@]}" in
+    expect_all_dead
+
+    lines stray gate >in
+    rm waiting
+    start_at_gate "${JOB[@]}" in --work work
+    wait_until awk 'END { exit NR < 2 }' waiting
+    worker=$(awk '$1 == "gate" { print $4; exit }' waiting)
+    kill -STOP "$worker"
+    wait_until has_state "$worker" T
+    kill -KILL "$master"
+    finish 137
+    expect_all_dead
 }
 
 test_a_signal_ends_the_job_cleanly() {

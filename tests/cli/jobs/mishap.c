@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static bool exists(const char *path)
@@ -50,6 +51,20 @@ static void spawn(quern_task *task)
     if (fork() < 0)
         quern_fail(task, "cannot fork");
     hang(task);
+}
+
+/* Returns once a child is waiting in a session of its own. */
+static void stray(quern_task *task)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setsid();
+        append("waiting", "stray", task);
+        (void)raise(SIGSTOP);
+        _exit(0);
+    }
+    if (child < 0 || waitpid(child, NULL, WUNTRACED) < 0)
+        quern_fail(task, "cannot fork");
 }
 
 static void stop(quern_task *task)
@@ -108,6 +123,7 @@ static const struct {
     {"exit", leave},
     {"hang", hang},
     {"spawn", spawn},
+    {"stray", stray},
     {"stop", stop},
     {"kill-worker", kill_worker},
     {"stop-worker", stop_worker},
