@@ -2,15 +2,27 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # A sanitizer's exit status must not pass for quern's own 1.
+list(JOIN absent_libraries " " absent)
 set(test_environment
   QUERN=${PROJECT_BINARY_DIR}/quern
   QUERN_SOURCE_DIR=${PROJECT_SOURCE_DIR}
   QUERN_BUILD_DIR=${PROJECT_BINARY_DIR}
   QUERN_SANITIZE=${QUERN_SANITIZE}
+  QUERN_ABSENT=${absent}
   PYTHONDONTWRITEBYTECODE=1
   ASAN_OPTIONS=exitcode=66
   UBSAN_OPTIONS=exitcode=66:print_stacktrace=1
   TSAN_OPTIONS=halt_on_error=1)
+
+# Leaves out the files that are named after an absent library, such as sqlite_test.sh.
+function(find_tests variable pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  foreach(name ${absent_libraries})
+    string(TOLOWER ${name} name)
+    list(FILTER files EXCLUDE REGEX "/${name}_[^/]*$")
+  endforeach()
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
 
 function(add_quern_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -23,7 +35,7 @@ add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:quern_engine
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC quern_common PkgConfig::CMOCKA)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.c)
+find_tests(unit_sources unit/*_test.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -41,14 +53,14 @@ add_executable(embed ${PROJECT_SOURCE_DIR}/examples/embed.c)
 target_link_libraries(embed quern_static)
 target_compile_options(embed PRIVATE ${warnings})
 
-file(GLOB cli_tests CONFIGURE_DEPENDS cli/*_test.sh)
+find_tests(cli_tests cli/*_test.sh)
 foreach(script ${cli_tests})
   get_filename_component(name ${script} NAME_WE)
   add_quern_test(cli/${name} bash ${script})
 endforeach()
 
 # unittest's own runner, so that a file without a call of unittest.main() still runs its cases.
-file(GLOB python_tests CONFIGURE_DEPENDS python/*_test.py)
+find_tests(python_tests python/*_test.py)
 foreach(script ${python_tests})
   get_filename_component(name ${script} NAME_WE)
   add_quern_test(python/${name} python3 -m unittest discover --verbose
@@ -67,7 +79,7 @@ foreach(page ${pages})
 endforeach()
 
 # Without libFuzzer the targets are still compiled, so that they keep up with the library.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+find_tests(fuzz_sources fuzz/*_fuzz.c)
 foreach(source ${fuzz_sources})
   get_filename_component(name ${source} NAME_WE)
   if(QUERN_FUZZ)

@@ -72,8 +72,8 @@ static void print_table(const qn_option *table, const char *dashes, const char *
 
 static void print_command(const qn_command *command, FILE *out)
 {
-    (void)fprintf(out, ".SS quern %s ", command->name);
-    print_between("", command->usage, "\n", out);
+    (void)fprintf(out, ".SS %s\n.EX\nusage: quern %s ", command->name, command->name);
+    print_between("", command->usage, "\n.EE\n.PP\n", out);
     print_between("", command->summary, ".\n", out);
     if (!command->is_no_job)
         (void)fputs("It also takes the common options.\n", out);

@@ -38,6 +38,12 @@ test_a_command_that_fails_in_silence_or_never_runs_is_named() {
     expect_contains "$STDOUT" 'page.md:2: $ false' 'fails in silence' 'page.md:4: $ true'
 }
 
+test_only_a_build_without_some_library_may_refuse_an_example() {
+    printf '%s\n' '```console' '$ echo this quern was built without XZ' '```' >page.md
+    QUERN_ABSENT=XZ run run-examples page.md
+    QUERN_ABSENT='' run_with_status 1 run-examples page.md
+}
+
 test_a_broken_link_is_named() {
     cat >page.md <<'END'
 # The `--top` option
