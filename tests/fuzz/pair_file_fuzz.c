@@ -1,6 +1,7 @@
 /* Whatever the bytes, a frame lies within them, and a pair that is read can be written and read
  * again. The checksum of each frame is mended first, or no changed pair would get past it. */
 #include "base/hash.h"
+#include "base/memory.h"
 #include "records/pair_file.h"
 
 #include <assert.h>
