@@ -96,8 +96,11 @@ void quern_emit_int(quern_task *task, quern_bytes key, int64_t value);
 void quern_emit_double(quern_task *task, quern_bytes key, double value);
 void quern_emit_value(quern_task *task, quern_bytes key, const quern_value *value);
 
-/* Emits `value` once for each of the keys; the same as a loop, with less work for each. */
+/* The same as loops, with less work for each key. The first emits one `value` for all of them; the
+ * second takes each key's from an array. */
 void quern_emit_int_each(quern_task *task, const quern_bytes *keys, size_t count, int64_t value);
+void quern_emit_each(quern_task *task, const quern_bytes *keys, size_t count, const void *values,
+                     size_t value_size);
 
 /* Secondary sort: the key's values arrive by ascending `order` (see quern_key), then in input
  * order. Not for a job with a fold. */
@@ -184,6 +187,12 @@ typedef struct quern_column {
     quern_type type;
 } quern_column;
 
+/* One field of several rows. */
+#define QUERN_ROW_BATCH 128
+typedef struct quern_batch {
+    quern_bytes texts[QUERN_ROW_BATCH];
+} quern_batch;
+
 /* Input of your own making, in place of files. */
 typedef struct quern_source {
     size_t split_count;
@@ -267,6 +276,10 @@ typedef struct quern_job {
     /* Map has no side effect and takes any bytes calmly, so the engine may try it on a split whose
      * start is only a guess, and throw that work away. */
     bool pure;
+    /* A short cut for a pure `map` on CSV and TSV, which the engine may take: it gets a batch for
+     * each wanted field, and does for the first rows what `map` would. It returns how many, and so
+     * leaves the rest to `map`; it must leave any that `map` would reject. */
+    size_t (*map_rows)(quern_task *task, const quern_batch *fields, size_t row_count);
 } quern_job;
 
 /* Makes a source file a job for `quern run`. Its arguments are members of quern_job. */
@@ -507,6 +520,11 @@ bool quern_parse_number(quern_bytes text, quern_number *number);
  * number, the record is rejected with a message that holds `name`. */
 bool quern_read_number(quern_task *task, const char *name, const quern_value *field,
                        quern_number *number);
+
+/* The same for texts of a quern_batch. It rejects nothing, but stops at a text that is no number or
+ * a wide one, and returns how many it has read. */
+size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t count,
+                          quern_number *numbers);
 
 /* The number as QUERN_INT, or else as QUERN_DECIMAL without trailing zeros, whose text replaces
  * what was in `room`. */

@@ -66,7 +66,12 @@ static inline QN_READS_AHEAD bool qn_decimal_parse_short(quern_bytes text, qn_nu
     return true;
 }
 
-/* The same for input. The error names the option under which the text would be a number. */
+/* Parses up to the first text that is no number or a wide one, and returns how many. Each text has
+ * slack after it. */
+size_t qn_decimal_parse_batch(const quern_bytes *texts, size_t count, qn_number_style style,
+                              quern_number *numbers);
+
+/* qn_decimal_parse for input. The error names the option under which the text would be a number. */
 quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,
                              quern_error *err);
 

@@ -7,7 +7,7 @@
 const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                          255, 255, 255, 255, 255, 255, 255, 255};
 
-enum { EDGE_STEPS = 22 };
+enum { EDGE_STEPS = 22, LIST_STEPS = 8 };
 
 /* Stores the positions of the set bits, and some rubbish after them: a fixed number of steps serves
  * nearly every block of text, so the loop's branch is foreseen. */
@@ -22,8 +22,9 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
     return count;
 }
 
-/* Makes a scanner from NAME_byte64 and NAME_space64, which each read exactly 64 bytes. */
-#define DEFINE_SCANNER(name, target)                                                               \
+/* Makes a scanner from NAME_byte64 and NAME_space64, which each read exactly 64 bytes, and a
+ * function that does what list_bits does. */
+#define DEFINE_SCANNER(name, target, lister)                                                       \
     static target void name##_byte(const char *text, size_t blocks, char byte, uint64_t *bits)     \
     {                                                                                              \
         for (size_t i = 0; i < blocks; i++)                                                        \
@@ -35,8 +36,7 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
         size_t count = 0;                                                                          \
         for (uint64_t i = 0, before = 1; i < blocks && count < enough; i++) {                      \
             uint64_t spaces = name##_space64(text + 64 * i);                                       \
-            count +=                                                                               \
-                list_bits(edges + count, spaces ^ (spaces << 1 | before), 64 * i, EDGE_STEPS);     \
+            count += lister(edges + count, spaces ^ (spaces << 1 | before), 64 * i, EDGE_STEPS);   \
             before = spaces >> 63;                                                                 \
         }                                                                                          \
         return count;                                                                              \
@@ -52,8 +52,8 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
     {                                                                                              \
         size_t count = 0;                                                                          \
         for (size_t i = 0; i < blocks; i++)                                                        \
-            count += list_bits(places + count, name##_byte64(text + 64 * i, byte), 64 * i,         \
-                               QN_LIST_SLACK);                                                     \
+            count +=                                                                               \
+                lister(places + count, name##_byte64(text + 64 * i, byte), 64 * i, LIST_STEPS);    \
         return count;                                                                              \
     }                                                                                              \
     static const qn_scanner name = {#name, name##_byte, name##_edges, name##_count, name##_list}
@@ -74,7 +74,7 @@ static inline uint64_t plain_space64(const char *block)
     return bits;
 }
 
-DEFINE_SCANNER(plain, );
+DEFINE_SCANNER(plain, , list_bits);
 
 #ifdef __x86_64__
 static inline uint64_t sse2_byte64(const char *block, char byte)
@@ -95,7 +95,7 @@ static inline uint64_t sse2_space64(const char *block)
     return bits;
 }
 
-DEFINE_SCANNER(sse2, );
+DEFINE_SCANNER(sse2, , list_bits);
 
 #define AVX2 __attribute__((target("avx2,popcnt,bmi")))
 
@@ -111,10 +111,14 @@ static inline AVX2 uint64_t avx2_byte64(const char *block, char byte)
 }
 
 /* The six whitespace bytes differ in their low four bits, which pick the one to compare with. */
+static inline __m128i spaces_by_low_bits(void)
+{
+    return _mm_setr_epi8(' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', '\v', '\f', '\r', 0, 0);
+}
+
 static inline AVX2 uint64_t avx2_space64(const char *block)
 {
-    const __m256i by_low_bits = _mm256_broadcastsi128_si256(
-        _mm_setr_epi8(' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', '\v', '\f', '\r', 0, 0));
+    const __m256i by_low_bits = _mm256_broadcastsi128_si256(spaces_by_low_bits());
     uint64_t bits = 0;
     for (int i = 0; i < 64; i += 32) {
         __m256i lane = _mm256_loadu_si256((const void *)(block + i));
@@ -124,13 +128,52 @@ static inline AVX2 uint64_t avx2_space64(const char *block)
     return bits;
 }
 
-DEFINE_SCANNER(avx2, AVX2);
+DEFINE_SCANNER(avx2, AVX2, list_bits);
+
+#define AVX512 __attribute__((target("avx512bw,avx512vbmi2,popcnt,bmi")))
+
+static inline AVX512 uint64_t avx512_byte64(const char *block, char byte)
+{
+    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(block), _mm512_set1_epi8(byte));
+}
+
+static inline AVX512 uint64_t avx512_space64(const char *block)
+{
+    __m512i bytes = _mm512_loadu_si512(block);
+    __m512i by_low_bits = _mm512_broadcast_i32x4(spaces_by_low_bits());
+    return _mm512_cmpeq_epi8_mask(bytes, _mm512_shuffle_epi8(by_low_bits, bytes));
+}
+
+/* One instruction packs the places of all the set bits together. */
+static inline AVX512 size_t compress_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
+{
+    (void)steps;
+    const __m512i ascending = _mm512_set_epi64(
+        0x3f3e3d3c3b3a3938, 0x3736353433323130, 0x2f2e2d2c2b2a2928, 0x2726252423222120,
+        0x1f1e1d1c1b1a1918, 0x1716151413121110, 0x0f0e0d0c0b0a0908, 0x0706050403020100);
+    __m512i places = _mm512_maskz_compress_epi8(bits, ascending);
+    __m512i bases = _mm512_set1_epi16((short)base);
+    size_t count = (size_t)__builtin_popcountll(bits);
+    __m512i first = _mm512_cvtepu8_epi16(_mm512_castsi512_si256(places));
+    _mm512_storeu_si512(out, _mm512_add_epi16(first, bases));
+    if (QN_UNLIKELY(count > 32)) {
+        __m512i second = _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(places, 1));
+        _mm512_storeu_si512(out + 32, _mm512_add_epi16(second, bases));
+    }
+    return count;
+}
+
+DEFINE_SCANNER(avx512, AVX512, compress_bits);
 
 const qn_scanner *const *qn_scanners(void)
 {
     static const qn_scanner *const old[] = {&plain, &sse2, NULL};
     static const qn_scanner *const recent[] = {&plain, &sse2, &avx2, NULL};
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") ? recent : old;
+    static const qn_scanner *const newest[] = {&plain, &sse2, &avx2, &avx512, NULL};
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi"))
+        return old;
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2") ? newest
+                                                                                       : recent;
 }
 #else
 const qn_scanner *const *qn_scanners(void)

@@ -2,7 +2,8 @@
  *
  * A scan turns text into bitmaps: bit i of word w is set when text[64 * w + i] is wanted. One
  * bitmap serves every record or word in its stretch, where memchr would start again at each. The
- * plain C kernels define the result; SSE2 and AVX2 ones give the same faster, chosen at run time.
+ * plain C kernels define the result; SSE2, AVX2 and AVX-512 ones give the same faster, chosen at
+ * run time.
  */
 #ifndef QN_SCAN_H
 #define QN_SCAN_H
@@ -28,7 +29,7 @@ typedef struct qn_scanner {
      * their number. */
     size_t (*list)(const char *text, size_t blocks, char byte, uint16_t *places);
 } qn_scanner;
-enum { QN_LIST_SLACK = 8 };
+enum { QN_LIST_SLACK = 32 };
 
 /* The kernels that this CPU can run, slowest first; NULL ends them. */
 const qn_scanner *const *qn_scanners(void);

@@ -10,6 +10,8 @@
 
 #include <stdio.h>
 
+enum { MAX_BATCHED_WORDS = 32 };
+
 /* ---- Map ---- */
 
 static quern_bytes content(const quern_buffer *buffer)
@@ -99,6 +101,15 @@ static void emit_distinct_values(quern_task *task, const qn_group_plan *plan)
     }
 }
 
+static inline void start_measure(qn_group_shape shape, int64_t *measure, const quern_number *number)
+{
+    int64_t digits = number ? number->digits : 0;
+    measure[HEAD] = number ? 1 << SCALE_BITS | number->scale : shape.only_sums << SCALE_BITS;
+    measure[SUM] = digits;
+    if (shape.extremes)
+        measure[LEAST] = measure[GREATEST] = digits;
+}
+
 static void map(quern_task *task, quern_bytes row)
 {
     (void)row;
@@ -110,28 +121,22 @@ static void map(quern_task *task, quern_bytes row)
     else if (!encode_key(task, plan, fields, &key))
         return;
 
-    /* Words that the shape lacks are written too; they are overwritten, or lie past the end. */
-    int64_t state[QN_GROUP_MAX_WORDS + GREATEST];
+    int64_t state[QN_GROUP_MAX_WORDS + 1];
     bool any_wide = false;
     for (size_t i = 0; i < plan->shape.measures; i++) {
         const quern_value *field = &fields[plan->measures[i].index];
-        int64_t *measure = state + qn_group_measure_at(plan->shape, i);
         quern_number number = {0};
         bool present = !adds_nothing(field->bytes);
         if (present && !quern_read_number(task, plan->measures[i].name, field, &number))
             return;
-        if (number.wide.size) {
-            any_wide = true;
-            present = false;
-            number = (quern_number){0};
-        }
-        measure[HEAD] = (present || plan->shape.only_sums) << SCALE_BITS | number.scale;
-        measure[SUM] = measure[LEAST] = measure[GREATEST] = number.digits;
+        any_wide |= number.wide.size != 0;
+        start_measure(plan->shape, state + qn_group_measure_at(plan->shape, i),
+                      present && !number.wide.size ? &number : NULL);
     }
     int64_t *counter = state + qn_group_measure_at(plan->shape, plan->shape.measures);
     for (size_t i = 0; i < plan->shape.distincts; i++)
         *counter++ = 0;
-    *counter = 1;
+    *counter = 1; /* the rows; past the end, if the shape lacks them */
     quern_emit(task, key, (quern_bytes){(const char *)state, plan->fold.state_size});
     if (any_wide)
         emit_wide_numbers(task, plan, key);
@@ -139,23 +144,37 @@ static void map(quern_task *task, quern_bytes row)
         emit_distinct_values(task, plan);
 }
 
-/* The usual row of the usual job, with no loop on its way: one key, and one number that fits. */
-static void map_one_measure(quern_task *task, quern_bytes row)
+/* Starts one measure in each of the states. Returns how many texts were narrow numbers or nothing.
+ */
+static size_t start_measures(quern_task *task, qn_group_shape shape, const quern_bytes *texts,
+                             size_t count, int64_t *measure)
+{
+    quern_number numbers[QUERN_ROW_BATCH];
+    size_t words = qn_group_words(shape);
+    for (size_t row = 0;; row++) {
+        size_t read = quern_read_numbers(task, texts + row, count - row, numbers);
+        for (size_t i = 0; i < read; i++, row++)
+            start_measure(shape, measure + row * words, &numbers[i]);
+        if (row == count || !spells_nothing(texts[row]))
+            return row;
+        start_measure(shape, measure + row * words, NULL);
+    }
+}
+
+/* `map` for a bare key, a column at a time: short loops of one kind of work overlap far better. */
+static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count)
 {
     const qn_group_plan *plan = quern_context(task);
-    const quern_value *fields = quern_fields(task), *field = &fields[plan->measures[0].index];
-    quern_number number;
-    if (!starts_as_number(field->bytes)) {
-        map(task, row);
-    } else if (quern_read_number(task, plan->measures[0].name, field, &number)) {
-        const int64_t state[] = {1 << SCALE_BITS | number.scale, number.digits, number.digits,
-                                 number.digits};
-        if (number.wide.size)
-            map(task, row);
-        else
-            quern_emit(task, fields[plan->keys[0].index].bytes,
-                       (quern_bytes){(const char *)state, plan->fold.state_size});
-    }
+    const qn_group_shape shape = plan->shape;
+    size_t words = qn_group_words(shape);
+    int64_t states[QUERN_ROW_BATCH * MAX_BATCHED_WORDS];
+    for (size_t i = 0; i < shape.measures; i++)
+        count = start_measures(task, shape, fields[plan->measures[i].index].texts, count,
+                               states + qn_group_measure_at(shape, i));
+    for (size_t row = 0; shape.rows && row < count; row++)
+        states[row * words + words - 1] = 1;
+    quern_emit_each(task, fields[plan->keys[0].index].texts, count, states, plan->fold.state_size);
+    return count;
 }
 
 /* ---- The plan ---- */
@@ -271,8 +290,8 @@ static void prepare(quern_task *task, quern_job *job)
     plan->bare_key = plan->key_count == 1 && !plan->keeps_nulls && !plan->keys[0].is_time &&
                      !plan->shape.distincts;
     plan->fold = qn_group_fold(plan->shape);
-    if (plan->bare_key && plan->shape.measures == 1 && !plan->shape.rows)
-        job->map = map_one_measure;
+    if (plan->bare_key && qn_group_words(plan->shape) <= MAX_BATCHED_WORDS)
+        job->map_rows = map_rows;
     job->context = plan;
     job->fold = &plan->fold;
     job->columns = plan->columns;

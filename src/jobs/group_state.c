@@ -29,7 +29,8 @@ ALWAYS_INLINE bool copy_at_scale(int64_t *copy, const int64_t *measure, int64_t 
 }
 
 /* For measures of different scales, or without a number. */
-static bool add_unlike(int64_t *measure, const int64_t *next, bool extremes)
+static __attribute__((noinline)) bool add_unlike(int64_t *measure, const int64_t *next,
+                                                 bool extremes)
 {
     size_t words = extremes ? GREATEST + 1 : SUM + 1;
     int64_t first[GREATEST + 1] = {0}, second[GREATEST + 1] = {0};

@@ -12,7 +12,7 @@
 #include "records/csv_syntax.h"
 #include "records/rows.h"
 
-enum { STRETCH_BYTES = 8192, TRIED_STARTS = 64, TRIED_ROWS = 8 };
+enum { STRETCH_BYTES = 8192, TRIED_STARTS = 64, TRIED_ROWS = 8, MAX_BATCHED_FIELDS = 16 };
 
 typedef struct csv {
     qn_parser parser;
@@ -22,6 +22,7 @@ typedef struct csv {
     qn_dialect dialect;
     size_t least_cells; /* columns at the end that have no name may be left out */
     qn_region unescaped;
+    bool is_odd_start[256];
     uint16_t line_ends[STRETCH_BYTES + QN_LIST_SLACK], separators[STRETCH_BYTES + QN_LIST_SLACK];
 } csv;
 
@@ -102,6 +103,7 @@ typedef struct stretch {
     uint64_t offset;
     size_t size;
     const uint16_t *line_end, *separator; /* the next of each; UINT16_MAX ends the lists */
+    const uint16_t *last_separator;       /* that end */
 } stretch;
 
 static const uint16_t *list_places(const csv *self, const stretch *part, char byte, uint16_t *list)
@@ -113,57 +115,128 @@ static const uint16_t *list_places(const csv *self, const stretch *part, char by
     return list + count;
 }
 
-/* A row may be empty, or a repeated header, only if it starts like one. */
-QN_INLINE bool may_be_special(const csv *self, quern_bytes row)
+/* An empty row starts with one of these, and so does a header with its byte-order mark. */
+static void mark_odd_starts(csv *self)
 {
-    unsigned char first = (unsigned char)row.data[0];
-    quern_bytes header = self->binding.heading.header;
-    return first <= ' ' || first == (unsigned char)self->dialect.separator || first == 0xef ||
-           (row.size == header.size && *row.data == *header.data);
+    memset(self->is_odd_start, true, ' ' + 1);
+    self->is_odd_start[(unsigned char)self->dialect.separator] = true;
+    self->is_odd_start[(unsigned char)*QN_BYTE_ORDER_MARK] = true;
 }
 
-QN_INLINE quern_value plain_cell(const char *text, const uint16_t *separators, size_t column,
-                                 size_t last_column, size_t start, size_t end)
-{
-    start = column ? separators[column - 1] + 1U : start;
-    end = column < last_column ? separators[column] : end;
-    return (quern_value){QUERN_BYTES, .bytes = {text + start, end - start}};
-}
+/* Plain rows that follow one another. Row i has the separators from `i * last_column` on. */
+typedef struct plain_rows {
+    const char *text;
+    const uint16_t *separators;
+    size_t count, last_column;
+    uint16_t starts[QUERN_ROW_BATCH], ends[QUERN_ROW_BATCH];
+} plain_rows;
 
-/* Feeds rows from the place `*at` while they are plain and end before `limit`. Returns false if the
- * feed has closed. */
-static bool take_plain_rows(csv *self, stretch *part, const uint16_t *last_separator, size_t *at,
-                            size_t limit, qn_feed *feed)
+/* Takes the rows from the place `*at` on that are plain and end before `limit`, up to a batch. */
+static QN_NOINLINE void find_plain_rows(const csv *self, stretch *part, size_t *at, size_t limit,
+                                        plain_rows *rows)
 {
-    qn_binding *binding = &self->binding;
     const char *text = part->text;
-    const uint16_t *line_end = part->line_end, *separators = part->separator;
-    size_t last_column = binding->heading.count - 1, start = *at;
-    for (; *line_end < limit; start = *line_end++ + 1U, separators += last_column) {
-        size_t end = *line_end;
-        if (QN_UNLIKELY(last_column > (size_t)(last_separator - separators) ||
-                        separators[last_column] < end ||
-                        (last_column && separators[last_column - 1] > end)))
+    const uint16_t *line_ends = part->line_end, *separators = part->separator;
+    size_t last_column = self->binding.heading.count - 1, start = *at, count = 0;
+    size_t separator_count = (size_t)(part->last_separator - separators);
+    size_t most = qn_min(QUERN_ROW_BATCH, last_column ? separator_count / last_column : SIZE_MAX);
+    quern_bytes header = self->binding.heading.header;
+    for (; count < most; count++, separators += last_column) {
+        size_t end = line_ends[count], next = end + 1;
+        if (QN_UNLIKELY(end >= limit || separators[last_column] < end ||
+                        (last_column && separators[last_column - 1] > end) ||
+                        self->is_odd_start[(unsigned char)text[start]]))
             break;
-        while (QN_UNLIKELY(end > start && text[end - 1] == '\r'))
+        while (text[end - 1] == '\r')
             end--;
-        quern_bytes row = {text + start, end - start};
-        if (QN_UNLIKELY(may_be_special(self, row)))
+        if (QN_UNLIKELY(end - start == header.size) && text[start] == *header.data)
             break;
-        for (size_t i = 0; binding->needs_row && i <= last_column; i++)
-            binding->row[i] = plain_cell(text, separators, i, last_column, start, end);
-        for (size_t i = 0; i < binding->field_count; i++) {
-            size_t column = binding->field_columns[i];
-            if (QN_LIKELY(column <= last_column))
-                binding->fields[i] = plain_cell(text, separators, column, last_column, start, end);
-        }
-        if (!qn_feed_record(feed, row, part->offset + start))
-            return false;
-        feed->line++;
+        rows->starts[count] = (uint16_t)start;
+        rows->ends[count] = (uint16_t)end;
+        start = next;
     }
-    part->line_end = line_end;
+    rows->text = text;
+    rows->separators = part->separator;
+    rows->count = count;
+    rows->last_column = last_column;
+    part->line_end += count;
     part->separator = separators;
     *at = start;
+}
+
+QN_INLINE quern_bytes plain_cell(const plain_rows *rows, size_t row, size_t column)
+{
+    const uint16_t *separators = rows->separators + row * rows->last_column;
+    size_t start = column ? separators[column - 1] + 1U : rows->starts[row];
+    size_t end = column < rows->last_column ? separators[column] : rows->ends[row];
+    return qn_bytes(rows->text + start, end - start);
+}
+
+/* As plain_cell for each row, with its choices made once. */
+static void gather_column(const plain_rows *rows, size_t column, quern_batch *batch)
+{
+    const char *text = rows->text;
+    bool is_first = column == 0, is_last = column == rows->last_column;
+    const uint16_t *start = is_first ? rows->starts : rows->separators + column - 1;
+    const uint16_t *end = is_last ? rows->ends : rows->separators + column;
+    size_t start_step = is_first ? 1 : rows->last_column,
+           end_step = is_last ? 1 : rows->last_column;
+#pragma GCC unroll 4
+    for (size_t i = 0, count = rows->count; i < count; i++, start += start_step, end += end_step) {
+        size_t first_byte = (size_t)*start + !is_first;
+        batch->texts[i] = qn_bytes(text + first_byte, *end - first_byte);
+    }
+}
+
+/* Returns how many of the rows the job has taken by its short cut. */
+static size_t feed_as_batch(const qn_binding *binding, const plain_rows *rows, qn_feed *feed)
+{
+    quern_batch fields[MAX_BATCHED_FIELDS];
+    if (!feed->map_rows || binding->field_count > MAX_BATCHED_FIELDS)
+        return 0;
+    for (size_t i = 0; i < binding->field_count; i++) {
+        if (binding->field_columns[i] > rows->last_column)
+            return 0;
+        gather_column(rows, binding->field_columns[i], &fields[i]);
+    }
+    size_t taken = qn_min(feed->map_rows(feed->task, fields, rows->count), rows->count);
+    feed->count += taken;
+    feed->line += taken;
+    return taken;
+}
+
+/* Returns false if the feed has closed. */
+static bool feed_plain_rows(qn_binding *binding, const plain_rows *rows, uint64_t offset,
+                            qn_feed *feed)
+{
+    size_t first = feed_as_batch(binding, rows, feed);
+    if (!qn_feed_is_open(feed))
+        return false;
+    for (size_t row = first; row < rows->count; row++, feed->line++) {
+        for (size_t i = 0; binding->needs_row && i <= rows->last_column; i++)
+            binding->row[i] = (quern_value){QUERN_BYTES, .bytes = plain_cell(rows, row, i)};
+        for (size_t i = 0; i < binding->field_count; i++) {
+            size_t column = binding->field_columns[i];
+            if (QN_LIKELY(column <= rows->last_column))
+                binding->fields[i] = (quern_value){QUERN_BYTES, {plain_cell(rows, row, column)}};
+        }
+        size_t start = rows->starts[row];
+        if (!qn_feed_record(feed, qn_bytes(rows->text + start, rows->ends[row] - start),
+                            offset + start))
+            return false;
+    }
+    return true;
+}
+
+/* Feeds rows from the place `*at` while they are plain and end before `limit`. */
+static bool take_plain_rows(csv *self, stretch *part, size_t *at, size_t limit, qn_feed *feed)
+{
+    plain_rows rows;
+    do {
+        find_plain_rows(self, part, at, limit, &rows);
+        if (rows.count && !feed_plain_rows(&self->binding, &rows, part->offset, feed))
+            return false;
+    } while (rows.count == QUERN_ROW_BATCH);
     return true;
 }
 
@@ -174,9 +247,10 @@ static quern_status take_stretch(csv *self, qn_window *window, uint64_t stop, qn
 {
     size_t size = qn_min(qn_min(window->bytes.size, stop - window->offset),
                          qn_min(STRETCH_BYTES, self->reading->max_record_bytes));
-    stretch part = {window->bytes.data, window->offset, size, self->line_ends, self->separators};
+    stretch part = {window->bytes.data, window->offset, size, self->line_ends,
+                    .separator = self->separators};
     list_places(self, &part, self->dialect.line_end, self->line_ends);
-    const uint16_t *last = list_places(self, &part, self->dialect.separator, self->separators);
+    part.last_separator = list_places(self, &part, self->dialect.separator, self->separators);
     for (size_t at = 0, quote = 0; *goes_on && at < size; at = window->offset - part.offset) {
         if (quote <= at) {
             const char *found =
@@ -189,7 +263,7 @@ static quern_status take_stretch(csv *self, qn_window *window, uint64_t stop, qn
             while (*part.separator < at)
                 part.separator++;
             size_t from = at;
-            *goes_on = take_plain_rows(self, &part, last, &at, quote, feed);
+            *goes_on = take_plain_rows(self, &part, &at, quote, feed);
             qn_window_consume(window, at - from);
         }
         if (*goes_on && at < size)
@@ -286,6 +360,7 @@ static quern_status open_as(const qn_format *format, qn_parser **parser, const q
     const qn_heading *heading = &self->binding.heading;
     self->dialect =
         (qn_dialect){heading->separator, heading->line_end, has_quotes, heading->is_padded};
+    mark_odd_starts(self);
     self->least_cells = heading->count;
     while (self->least_cells && !*heading->columns[self->least_cells - 1].name)
         self->least_cells--;

@@ -53,6 +53,7 @@ typedef struct qn_reading {
 /* Where a parser's records go. */
 typedef struct qn_feed {
     void (*map)(quern_task *task, quern_bytes record);
+    size_t (*map_rows)(quern_task *task, const quern_batch *fields, size_t count); /* or NULL */
     quern_task *task;
     const quern_status *status; /* the task's: parsing stops when it is not QUERN_OK */
     const atomic_bool *cancelled;

@@ -53,9 +53,35 @@ QN_INLINE int64_t *qn_buffer_add_state(qn_buffer *buffer, quern_bytes key, size_
 {
     qn_row *row = (void *)(buffer->rows.base + buffer->rows.end);
     buffer->rows.end += qn_state_row_bytes(key.size, state_size);
-    uint32_t tag = qn_table_tag(&buffer->table, key, row->key);
-    *row = (qn_row){(uint32_t)key.size, tag};
-    return (int64_t *)(void *)(row->key + qn_padded_key_bytes(key.size));
+    return qn_table_start_row(&buffer->table, row, key);
+}
+
+/* Adds a state for each of the keys from the front that fits, and returns how many. The states are
+ * `state_step` bytes apart. */
+QN_INLINE size_t qn_buffer_add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                                      const char *states, size_t state_step, size_t state_size)
+{
+    /* A copy stays in registers across the stores to rows. */
+    const qn_table table = buffer->table;
+    if (!qn_buffer_fits(buffer, 1))
+        return 0;
+    const size_t short_row_bytes = qn_state_row_bytes(16, state_size);
+    char *at = buffer->rows.base + buffer->rows.end, *end = buffer->rows.base + buffer->batch_end;
+    const quern_bytes *key = keys;
+    for (; key < keys + count && at + short_row_bytes <= end; key++, states += state_step) {
+        qn_row *row = (qn_row *)(void *)at;
+        if (QN_LIKELY(qn_is_short_key(*key))) {
+            qn_copy_words(qn_table_start_row(&table, row, *key), states, state_size);
+            at += short_row_bytes;
+        } else if (qn_state_row_bytes(key->size, state_size) <= (size_t)(end - at)) {
+            qn_copy_words(qn_table_start_any_row(&buffer->table, row, *key), states, state_size);
+            at += qn_state_row_bytes(key->size, state_size);
+        } else {
+            break;
+        }
+    }
+    buffer->rows.end = (size_t)(at - buffer->rows.base);
+    return (size_t)(key - keys);
 }
 
 static inline void qn_buffer_add_value(qn_buffer *buffer, const qn_pair *pair)

@@ -31,7 +31,7 @@ static inline bool qn_row_is_state(const qn_row *row)
 
 static inline size_t qn_padded_key_bytes(size_t key_size)
 {
-    return (key_size + 15 + (key_size == 0)) & ~(size_t)15;
+    return QN_LIKELY(key_size <= 16) ? 16 : (key_size + 15) & ~(size_t)15;
 }
 
 static inline size_t qn_state_row_bytes(size_t key_size, size_t state_size)
@@ -42,6 +42,14 @@ static inline size_t qn_state_row_bytes(size_t key_size, size_t state_size)
 static inline int64_t *qn_row_state(qn_row *row)
 {
     return (int64_t *)(void *)(row->key + qn_padded_key_bytes(row->key_size));
+}
+
+/* For a few words, where a call to memcpy would cost more. They may move down onto themselves. */
+QN_INLINE void qn_copy_words(void *to, const void *from, size_t bytes)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < bytes; i += 8)
+        qn_store64((char *)to + i, qn_load64((const char *)from + i));
 }
 
 static inline size_t qn_value_row_bytes(const qn_pair *pair)

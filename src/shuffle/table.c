@@ -3,8 +3,8 @@
  * without a branch.
  *
  * With a million keys, a probe misses the cache twice, for the slot and for the row. So rows are
- * settled a batch at a time, in passes that each start the loads which the next will need: the
- * first prefetches slots, the second prefetches rows, and the third compares and merges. Keys
+ * settled a batch at a time, in passes that each start the loads which the next will need: adding
+ * a row prefetches its slot, one pass prefetches rows, and another compares and merges. Keys
  * inside the slots would save one miss, but every empty slot would then cost a row's memory, and
  * fresh memory is dearer than a prefetched miss. */
 #include "shuffle/table.h"
@@ -49,7 +49,12 @@ void qn_table_clear(qn_table *table)
 void qn_table_release(qn_table *table)
 {
     qn_region_release(&table->slots);
-    table->slot_count = table->key_count = 0;
+    table->slot_count = table->key_count = table->home_mask = 0;
+}
+
+int64_t *qn_table_start_any_row(const qn_table *table, qn_row *row, quern_bytes key)
+{
+    return qn_table_start_row(table, row, key);
 }
 
 static void index_rows(qn_table *table, const qn_rows_in_use *rows)
@@ -92,6 +97,7 @@ quern_status qn_table_reserve(qn_table *table, const qn_rows_in_use *rows, size_
     qn_table_release(table);
     QN_TRY(qn_region_zero(&table->slots, count * sizeof(uint32_t), err));
     table->slot_count = count;
+    table->home_mask = (uint32_t)((count - 4) * sizeof(uint32_t));
     index_rows(table, rows);
     return QUERN_OK;
 }
@@ -136,8 +142,7 @@ static QN_NOINLINE void settle_row(qn_table *table, qn_rows_in_use *rows, qn_row
         held->tag |= QN_ROW_SEALED;
     }
     qn_row *moved = (void *)(rows->base + rows->settled);
-    for (size_t i = 0; i < size; i += 8)
-        qn_store64((char *)moved + i, qn_load64((char *)row + i));
+    qn_copy_words(moved, row, size);
     if (is_state) {
         table->key_count += !*slot;
         *slot = slot_for(rows->base, moved);
@@ -147,15 +152,18 @@ static QN_NOINLINE void settle_row(qn_table *table, qn_rows_in_use *rows, qn_row
 }
 
 /* `held` is a state. Equal headers make `row` one too, with a key of the same size. */
-static inline bool same_key(const qn_row *held, const qn_row *row)
+static inline bool same_start(const qn_row *held, const qn_row *row)
 {
-    uint64_t differ = qn_load64(held) ^ qn_load64(row);
-    size_t at = 0;
-    do {
+    return qn_load64(held) == qn_load64(row) && qn_load64(held->key) == qn_load64(row->key) &&
+           qn_load64(held->key + 8) == qn_load64(row->key + 8);
+}
+
+static inline bool same_rest(const qn_row *held, const qn_row *row)
+{
+    uint64_t differ = 0;
+    for (size_t at = 16; at < row->key_size; at += 16)
         differ |= (qn_load64(held->key + at) ^ qn_load64(row->key + at)) |
                   (qn_load64(held->key + at + 8) ^ qn_load64(row->key + at + 8));
-        at += 16;
-    } while (QN_UNLIKELY(at < row->key_size) && !differ);
     return !differ;
 }
 
@@ -176,36 +184,52 @@ static inline uint32_t likely_slot(const uint32_t *home, uint32_t tag)
 #endif
 }
 
-QN_INLINE void settle_rows(qn_table *table, qn_rows_in_use *rows, bool sums)
-{
-    const qn_table view = *table; /* a copy stays in registers across the stores to rows */
-    const size_t state_size = sums ? sizeof(int64_t) : view.fold->state_size;
-    const size_t short_row_bytes = qn_state_row_bytes(16, state_size);
-    char *base = rows->base, *at = base + rows->settled, *end = base + rows->end;
-    qn_row *batch[QN_BATCH_ROWS];
-    uint32_t offsets[QN_BATCH_ROWS];
+typedef struct probe {
+    qn_row *row;
+    size_t offset; /* of a slot: 0, or where a key lies, in words */
+} probe;
 
-    size_t count = 0;
-    for (; at < end; count++) {
-        qn_row *row = batch[count] = (void *)at;
-        __builtin_prefetch(qn_table_home(&view, row->tag));
+/* Guesses the slot of each new row, and prefetches the row that it holds. */
+QN_INLINE size_t start_probes(const qn_table *table, const qn_rows_in_use *rows, size_t state_size,
+                              probe *probes)
+{
+    const qn_table view = *table; /* a copy stays in registers */
+    char *base = rows->base, *at = base + rows->settled, *end = base + rows->end;
+    probe *next = probes;
+    for (; at < end; next++) {
+        qn_row *row = (void *)at;
+        *next = (probe){row, likely_slot(qn_table_home(&view, row->tag), row->tag) & OFFSET_MASK};
+        const char *key = base + next->offset * 8;
+        __builtin_prefetch(key - sizeof(qn_row));
+        __builtin_prefetch(key + 16 + state_size - 1);
         if (QN_LIKELY(row->key_size <= 16 && qn_row_is_state(row)))
-            at += short_row_bytes;
+            at += qn_state_row_bytes(16, state_size);
         else
             at += qn_row_bytes(row, state_size);
     }
-    for (size_t i = 0; i < count; i++) {
-        offsets[i] = likely_slot(qn_table_home(&view, batch[i]->tag), batch[i]->tag) & OFFSET_MASK;
-        const char *key = base + (size_t)offsets[i] * 8;
-        __builtin_prefetch(key - sizeof(qn_row));
-        __builtin_prefetch(key + 16 + state_size - 1);
-    }
-    for (size_t i = 0; i < count; i++) {
-        qn_row *row = batch[i], *held = offsets[i] ? row_of(base, offsets[i]) : NULL;
-        if (QN_UNLIKELY(!held || !same_key(held, row) ||
-                        !merge(&view, sums, qn_row_state(held), qn_row_state(row))))
-            settle_row(table, rows, row, sums);
-    }
+    return (size_t)(next - probes);
+}
+
+QN_INLINE bool finish_probe(const qn_table *table, char *base, probe guess, bool sums)
+{
+    qn_row *row = guess.row, *held = (qn_row *)(void *)(base + guess.offset * 8) - 1;
+    if (QN_UNLIKELY(!same_start(held, row)))
+        return false;
+    if (QN_LIKELY(row->key_size <= 16))
+        return merge(table, sums, (int64_t *)(void *)(held->key + 16),
+                     (int64_t *)(void *)(row->key + 16));
+    return same_rest(held, row) && merge(table, sums, qn_row_state(held), qn_row_state(row));
+}
+
+QN_INLINE void settle_rows(qn_table *table, qn_rows_in_use *rows, bool sums)
+{
+    probe probes[QN_BATCH_ROWS];
+    size_t count =
+        start_probes(table, rows, sums ? sizeof(int64_t) : table->fold->state_size, probes);
+    char *base = rows->base;
+    for (const probe *guess = probes; guess < probes + count; guess++)
+        if (QN_UNLIKELY(!guess->offset || !finish_probe(table, base, *guess, sums)))
+            settle_row(table, rows, guess->row, sums);
     rows->added += count;
     rows->end = rows->settled;
 }

@@ -18,6 +18,7 @@ typedef struct qn_table {
     uint64_t seeds[2]; /* random, so that no input can be made to collide */
     qn_region slots;
     size_t slot_count, key_count;
+    uint32_t home_mask; /* the bits of a tag that are the offset of its group of slots */
 } qn_table;
 
 /* Rows in one block of memory: the table holds those before `settled`, and the rest are new. */
@@ -71,8 +72,26 @@ QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *pa
 
 static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)
 {
-    return (uint32_t *)(void *)table->slots.data +
-           (tag >> (QN_ROW_TAG_SHIFT - 2) & (table->slot_count - 4));
+    return (uint32_t *)((uintptr_t)table->slots.data +
+                        (tag & table->home_mask)); // NOLINT: may be NULL
+}
+
+/* Writes a state row up to its state, and returns that. */
+QN_INLINE int64_t *qn_table_start_row(const qn_table *table, qn_row *row, quern_bytes key)
+{
+    uint32_t tag = qn_table_tag(table, key, row->key);
+    __builtin_prefetch(qn_table_home(table, tag));
+    *row = (qn_row){(uint32_t)key.size, tag};
+    return (int64_t *)(void *)(row->key + qn_padded_key_bytes(key.size));
+}
+
+/* The same out of line, which leaves a caller's loop its registers. */
+int64_t *qn_table_start_any_row(const qn_table *table, qn_row *row, quern_bytes key);
+
+/* For such a key, qn_table_start_row has no loop or call. */
+static inline bool qn_is_short_key(quern_bytes key)
+{
+    return key.size - 1 < 16 && qn_can_read16(key.data);
 }
 
 #endif

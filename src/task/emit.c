@@ -50,7 +50,7 @@ static QN_NOINLINE void emit_bytes(quern_task *task, quern_bytes key, quern_byte
 /* Whether a state can go into the fold table by the way that has no call on it. */
 QN_INLINE bool goes_straight_in(const qn_buffer *buffer, quern_bytes key, size_t state_size)
 {
-    return QN_LIKELY(key.size - 1 < 16 && qn_can_read16(key.data) &&
+    return QN_LIKELY(qn_is_short_key(key) &&
                      qn_buffer_fits(buffer, qn_state_row_bytes(16, state_size)));
 }
 
@@ -61,9 +61,36 @@ void quern_emit(quern_task *task, quern_bytes key, quern_bytes value)
         emit_bytes(task, key, value);
         return;
     }
-    char *to = (char *)qn_buffer_add_state(states, key, value.size);
-    for (size_t i = 0; i < value.size; i += 8)
-        qn_store64(to + i, qn_load64(value.data + i));
+    qn_copy_words(qn_buffer_add_state(states, key, value.size), value.data, value.size);
+}
+
+/* The usual sizes get loops of their own, in which the copy is unrolled. */
+static size_t add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                         const char *states)
+{
+    switch (buffer->state_size) {
+    case 8:
+        return qn_buffer_add_states(buffer, keys, count, states, 8, 8);
+    case 16:
+        return qn_buffer_add_states(buffer, keys, count, states, 16, 16);
+    case 32:
+        return qn_buffer_add_states(buffer, keys, count, states, 32, 32);
+    default:
+        return qn_buffer_add_states(buffer, keys, count, states, buffer->state_size,
+                                    buffer->state_size);
+    }
+}
+
+void quern_emit_each(quern_task *task, const quern_bytes *keys, size_t count, const void *values,
+                     size_t value_size)
+{
+    const char *bytes = values;
+    for (size_t i = 0; i < count; i++) {
+        if (task->states && value_size == task->states->state_size)
+            i += add_states(task->states, keys + i, count - i, bytes + i * value_size);
+        if (i < count)
+            emit_bytes(task, keys[i], qn_bytes(bytes + i * value_size, value_size));
+    }
 }
 
 void quern_emit_double(quern_task *task, quern_bytes key, double value)
@@ -96,24 +123,24 @@ static QN_NOINLINE void emit_any_int(quern_task *task, quern_bytes key, int64_t 
 }
 
 /* Counting is the commonest job, so a short key's way into the fold table has no call on it. */
-QN_INLINE void emit_int(quern_task *task, qn_buffer *sums, quern_bytes key, int64_t value)
+void quern_emit_int(quern_task *task, quern_bytes key, int64_t value)
 {
+    qn_buffer *sums = task->sums;
     if (QN_LIKELY(sums && goes_straight_in(sums, key, sizeof value)))
         *qn_buffer_add_state(sums, key, sizeof value) = value;
     else
         emit_any_int(task, key, value);
 }
 
-void quern_emit_int(quern_task *task, quern_bytes key, int64_t value)
-{
-    emit_int(task, task->sums, key, value);
-}
-
 void quern_emit_int_each(quern_task *task, const quern_bytes *keys, size_t count, int64_t value)
 {
-    qn_buffer *sums = task->sums;
-    for (size_t i = 0; i < count; i++)
-        emit_int(task, sums, keys[i], value);
+    for (size_t i = 0; i < count; i++) {
+        if (task->sums)
+            i += qn_buffer_add_states(task->sums, keys + i, count - i, (const char *)&value, 0,
+                                      sizeof value);
+        if (i < count)
+            emit_any_int(task, keys[i], value);
+    }
 }
 
 static qn_rows *side_rows(quern_task *task, const char *name)

@@ -100,6 +100,8 @@ static void read_split(quern_task *task)
     attempt->feed = &feed;
     if (task->is_watched)
         qn_watch_feed(task, &feed);
+    if (feed.map == job->map && job->pure)
+        feed.map_rows = job->map_rows;
     for (qn_unwire split = {order->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
         if (!qn_watch_extent(task))
             break;

@@ -24,6 +24,13 @@ bool quern_read_number(quern_task *task, const char *name, const quern_value *fi
            read_any_number(task, name, field->bytes, style, number);
 }
 
+size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t count,
+                          quern_number *numbers)
+{
+    qn_number_style style = qn_style_of(&task->attempt->runtime->options, &QN_NULL_CELL);
+    return qn_decimal_parse_batch(texts, count, style, numbers);
+}
+
 quern_value quern_number_value(quern_task *task, const quern_number *number, quern_buffer *room)
 {
     size_t bytes = qn_decimal_text_bytes(number);

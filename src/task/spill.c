@@ -136,9 +136,7 @@ static inline void add_state(qn_spill *spill, quern_bytes key, const char *state
         write_state_alone(spill, key, state);
         return;
     }
-    char *to = (char *)qn_buffer_add_state(&spill->buffer, key, size);
-    for (size_t i = 0; i < size; i += 8)
-        qn_store64(to + i, qn_load64(state + i));
+    qn_copy_words(qn_buffer_add_state(&spill->buffer, key, size), state, size);
 }
 
 static inline void add_value(qn_spill *spill, const qn_pair *pair)

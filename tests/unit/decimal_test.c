@@ -99,6 +99,36 @@ static void short_cuts_read_what_the_general_parser_reads(void **state)
     }
 }
 
+static void batches_read_what_the_general_parser_reads(void **state)
+{
+    enum { COUNT = 11, ROOM = 32 };
+    static const char alphabet[] = ".,--/:e \x80\xb5\xff";
+    uint64_t seed = 2;
+    for (int round = 0; round < 30000; round++) {
+        char rooms[COUNT][ROOM];
+        quern_bytes texts[COUNT];
+        qn_number_style style = (qn_number_style)(round % 3);
+        for (size_t i = 0; i < COUNT; i++) {
+            size_t size = random_below(&seed, 20) ? 1 + random_below(&seed, 8) : (size_t)round % 24;
+            for (size_t at = 0; at < ROOM; at++)
+                rooms[i][at] = (char)(random_below(&seed, 40)
+                                          ? '0' + (int)random_below(&seed, 10)
+                                          : alphabet[random_below(&seed, sizeof alphabet - 1)]);
+            rooms[i][random_below(&seed, 12)] = style == QN_DECIMAL_COMMA ? ',' : '.';
+            rooms[i][random_below(&seed, 2) * (ROOM - 1)] = '-';
+            texts[i] = qn_bytes(rooms[i], size);
+        }
+        quern_number numbers[COUNT], wanted;
+        size_t count = qn_decimal_parse_batch(texts, COUNT, style, numbers), i = 0;
+        for (; i < COUNT && qn_decimal_parse(texts[i], style, &wanted) == QN_NUMBER &&
+               !wanted.wide.size;
+             i++)
+            assert_true(i < count && numbers[i].digits == wanted.digits &&
+                        numbers[i].scale == wanted.scale && !numbers[i].wide.size);
+        assert_int_equal(count, i);
+    }
+}
+
 static void width_has_a_limit(void **state)
 {
     assert_int_equal(parsed("9e9999", QN_DECIMAL_POINT).scale, -9999);
@@ -173,6 +203,7 @@ int main(void)
         cmocka_unit_test(other_text_is_no_number),
         cmocka_unit_test(separators_are_read_only_under_their_option),
         cmocka_unit_test(short_cuts_read_what_the_general_parser_reads),
+        cmocka_unit_test(batches_read_what_the_general_parser_reads),
         cmocka_unit_test(width_has_a_limit),
         cmocka_unit_test(numbers_compare_by_value),
         cmocka_unit_test(sums_neither_wrap_nor_round),

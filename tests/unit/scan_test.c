@@ -23,7 +23,8 @@ static void kernels_agree_with_plain_c_at_every_alignment(void **state)
     uint64_t seed = 1, wanted[BLOCKS], found[BLOCKS];
     const qn_scanner *plain = qn_scanners()[0];
     for (size_t shift = 0; shift < 64; shift++) {
-        fill(text, sizeof text, &seed, 4);
+        fill(text, sizeof text, &seed, 2 + shift % 4);
+        memset(text + shift * 7, text[shift * 7], shift * 2);
         const char *start = text + shift, byte = text[shift * 7];
         for (const qn_scanner *const *kernel = qn_scanners(); *kernel; kernel++) {
             plain->byte(start, BLOCKS, byte, wanted);
@@ -33,6 +34,11 @@ static void kernels_agree_with_plain_c_at_every_alignment(void **state)
             size_t count = plain->edges(start, BLOCKS, ENOUGH, wanted_edges);
             assert_int_equal(count, (*kernel)->edges(start, BLOCKS, ENOUGH, edges));
             assert_memory_equal(wanted_edges, edges, count * sizeof *edges);
+            uint16_t wanted_places[sizeof text + QN_LIST_SLACK],
+                places[sizeof text + QN_LIST_SLACK];
+            count = plain->list(start, BLOCKS, byte, wanted_places);
+            assert_int_equal(count, (*kernel)->list(start, BLOCKS, byte, places));
+            assert_memory_equal(wanted_places, places, count * sizeof *places);
             assert_int_equal(plain->count(start, BLOCKS, byte),
                              (*kernel)->count(start, BLOCKS, byte));
         }
