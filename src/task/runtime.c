@@ -1,6 +1,7 @@
 #include "task/runtime.h"
 
 #include "base/machine.h"
+#include "store/path.h"
 #include "task/fields.h"
 #include "task/phase.h"
 #include "task/settings.h"
@@ -43,6 +44,18 @@ static quern_status load_given_files(qn_runtime *runtime, const char *copies, qu
     return qn_partitioner_init(&runtime->partitioner, options, qn_wire_content(map), err);
 }
 
+/* Of two outputs in one place, the later would replace the earlier. */
+static bool is_same_place(const char *a, const char *b)
+{
+    char resolved_a[PATH_MAX], resolved_b[PATH_MAX];
+    int descriptor_a, descriptor_b;
+    quern_error unused; /* opening the output will say what is wrong with it */
+    return strcmp(a, b) == 0 ||
+           (qn_path_resolve(a, resolved_a, &descriptor_a, &unused) == QUERN_OK &&
+            qn_path_resolve(b, resolved_b, &descriptor_b, &unused) == QUERN_OK &&
+            descriptor_a < 0 && descriptor_b < 0 && strcmp(resolved_a, resolved_b) == 0);
+}
+
 static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
 {
     static const quern_job plain_job;
@@ -58,9 +71,10 @@ static quern_status name_side_outputs(qn_runtime *runtime, quern_error *err)
         side->path = qn_split_setting(runtime->options.side_outputs[i], &side->name);
         QN_TRY(qn_row_style_choose(&side->style, &plain_job, &plain_options, NULL, NULL, err));
         const char *output = runtime->options.output;
-        bool clashes = output && strcmp(output, side->path) == 0;
+        bool clashes = output && is_same_place(output, side->path);
         for (const qn_side_output *other = runtime->side_outputs; other < side; other++)
-            clashes |= quern_equal(other->name, side->name) || strcmp(other->path, side->path) == 0;
+            clashes |=
+                quern_equal(other->name, side->name) || is_same_place(other->path, side->path);
         if (clashes)
             return qn_error(err, QUERN_USAGE,
                             "--side-output %s: another output has that name or path",

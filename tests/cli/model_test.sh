@@ -171,6 +171,12 @@ test_a_failed_job_leaves_its_side_outputs_as_they_were() {
     expect_failure 2 'the job needs --side-output log=PATH' job aside in
 }
 
+test_two_outputs_may_not_share_a_file_however_it_is_spelt() {
+    ln -s out link
+    expect_failure 2 'another output has that name or path' job aside -o out --side-output log=./out
+    expect_failure 2 'another output' job aside --side-output a=link --side-output log="$PWD/out"
+}
+
 test_a_chain_passes_on_binary_keys_and_typed_values() {
     printf 'c a b\na c\nd a\ne\n' >in
     expect_results 'chain in' $'a\t3' $'c\t2' $'b,d,e\t1'

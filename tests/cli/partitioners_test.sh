@@ -39,7 +39,7 @@ test_hashed_parts_are_the_same_on_any_workers() {
 
 test_a_new_map_is_version_1() {
     run quern buckets --buckets 8 --partitions 3
-    write_map | expect_output
+    expect_same <(write_map) "$STDOUT"
 }
 
 test_a_map_deals_the_keys_also_as_an_editor_saves_it() {
