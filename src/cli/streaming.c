@@ -45,9 +45,9 @@ static int print_help(void)
 static const qn_option *own_option_named(quern_bytes name)
 {
     static const char *const allowed[] = {
-        "workers",  "memory",       "split-size", "max-record", "on",        "work",
-        "attempts", "task-timeout", "nodes",      "launcher",   "partition", "account",
-        "time",     "srun",         "stats",      "report",     "progress",  "quiet"};
+        "workers",      "memory", "split-size", "max-record", "on",      "work", "attempts",
+        "task-timeout", "nodes",  "launcher",   "partition",  "account", "time", "srun",
+        "stats",        "report", "progress",   "quiet",      "trace"};
     for (size_t i = 0; i < QN_COUNT_OF(allowed); i++)
         for (const qn_option *option = qn_common_options; option->help; option++)
             if (option->name && strcmp(option->name, allowed[i]) == 0 &&

@@ -9,6 +9,7 @@
 #include "streaming/line_cutter.h"
 #include "streaming/pump.h"
 #include "streaming/task_roster.h"
+#include "task/repeats.h"
 
 /* The context of a job with --by. */
 typedef struct grouping {
@@ -114,15 +115,7 @@ static void send_record(quern_task *task, quern_bytes record)
 
 static void send_pairs(quern_task *task, quern_bytes key, quern_values *values)
 {
-    qn_pump *pump = &((state *)quern_state(task))->pump;
-    for (quern_value value; quern_next_typed(values, &value);) {
-        qn_pump_write(pump, key);
-        if (value.type != QUERN_NULL) {
-            qn_pump_write(pump, quern_text("\t"));
-            qn_pump_write(pump, value.bytes);
-        }
-        qn_pump_write(pump, quern_text("\n"));
-    }
+    qn_pump_write_values(&((state *)quern_state(task))->pump, key, quern_text("\t"), values);
 }
 
 /* ---- Whole rows, for --by ---- */
@@ -234,6 +227,8 @@ static void prepare(quern_task *task, quern_job *job)
         job->fold = fold_named(task, option(task, "fold"));
     if (option(task, "by"))
         prepare_grouping(task, job);
+    else if (job->reduce && !job->combine && qn_repeats_are_unseen(task))
+        job->fold = &qn_repeats;
 }
 
 const quern_job qn_command_job = {

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,17 +69,14 @@ quern_status qn_check_program_file(const char *path, const char *name, quern_err
     return fault ? qn_error(err, QUERN_USAGE, "cannot run %s: %s", name, fault) : QUERN_OK;
 }
 
-bool qn_is_on_path(const char *name, const char *search_path)
+bool qn_find_on_path(const char *name, char path[PATH_MAX])
 {
-    for (quern_bytes rest = quern_text(search_path ? search_path : "/bin:/usr/bin"); rest.size;) {
-        quern_bytes folder;
-        folder = qn_take_until(&rest, ':');
-        qn_wire path = {0};
-        qn_wire_printf(&path, "%.*s%s%s", (int)folder.size, folder.data, folder.size ? "/" : "",
-                       name);
-        bool found = path.failed || is_file(path.data, X_OK);
-        qn_wire_release(&path);
-        if (found)
+    const char *folders = getenv("PATH");
+    for (quern_bytes rest = quern_text(folders ? folders : "/bin:/usr/bin"); rest.size;) {
+        quern_bytes folder = qn_take_until(&rest, ':');
+        if (snprintf(path, PATH_MAX, "%.*s%s%s", (int)folder.size, folder.data,
+                     folder.size ? "/" : "", name) < PATH_MAX &&
+            is_file(path, X_OK))
             return true;
     }
     return false;
@@ -87,7 +85,8 @@ bool qn_is_on_path(const char *name, const char *search_path)
 /* Only the shell knows its own keywords and built-in commands. */
 static quern_status check_name(const char *name, quern_error *err)
 {
-    if (qn_is_on_path(name, getenv("PATH")))
+    char path[PATH_MAX];
+    if (qn_find_on_path(name, path))
         return QUERN_OK;
     const char *const argv[] = {"/bin/sh", "-c", "command -v -- \"$1\"", "sh", name, NULL};
     qn_child shell;
@@ -146,10 +145,14 @@ void qn_find_named_files(const char *command, qn_roster *files)
     for (const char *at = command; *at;) {
         size_t gap = strspn(at, BLANKS OPERATORS);
         bool is_written = memchr(at, '>', gap) != NULL;
+        bool is_program = at == command || strcspn(at, "|&;(`\n") < gap;
         at = take_word(at + gap, &word);
         if (is_written || !word.size || word.failed)
             continue;
         const char *value = strchr(word.data, '='); /* as in --model=weights.bin */
+        char found[PATH_MAX];
+        if (is_program && !strchr(word.data, '/') && qn_find_on_path(word.data, found))
+            add_if_file(found, files);
         add_if_file(word.data, files);
         if (value)
             add_if_file(value + 1, files);

@@ -4,17 +4,18 @@
 
 #include "worker/roster.h"
 
+#include <limits.h>
+
 /* QUERN_USAGE, with the cure, if the file cannot be run. Messages call it `name`. */
 quern_status qn_check_program_file(const char *path, const char *name, quern_error *err);
 
-/* Whether a name without a slash is a program on `search_path`, which is as $PATH and may be NULL.
- */
-bool qn_is_on_path(const char *name, const char *search_path);
+/* Looks for a program, whose name has no slash, in the folders of $PATH. */
+bool qn_find_on_path(const char *name, char path[PATH_MAX]);
 
 /* Checks the program that a shell command starts with, where that is plain to see. */
 quern_status qn_check_shell_command(const char *command, quern_error *err);
 
-/* Adds each word of a command that names a readable file, other than one that it redirects to. */
+/* Adds the readable files that a command runs or names, other than those that it redirects to. */
 void qn_find_named_files(const char *command, qn_roster *files);
 
 /* Whether `text` occurs in the first part of a file. */

@@ -4,12 +4,14 @@
  *
  * The end of stdout and the end of the command are separate events. A command may close its output
  * and work on; or it may leave a process behind that holds the pipe for ever. So we wait for the
- * command, and after that for the pipe only while something still comes out of it. */
+ * command, and after that for the pipe only while something still works on it. */
 #include "streaming/pump.h"
 
 #include "base/thread.h"
 #include "store/path.h"
 #include "streaming/line_cutter.h"
+#include "streaming/process_group.h"
+#include "task/repeats.h"
 #include "task/task.h"
 
 #include <errno.h>
@@ -26,8 +28,11 @@ enum {
     PIPE_BYTES = 1 << 20, /* the most that Linux gives without privilege */
     FIRST_NAP_US = 50,
     TICK_US = 50 * 1000,
-    MOST_QUIET_US = 2 * 1000 * 1000,
-    MOST_LINGER_US = 10 * 1000 * 1000,
+    FILLING_US = 2 * 1000, /* a command that fills a large pipe sooner sends no trickle */
+    TRICKLE_BYTES = 32 << 10,
+    MOST_QUIET_MS = 2 * 1000,
+    MOST_LINGER_MS = 30 * 1000,
+    SHOWN_COMMAND_BYTES = 1000,
     SHELL_CANNOT_RUN = 126,
     SHELL_NOT_FOUND = 127,
 };
@@ -37,9 +42,8 @@ static void fail(const qn_pump *pump, __typeof__(quern_fail) *verdict, const cha
 {
     const qn_pump_spec *spec = &pump->spec;
     quern_bytes tail = qn_tail_text(&pump->reporter.tail);
-    verdict(pump->task, "the %s `%s` %s%s%.*s", spec->role,
-            qn_excerpt_of(quern_text(spec->command)).text, what,
-            tail.size ? "; its stderr ends:\n" : "", (int)tail.size, tail.data);
+    verdict(pump->task, "the %s `%.*s` %s%s%.*s", spec->role, SHOWN_COMMAND_BYTES, spec->command,
+            what, tail.size ? "; its stderr ends:\n" : "", (int)tail.size, tail.data);
 }
 
 static void release(void *object)
@@ -77,8 +81,8 @@ void qn_pump_start(qn_pump *pump, quern_task *task, const qn_pump_spec *spec)
     }
     pump->is_running = true;
     /* A user who has spent their allowance keeps the usual size. */
-    (void)fcntl(pump->child.in, F_SETPIPE_SZ, PIPE_BYTES);
-    (void)fcntl(pump->child.out, F_SETPIPE_SZ, PIPE_BYTES);
+    pump->has_large_pipes = fcntl(pump->child.in, F_SETPIPE_SZ, PIPE_BYTES) > 0 &&
+                            fcntl(pump->child.out, F_SETPIPE_SZ, PIPE_BYTES) > 0;
 }
 
 static void take_lines(qn_pump *pump, bool is_last)
@@ -93,11 +97,11 @@ static void take_lines(qn_pump *pump, bool is_last)
     memmove(output->data, lines.at, output->size);
 }
 
-static bool read_output(qn_pump *pump)
+static size_t read_output(qn_pump *pump)
 {
     quern_buffer *output = &pump->output;
     if (!quern_reserve(pump->task, output, READ_BYTES))
-        return false;
+        return 0;
     char *fresh = output->data + output->size;
     size_t size = qn_pipe_read(&pump->child.out, fresh, READ_BYTES);
     output->size += size;
@@ -106,10 +110,10 @@ static bool read_output(qn_pump *pump)
         take_lines(pump, false);
     if (output->size > pump->task->attempt->runtime->limits.max_record_bytes + READ_BYTES)
         fail(pump, quern_fail, "wrote too long a line; raise --max-record");
-    return size > 0;
+    return size;
 }
 
-static bool write_input(qn_pump *pump, quern_bytes *input)
+static size_t write_input(qn_pump *pump, quern_bytes *input)
 {
     quern_error err;
     size_t size = input->size;
@@ -118,7 +122,7 @@ static bool write_input(qn_pump *pump, quern_bytes *input)
         qn_pipe_close(&pump->child.in);
     else if (st != QUERN_OK)
         qn_attempt_fail(pump->task->attempt, st, "the %s: %s", pump->spec.role, err.message);
-    return input->size < size;
+    return size - input->size;
 }
 
 /* A command that works its way through a full pipe is alive, even if it writes nothing. */
@@ -129,34 +133,44 @@ static bool has_read_on(qn_pump *pump)
            pump->unread_bytes < before;
 }
 
-/* Waits up to `most_us` for any pipe, and serves those that are ready. Returns whether data moved.
- */
-static bool serve_pipes(qn_pump *pump, quern_bytes *input, long most_us, uint64_t *waited_us)
+static void wait_for(const qn_pump *pump, struct pollfd *pipes, size_t count, long most_us)
+{
+    if (ppoll(pipes, count, &(struct timespec){0, most_us * 1000}, NULL) < 0 && errno != EINTR)
+        qn_attempt_fail(pump->task->attempt, QUERN_SYSTEM, "poll: %s", strerror(errno));
+}
+
+/* A script reads and writes a little at a time, and to wake for each would cost more than all else
+ * that we do. So the pipes are left to fill, unless the output ends or stderr has news. */
+static void let_pipes_fill(const qn_pump *pump)
+{
+    struct pollfd pipes[] = {{.fd = pump->child.out}, {.fd = pump->child.errors, .events = POLLIN}};
+    wait_for(pump, pipes, QN_COUNT_OF(pipes), FILLING_US);
+}
+
+/* Waits up to `most_us` for any pipe, and serves those that are ready. Returns the bytes moved. */
+static size_t serve_pipes(qn_pump *pump, quern_bytes *input, long most_us)
 {
     qn_child *child = &pump->child;
     struct pollfd pipes[] = {{.fd = child->in, .events = POLLOUT},
                              {.fd = child->out, .events = POLLIN},
                              {.fd = child->errors, .events = POLLIN}};
-    uint64_t before_ms = qn_now_ms();
-    if (ppoll(pipes, QN_COUNT_OF(pipes), &(struct timespec){0, most_us * 1000}, NULL) < 0 &&
-        errno != EINTR)
-        qn_attempt_fail(pump->task->attempt, QUERN_SYSTEM, "poll: %s", strerror(errno));
+    wait_for(pump, pipes, QN_COUNT_OF(pipes), most_us);
     if (pipes[2].revents)
         qn_reporter_read(&pump->reporter, &child->errors);
-    *waited_us = qn_min((qn_now_ms() - before_ms) * 1000, TICK_US); /* we may have been stopped */
-    bool wrote = pipes[0].revents && write_input(pump, input);
-    bool read = pipes[1].revents && read_output(pump);
-    return wrote || read || has_read_on(pump);
+    size_t written = pipes[0].revents ? write_input(pump, input) : 0;
+    return written + (pipes[1].revents ? read_output(pump) : 0);
 }
 
-/* For when the command has ended, but something that it started holds its pipes. */
-static bool is_worth_waiting(qn_pump *pump, uint64_t waited_us)
+/* For when the command has ended, but something that it started holds its output. That may be a
+ * `sort` which has yet to write, so it is given up on only while it is both silent and asleep. */
+static bool is_worth_waiting(qn_pump *pump, bool has_written, uint64_t waited_ms)
 {
-    pump->quiet_us += waited_us;
-    pump->lingered_us += waited_us;
-    if (pump->lingered_us > MOST_LINGER_US)
-        fail(pump, quern_fail, "has ended, but left a process that keeps writing; `wait` for it");
-    if (pump->quiet_us <= MOST_QUIET_US)
+    pid_t group = pump->child.leads_group ? pump->child.pid : getpgrp();
+    pump->quiet_ms = has_written || qn_group_is_busy(group) ? 0 : pump->quiet_ms + waited_ms;
+    pump->lingered_ms += waited_ms;
+    if (pump->lingered_ms > MOST_LINGER_MS)
+        fail(pump, quern_fail, "has ended, but left a process that keeps working; `wait` for it");
+    if (pump->quiet_ms <= MOST_QUIET_MS)
         return true;
     (void)dprintf(STDERR_FILENO,
                   "quern: the %s left a process behind that holds its output; ending it\n",
@@ -168,20 +182,24 @@ static bool is_worth_waiting(qn_pump *pump, uint64_t waited_us)
 static bool exchange(qn_pump *pump, quern_bytes input)
 {
     qn_child *child = &pump->child;
+    size_t moved = 0;
     for (long nap_us = FIRST_NAP_US; !quern_failed(pump->task);) {
         if (child->in >= 0 && input.size == 0)
             return true;
+        uint64_t before_ms = qn_now_ms();
+        if (moved && moved < TRICKLE_BYTES && pump->has_large_pipes)
+            let_pipes_fill(pump);
         /* With its output closed, the command is about to end, and no pipe will tell us when. */
         nap_us = child->out < 0 ? (long)qn_min((uint64_t)nap_us * 2, TICK_US) : nap_us;
-        uint64_t waited_us;
-        bool moved = serve_pipes(pump, &input, child->out < 0 ? nap_us : TICK_US, &waited_us);
-        if (moved) {
+        moved = serve_pipes(pump, &input, child->out < 0 ? nap_us : TICK_US);
+        if (moved || has_read_on(pump))
             quern_progress(pump->task);
-            pump->quiet_us = 0;
-        } else if (qn_child_has_exited(child) &&
-                   (child->out < 0 || !is_worth_waiting(pump, waited_us))) {
+        if (!qn_child_has_exited(child))
+            continue;
+        /* No more than a tick counts, since we may have been stopped. */
+        if (child->out < 0 ||
+            !is_worth_waiting(pump, moved, qn_min(qn_now_ms() - before_ms, TICK_US / 1000)))
             break;
-        }
     }
     return false;
 }
@@ -234,6 +252,17 @@ void qn_pump_overflow(qn_pump *pump, quern_bytes bytes)
         send(pump, bytes);
     else
         pump->batch_size = (size_t)(qn_put(pump->batch, bytes) - pump->batch);
+}
+
+uint64_t qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                              quern_values *values)
+{
+    uint64_t total = 0;
+    quern_bytes value;
+    for (uint64_t count; (count = qn_next_repeated(values, &value)); total += count)
+        for (uint64_t i = 0; i < count; i++)
+            qn_pump_write_pair(pump, key, value.data ? separator : value, value);
+    return total;
 }
 
 void qn_pump_finish(qn_pump *pump)

@@ -29,11 +29,11 @@ typedef struct qn_pump {
     quern_task *task;
     qn_pump_spec spec;
     qn_child child;
-    bool is_running;
+    bool is_running, has_large_pipes;
     quern_buffer output; /* read, but not yet a whole line */
     int gauge;           /* a reader of the command's input, once we have closed our end; or -1 */
     int unread_bytes;
-    uint64_t quiet_us, lingered_us; /* spent waiting since the command ended */
+    uint64_t quiet_ms, lingered_ms; /* spent waiting since the command ended */
     qn_reporter reporter;
     size_t batch_size;
     char batch[QN_PUMP_BATCH_BYTES];
@@ -54,5 +54,18 @@ static inline void qn_pump_write(qn_pump *pump, quern_bytes bytes)
     qn_put(pump->batch + pump->batch_size, bytes);
     pump->batch_size += bytes.size;
 }
+
+static inline void qn_pump_write_pair(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                                      quern_bytes value)
+{
+    qn_pump_write(pump, key);
+    qn_pump_write(pump, separator);
+    qn_pump_write(pump, value);
+    qn_pump_write(pump, quern_text("\n"));
+}
+
+/* Writes each of the key's values as a line, and returns how many. It takes qn_repeats. */
+uint64_t qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                              quern_values *values);
 
 #endif

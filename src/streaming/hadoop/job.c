@@ -4,6 +4,7 @@
 #include "jobs/params.h"
 #include "streaming/hadoop/aggregate.h"
 #include "streaming/hadoop/processes.h"
+#include "task/repeats.h"
 #include "task/task.h"
 
 typedef struct plan {
@@ -16,8 +17,8 @@ typedef struct plan {
 typedef struct state {
     const plan *plan;
     const qn_hadoop_config *config;
-    uint64_t offset; /* of map's record */
-    int64_t groups;
+    uint64_t offset;          /* of map's record */
+    uint64_t groups, records; /* that have reached reduce, and its command */
     quern_buffer sortable, result, group;
     qn_aggregation aggregation;
     qn_process process;
@@ -142,16 +143,9 @@ static void end(quern_task *task)
 {
     state *own = quern_state(task);
     qn_process_finish(&own->process, task);
-    quern_count(task, QN_GROUPS_COUNTER, own->groups);
-}
-
-static void send_pair(state *own, quern_bytes key, quern_bytes separator, quern_bytes value)
-{
-    qn_pump *pump = &own->process.pump;
-    qn_pump_write(pump, key);
-    qn_pump_write(pump, separator);
-    qn_pump_write(pump, value);
-    qn_pump_write(pump, quern_text("\n"));
+    quern_count(task, QN_GROUPS_COUNTER, (int64_t)own->groups);
+    if (own->config->reducer)
+        quern_count(task, QN_FED_COUNTER, (int64_t)own->records);
 }
 
 /* ---- Map ---- */
@@ -169,9 +163,9 @@ static void map(quern_task *task, quern_bytes record)
     if (!config->mapper)
         pass_pair_on(task, key, record);
     else if (config->mapper_reads_key)
-        send_pair(own, key, config->map.input_separator, record);
+        qn_pump_write_pair(&own->process.pump, key, config->map.input_separator, record);
     else
-        send_pair(own, none, none, record);
+        qn_pump_write_pair(&own->process.pump, none, none, record);
 }
 
 static bool feed(void *task, quern_bytes record, uint64_t offset)
@@ -205,9 +199,8 @@ static const char *describe_split(size_t number, uint64_t *bytes, void *context)
 static void combine(quern_task *task, quern_bytes sortable, quern_values *values)
 {
     state *own = quern_state(task);
-    quern_bytes key = key_of(own->config, sortable);
-    for (quern_bytes value; quern_next_value(values, &value);)
-        send_pair(own, key, own->config->reduce.input_separator, value);
+    qn_pump_write_values(&own->process.pump, key_of(own->config, sortable),
+                         own->config->reduce.input_separator, values);
 }
 
 /* Keys that tie under the comparator are one group. */
@@ -228,7 +221,8 @@ static void reduce(quern_task *task, quern_bytes sortable, quern_values *values)
     quern_bytes key = key_of(own->config, sortable);
     count_group(task, sortable, key);
     if (own->config->reducer) {
-        combine(task, sortable, values);
+        own->records += qn_pump_write_values(&own->process.pump, key,
+                                             own->config->reduce.input_separator, values);
     } else if (own->config->aggregates) {
         qn_aggregation *done = &own->aggregation;
         qn_aggregate(task, key, values, done);
@@ -266,8 +260,11 @@ static void prepare(quern_task *task, quern_job *job)
     job->source = &own->source;
     if (own->config.combiner)
         job->combine = combine;
-    if (own->config.reducers) {
+    else if (own->config.reducer && qn_repeats_are_unseen(task))
+        job->fold = &qn_repeats;
+    if (own->config.reducers > 1)
         job->partition = partition;
+    if (own->config.reducers) {
         job->reduce_setup = begin_reduce;
         job->reduce = reduce;
         job->reduce_teardown = end;
@@ -282,6 +279,7 @@ static void stage(quern_task *task)
 const quern_job qn_hadoop_job = {
     .prepare = prepare,
     .stage = stage,
+    .source = &(const quern_source){.read = read_split}, /* `prepare` adds the splits */
     .state_size = sizeof(state),
     .map_setup = begin_map,
     .map = map,

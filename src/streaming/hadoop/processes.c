@@ -126,7 +126,7 @@ static quern_status check_program(const char *program, const char *folder, quern
     }
     if (*program == '/')
         return qn_check_program_file(program, program, err);
-    if (!strchr(program, '/') && qn_is_on_path(program, getenv("PATH")))
+    if (!strchr(program, '/') && qn_find_on_path(program, path))
         return QUERN_OK;
     if (looks_like_a_class(program))
         return qn_error(err, QUERN_USAGE, "%s: quern lacks this Java class", program);

@@ -152,13 +152,13 @@ bool qn_ships_anything(const char *const *properties)
 
 const char *qn_shipped_name(const char *const *properties, const char *path, qn_roster *names)
 {
-    char wanted[PATH_MAX], real[PATH_MAX];
+    qn_hadoop_path wanted; /* by its name alone, since a worker's machine may lack the file */
+    quern_error unused;
     shipment each;
-    if (!strchr(path, '/') || !realpath(path, wanted))
+    if (!strchr(path, '/') || qn_hadoop_locate(&wanted, path, QN_LOCAL_FILES, &unused) != QUERN_OK)
         return NULL;
     for (; *properties; properties++)
-        if (read_shipment(*properties, &each) && realpath(each.path, real) &&
-            strcmp(real, wanted) == 0)
+        if (read_shipment(*properties, &each) && strcmp(each.path, wanted.local) == 0)
             return qn_roster_add_bytes(names, each.alias);
     return NULL;
 }

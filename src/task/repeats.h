@@ -1,0 +1,24 @@
+/* repeats.h: a fold that loses nothing: it counts how often a key has the same short value in a
+ * row.
+ *
+ * It is for a reducer that must see every pair, such as a command. A word count's millions of
+ * `word TAB 1` then cross the shuffle as one pair for each word. */
+#ifndef QN_REPEATS_H
+#define QN_REPEATS_H
+
+#include "base/pair.h"
+
+/* It takes values that are bytes or NULL. */
+extern const quern_fold qn_repeats;
+
+/* Whether a job may use the fold. A trace and --phase show the pairs that cross the shuffle. */
+bool qn_repeats_are_unseen(const quern_task *task);
+
+/* Takes the key's next value, with or without the fold. Returns how often it occurs, or 0 at the
+ * end. `data` is NULL for no value. */
+uint64_t qn_next_repeated(quern_values *values, quern_bytes *value);
+
+/* How many pairs one of the fold's runs stands for. */
+uint64_t qn_repeat_count(const qn_pair *pair);
+
+#endif
