@@ -680,6 +680,9 @@ typedef struct quern_options {
     void *event_context;
     /* For QUERN_EVENT_TRACE: how many items of each step a task tells of. */
     size_t trace;
+    bool census; /* for QUERN_EVENT_HEAVY_KEY */
+    /* Files that the caller writes about the job, which are no input when a folder holds them. */
+    const char *const *own_files;
 } quern_options;
 
 /* Runs the job to its end. It never exits, prints or installs a signal handler, and several jobs
@@ -711,6 +714,8 @@ void quern_results_release(quern_results *results);
 typedef enum quern_phase { QUERN_MAP, QUERN_MERGE, QUERN_REDUCE } quern_phase;
 
 typedef enum quern_event_kind {
+    QUERN_EVENT_TICK,      /* many times a second; `bytes` is the input's size, or 0 if unknown */
+    QUERN_EVENT_WORKER,    /* a worker has come with `value` slots, on the host `text`; 0: gone */
     QUERN_EVENT_TASK,      /* a task was planned, with `bytes` of input, described by `text` */
     QUERN_EVENT_STARTED,   /* an attempt began */
     QUERN_EVENT_PROGRESS,  /* it has got through `bytes` of its input */
@@ -719,6 +724,9 @@ typedef enum quern_event_kind {
     QUERN_EVENT_CANCELLED, /* it was stopped, or lost to another attempt */
     QUERN_EVENT_RESUMED,   /* the task's result was found in the journal */
     QUERN_EVENT_ACCEPTED,  /* the task's result counts, and is `bytes` long */
+    QUERN_EVENT_TALLY,     /* that result adds `value` to the counter `text` */
+    QUERN_EVENT_HEAVY_KEY, /* its map emitted `key` about `value` times; `data` is the key's hash */
+    QUERN_EVENT_RESULTS,   /* from now on, results may be seen on an output that is a stream */
     QUERN_EVENT_SKIPPED,   /* a bad record was left out; `text` says where and why */
     QUERN_EVENT_NOTICE,    /* `text` is something that the user should know */
     QUERN_EVENT_OUTPUT,    /* `text` is what user code in a process worker printed */
@@ -744,8 +752,12 @@ struct quern_event {
     uint64_t time_ms; /* since the job began */
     unsigned link;    /* which job of a chain */
     quern_phase phase;
-    size_t task, attempt, worker; /* each numbered from 0 within the link */
+    /* Each is numbered from 0 within the job. A planned task that has an earlier one's number
+     * replaces that one and all after it. */
+    size_t task, attempt, worker;
+    size_t stage; /* of a planned task: a link's map tasks, one pass of merges, or its reduces */
     bool backup;
+    bool awaits_input, awaits_output; /* in a tick: more splits may come; the output lags */
     uint64_t bytes;
     int64_t value;
     const char *text;

@@ -6,10 +6,9 @@
 
 void qn_describe_task(const qn_master *master, uint32_t task, qn_wire *text)
 {
-    static const char *const phases[] = {"map", "merge", "reduce"};
     const qn_planned_task *planned = &master->tasks[task];
     const qn_stage *stage = qn_stage_of(master, task);
-    qn_wire_printf(text, "%s task %" PRIu32, phases[stage->phase], task - stage->first_task);
+    qn_wire_printf(text, "%s task %" PRIu32, qn_phase_name(stage->phase), task - stage->first_task);
     if (master->runtime->link_count > 1)
         qn_wire_printf(text, " of job %zu", stage->link + 1);
     if (planned->split.size) {

@@ -126,6 +126,7 @@ static quern_status on_worker_lost(qn_master *master, const qn_report *report, q
             end_attempt(master, i);
         }
     }
+    qn_tell_user(master, (quern_event){QUERN_EVENT_WORKER, .worker = report->worker});
     return qn_tell_scheduler(master,
                              (qn_sched_event){QN_ON_WORKER_LOST, .worker = report->worker,
                                               .blameless = report->blameless},
@@ -254,17 +255,28 @@ static quern_status discard(qn_master *master, const qn_action *action, quern_er
     return qn_discard(master, attempt->object, err);
 }
 
+static void tell_of_result(const qn_master *master, const qn_attempt_record *attempt)
+{
+    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    quern_event tally = {QUERN_EVENT_TALLY, .link = attempt->link, .phase = attempt->phase,
+                         .task = attempt->task};
+    quern_event note = tally;
+    for (qn_unwire notes = {outcome.trace, false}; qn_trace_next_event(&notes, &note);)
+        qn_tell_user(master, note);
+    for (qn_unwire saved = {outcome.counters, false};
+         qn_counters_next_saved(&saved, &tally.text, &tally.value);)
+        qn_tell_user(master, tally);
+}
+
 static quern_status accept(qn_master *master, const qn_action *action, quern_error *err)
 {
     qn_attempt_record *attempt = &master->attempts[action->attempt];
     attempt->was_accepted = true;
-    qn_unwire notes = {qn_outcome_of(&attempt->result).trace, false};
-    quern_event note = {.link = attempt->link, .phase = attempt->phase, .task = action->task};
-    while (qn_trace_next_event(&notes, &note))
-        qn_tell_user(master, note);
     qn_planned_task *task = &master->tasks[action->task];
-    if (!task->was_accepted)
+    if (!task->was_accepted) {
         task->buffer_bytes = master->fleet.workers[attempt->worker].limits.buffer_bytes;
+        tell_of_result(master, attempt);
+    }
     tell_of_attempt(master, QUERN_EVENT_ACCEPTED, action->attempt,
                     qn_outcome_of(&attempt->result).piece.size, NULL);
     return qn_accept(master, action->task, attempt, err);
@@ -355,8 +367,19 @@ void quern_cancel(quern_canceller *canceller)
     __atomic_store_n(&canceller->requested, true, __ATOMIC_RELAXED);
 }
 
+static void tick(const qn_master *master)
+{
+    qn_tell_user(
+        master,
+        (quern_event){QUERN_EVENT_TICK,
+                      .bytes = master->demands.reads_streams ? 0 : master->listing.total_bytes,
+                      .awaits_input = master->intake && qn_intake_is_open(master->intake),
+                      .awaits_output = master->output_lags});
+}
+
 static quern_status wait_for_reports(qn_master *master, int timeout_ms, quern_error *err)
 {
+    tick(master);
     QN_TRY(master->pool->ops->wait(master->pool, master->bell, timeout_ms, handle_report, master,
                                    err));
     return master->status;
@@ -367,6 +390,7 @@ quern_status qn_await_first_worker(qn_master *master, quern_error *err)
 {
     while (!master->fleet.arrivals) {
         qn_bell_clear(master->bell);
+        read_clock(master);
         if (is_cancelled(master))
             return qn_error(err, QUERN_CANCELLED, "cancelled");
         QN_TRY(qn_publisher_ask(master->publisher, &(qn_publisher_news){0}, err));

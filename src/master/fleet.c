@@ -42,6 +42,8 @@ quern_status qn_admit_worker(qn_master *master, const qn_report *report, quern_e
         count_node(master, shares);
     }
     uint32_t slots = (uint32_t)qn_min(report->slots, shares->limits.slots);
+    qn_tell_user(master, (quern_event){QUERN_EVENT_WORKER, .worker = report->worker, .value = slots,
+                                       .text = report->text});
     return qn_tell_scheduler(
         master, (qn_sched_event){QN_ON_WORKER_UP, .worker = report->worker, .slots = slots}, err);
 }

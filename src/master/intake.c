@@ -102,11 +102,17 @@ bool qn_intake_take(qn_intake *intake, qn_planned_split *planned, qn_wire *split
     return true;
 }
 
-bool qn_intake_ended(qn_intake *intake, quern_status *status, quern_error *err)
+bool qn_intake_is_open(qn_intake *intake)
 {
     pthread_mutex_lock(&intake->lock);
-    bool ended = intake->ended && !intake->first;
+    bool is_open = !intake->ended || intake->first;
     pthread_mutex_unlock(&intake->lock);
+    return is_open;
+}
+
+bool qn_intake_ended(qn_intake *intake, quern_status *status, quern_error *err)
+{
+    bool ended = !qn_intake_is_open(intake);
     if (ended && (*status = intake->status) != QUERN_OK)
         *err = intake->error;
     return ended;

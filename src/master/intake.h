@@ -16,6 +16,7 @@ quern_status qn_intake_start(qn_intake **intake, const qn_planning *planning, si
 /* The next split, if there is one now. The caller then owns `*split`, which `planned` points into.
  */
 bool qn_intake_take(qn_intake *intake, qn_planned_split *planned, qn_wire *split);
+bool qn_intake_is_open(qn_intake *intake);
 /* Whether every split has been taken and no more will come; `*status` then says if that is all. */
 bool qn_intake_ended(qn_intake *intake, quern_status *status, quern_error *err);
 void qn_intake_chunk_done(qn_intake *intake);

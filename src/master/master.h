@@ -123,6 +123,7 @@ typedef struct qn_master {
     uint32_t next_task;
     size_t chunks_published;
     uint32_t accepted_end, limit;
+    bool has_results, output_lags;
 
     /* Objects to delete once no cancelled attempt can still be reading them */
     qn_object_id *unwanted;

@@ -65,7 +65,8 @@ static quern_status take_result(qn_planned_task *task, qn_wire *result, quern_er
     free(task->runs);
     task->runs = runs;
     task->result.size = 0;
-    qn_wire_raw(&task->result, qn_bytes(result->data, result->size - outcome.sample.size));
+    outcome.trace = outcome.sample = quern_text(""); /* large, and used only once */
+    qn_outcome_save(&outcome, &task->result);
     return qn_wire_check(&task->result, err);
 }
 
@@ -153,6 +154,14 @@ static quern_status sum_counters(qn_master *master, quern_error *err)
     return qn_counters_add(sums, "quern.skipped_records", (int64_t)master->skipped_records, err);
 }
 
+/* Before the publisher hears of them, so that a progress bar can make way. */
+static void announce_results(qn_master *master)
+{
+    if (!master->has_results)
+        qn_tell_user(master, (quern_event){.kind = QUERN_EVENT_RESULTS});
+    master->has_results = true;
+}
+
 /* The main output takes the final stage's pieces. Then each side output takes every task's. */
 static quern_status deliver(qn_master *master, quern_error *err)
 {
@@ -167,6 +176,8 @@ static quern_status deliver(qn_master *master, quern_error *err)
             if (!master->tasks[master->next_task].is_accepted)
                 return QUERN_OK;
             qn_delivery delivery = delivery_of(master, master->next_output, master->next_task);
+            if (delivery.piece.size)
+                announce_results(master);
             if (delivery.output == 0 || delivery.piece.size)
                 QN_TRY(qn_publisher_add(master->publisher, delivery, err));
         }
@@ -176,6 +187,7 @@ static quern_status deliver(qn_master *master, quern_error *err)
         master->next_task = 0;
     }
     QN_TRY(sum_counters(master, err));
+    announce_results(master);
     qn_publisher_finish(master->publisher);
     return QUERN_OK;
 }
@@ -210,6 +222,7 @@ quern_status qn_publish(qn_master *master, bool *committed, quern_error *err)
     }
     /* Nothing starts before the outputs have shown that they can be written. */
     bool lags = news.state == QN_OPENING || news.waiting > master->fleet.slots + 1;
+    master->output_lags = lags || master->next_output > master->runtime->side_output_count;
     uint32_t limit = lags ? master->accepted_end : UINT32_MAX;
     if (limit == master->limit)
         return QUERN_OK;

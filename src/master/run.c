@@ -66,12 +66,20 @@ static quern_status list_inputs(qn_master *master, const quern_job *job, quern_e
         return qn_error(err, QUERN_USAGE, "this job has a source of its own, and takes no inputs");
     if (job->source || options->records)
         return QUERN_OK;
-    const char *excluded[3 + QN_MAX_SIDE_OUTPUTS + 1] = {0}, **next = excluded;
     const char *const own[] = {options->output, options->output_folder, options->work_folder};
+    size_t side_count = qn_list_length(options->side_outputs);
+    size_t callers_count = qn_list_length(options->own_files);
+    const char **excluded =
+        calloc(QN_COUNT_OF(own) + side_count + callers_count + 1, sizeof *excluded);
+    if (!excluded)
+        return qn_error_oom(err);
+    const char **next = excluded;
+    for (size_t i = 0; i < callers_count; i++)
+        *next++ = options->own_files[i];
     for (size_t i = 0; i < QN_COUNT_OF(own); i++)
         next += (*next = own[i]) != NULL;
     quern_bytes name;
-    for (size_t i = 0; i < qn_min(qn_list_length(options->side_outputs), QN_MAX_SIDE_OUTPUTS); i++)
+    for (size_t i = 0; i < side_count; i++)
         next += (*next = qn_split_setting(options->side_outputs[i], &name)) != NULL;
     qn_search search = {has_inputs ? options->inputs : standard_input,
                         excluded,
@@ -79,7 +87,9 @@ static quern_status list_inputs(qn_master *master, const quern_job *job, quern_e
                         qn_remote_of,
                         options,
                         &master->access};
-    return qn_list_inputs(&master->listing, &search, err);
+    quern_status st = qn_list_inputs(&master->listing, &search, err);
+    free(excluded);
+    return st;
 }
 
 static bool needs_decoding(qn_master *master, const qn_input *input)

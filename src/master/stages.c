@@ -58,10 +58,11 @@ static void announce(const qn_master *master, uint32_t task)
     qn_wire text = {0};
     if (master->options.on_event)
         qn_describe_task(master, task, &text);
-    qn_tell_user(master, (quern_event){QUERN_EVENT_TASK, .link = (unsigned)stage->link,
-                                       .phase = stage->phase, .task = task,
-                                       .bytes = master->tasks[task].cost,
-                                       .text = text.data ? text.data : ""});
+    qn_tell_user(master,
+                 (quern_event){QUERN_EVENT_TASK, .link = (unsigned)stage->link,
+                               .phase = stage->phase, .task = task,
+                               .stage = master->stage_count - 1, .bytes = master->tasks[task].cost,
+                               .text = text.data ? text.data : ""});
     qn_wire_release(&text);
 }
 

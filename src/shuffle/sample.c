@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 /* A bound need not be a real key, so a long one is cut short. */
-enum { MAX_KEY_BYTES = 1024, AVERAGE_KEY_BYTES = 64, FIRST_STRIDE = 8 };
+enum { MAX_KEY_BYTES = 1024, AVERAGE_KEY_BYTES = 64 };
 
 void qn_sample_init(qn_sample *sample, size_t limit_count)
 {
-    *sample = (qn_sample){.stride = FIRST_STRIDE, .limit_count = limit_count};
+    *sample = (qn_sample){.stride = QN_FIRST_STRIDE, .limit_count = limit_count};
 }
 
 void qn_sample_release(qn_sample *sample)
@@ -75,6 +75,18 @@ static int compare_keys(const void *a, const void *b)
     return quern_compare(*(const quern_bytes *)a, *(const quern_bytes *)b);
 }
 
+quern_bytes *qn_sample_sorted(const qn_sample *sample)
+{
+    quern_bytes *keys = sample->keys.failed ? NULL : calloc(sample->count + 1, sizeof *keys);
+    if (!keys)
+        return NULL;
+    qn_unwire in = {qn_wire_content(&sample->keys), false};
+    for (size_t i = 0; i < sample->count; i++)
+        keys[i] = qn_unwire_bytes(&in);
+    qsort(keys, sample->count, sizeof *keys, compare_keys);
+    return keys;
+}
+
 /* Moves a cut to the nearer edge of the equal keys that it falls among, but past `after`. */
 static size_t nearest_edge(const quern_bytes *keys, size_t count, size_t cut, size_t after)
 {
@@ -89,14 +101,9 @@ static size_t nearest_edge(const quern_bytes *keys, size_t count, size_t cut, si
 quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
                               quern_error *err)
 {
-    QN_TRY(qn_wire_check(&sample->keys, err));
-    quern_bytes *keys = calloc(sample->count + 1, sizeof *keys);
+    quern_bytes *keys = qn_sample_sorted(sample);
     if (!keys)
         return qn_error_oom(err);
-    qn_unwire in = {qn_wire_content(&sample->keys), false};
-    for (size_t i = 0; i < sample->count; i++)
-        keys[i] = qn_unwire_bytes(&in);
-    qsort(keys, sample->count, sizeof *keys, compare_keys);
 
     /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
     for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {

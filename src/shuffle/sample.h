@@ -9,6 +9,8 @@
 
 #include "base/wire.h"
 
+enum { QN_FIRST_STRIDE = 8 };
+
 typedef struct qn_sample {
     int64_t credit; /* bytes to pass before the next key is taken */
     uint64_t stride, random;
@@ -22,15 +24,21 @@ void qn_sample_release(qn_sample *sample);
 
 void qn_sample_take(qn_sample *sample, quern_bytes key);
 
-static inline void qn_sample_add(qn_sample *sample, quern_bytes key, size_t weight)
+/* Returns whether the key was taken. */
+static inline bool qn_sample_add(qn_sample *sample, quern_bytes key, size_t weight)
 {
     sample->credit -= (int64_t)weight;
-    if (QN_UNLIKELY(sample->credit < 0))
-        qn_sample_take(sample, key);
+    if (QN_LIKELY(sample->credit >= 0))
+        return false;
+    qn_sample_take(sample, key);
+    return true;
 }
 
 void qn_sample_save(const qn_sample *sample, qn_wire *out);
 void qn_sample_add_saved(qn_sample *sample, quern_bytes saved);
+
+/* Its `count` keys in order, in an array for the caller to free; or NULL, without memory. */
+quern_bytes *qn_sample_sorted(const qn_sample *sample);
 
 /* Fills `bounds` with `ranges` - 1 ascending keys, borrowed from the sample, that cut it into
  * ranges of about equal weight. Bounds repeat where there are too few distinct keys. */

@@ -55,11 +55,20 @@ void qn_counters_save(const qn_counters *counters, qn_wire *out)
     }
 }
 
+bool qn_counters_next_saved(qn_unwire *saved, const char **name, int64_t *value)
+{
+    if (!saved->rest.size || !(*name = qn_unwire_text(saved)))
+        return false;
+    *value = (int64_t)qn_unwire_number(saved);
+    return true;
+}
+
 quern_status qn_counters_add_saved(qn_counters *counters, quern_bytes saved, quern_error *err)
 {
     qn_unwire in = {saved, false};
-    for (const char *name; in.rest.size && (name = qn_unwire_text(&in));)
-        QN_TRY(qn_counters_add(counters, name, (int64_t)qn_unwire_number(&in), err));
+    int64_t value;
+    for (const char *name; qn_counters_next_saved(&in, &name, &value);)
+        QN_TRY(qn_counters_add(counters, name, value, err));
     return qn_unwire_check(&in, err);
 }
 

@@ -18,6 +18,7 @@ typedef struct qn_counters {
 quern_status qn_counters_add(qn_counters *counters, const char *name, int64_t amount,
                              quern_error *err);
 void qn_counters_save(const qn_counters *counters, qn_wire *out);
+bool qn_counters_next_saved(qn_unwire *saved, const char **name, int64_t *value);
 quern_status qn_counters_add_saved(qn_counters *counters, quern_bytes saved, quern_error *err);
 void qn_counters_release(qn_counters *counters);
 

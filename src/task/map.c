@@ -161,8 +161,13 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
     qn_spill_init(&spill, task, limit_bytes, job->combine ? &combined : NULL, writer);
     if (task->is_watched)
         qn_watch_spills(task);
+    qn_census census;
+    qn_census_init(&census, spill.hashes_keys ? QN_PARTITION_BYTES : 0);
+    spill.census = attempt->runtime->options.census ? &census : NULL;
     run_job(task);
     qn_spill_flush(&spill);
+    if (spill.census)
+        qn_census_finish(&census, &attempt->trace);
     qn_spill_release(&spill);
     qn_watch_flush(task);
     qn_spill_flush(&combined);

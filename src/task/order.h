@@ -8,6 +8,11 @@
 #include "base/hash.h"
 #include "shuffle/run.h"
 
+static inline const char *qn_phase_name(quern_phase phase)
+{
+    return phase == QUERN_MAP ? "map" : phase == QUERN_MERGE ? "merge" : "reduce";
+}
+
 typedef struct qn_order {
     size_t link;
     quern_phase phase;
@@ -76,8 +81,7 @@ typedef struct qn_outcome {
     quern_bytes rejects; /* bad records that were skipped: a place and a cause for each */
     size_t reject_count;
     quern_bytes trace;
-    /* The message's tail, so that the master can cut it off once it has used it. */
-    quern_bytes sample;
+    quern_bytes sample; /* the rest of the message */
 } qn_outcome;
 
 void qn_outcome_save(const qn_outcome *outcome, qn_wire *out);

@@ -49,6 +49,7 @@ static const member members[] = {
     MEMBER(into, TEXT, true),
     MEMBER(append, PLAIN, true),
     MEMBER(trace, PLAIN, false),
+    MEMBER(census, PLAIN, false),
     MEMBER(phase, TEXT, true),
     MEMBER(like, LIST, true),
     MEMBER(attempts, PLAIN, false),

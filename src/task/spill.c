@@ -62,6 +62,8 @@ static void combine(qn_spill *spill, qn_cursor *pairs)
 
 void qn_spill_flush(qn_spill *spill)
 {
+    if (spill->census)
+        qn_census_take(spill->census, &spill->buffer);
     if (spill->earlier)
         qn_spill_flush(spill->earlier);
     if (!qn_buffer_is_empty(&spill->buffer) && qn_attempt_is_on(spill->attempt)) {
@@ -83,6 +85,8 @@ bool qn_spill_make_room(qn_spill *spill, size_t row_bytes)
 {
     if (is_too_large(spill, row_bytes) || !qn_attempt_is_on(spill->attempt))
         return false;
+    if (spill->census)
+        qn_census_take(spill->census, &spill->buffer);
     quern_error err;
     quern_status st = qn_buffer_make_room(&spill->buffer, row_bytes, &err);
     if (st == QUERN_NO_MEMORY && !qn_buffer_is_empty(&spill->buffer)) {

@@ -6,6 +6,7 @@
 #ifndef QN_SPILL_H
 #define QN_SPILL_H
 
+#include "task/census.h"
 #include "task/task.h"
 
 typedef struct qn_spill {
@@ -17,6 +18,7 @@ typedef struct qn_spill {
     struct qn_spill *combined; /* where the combiner's pairs go, or NULL */
     struct qn_spill *earlier;  /* in a trial: its runs come before this one's */
     qn_run_writer *runs;
+    qn_census *census; /* may be NULL */
     uint64_t pair_count;
 } qn_spill;
 

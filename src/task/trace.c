@@ -42,12 +42,14 @@ bool qn_trace_next_event(qn_unwire *notes, quern_event *event)
     if (notes->rest.size == 0)
         return false;
     uint64_t kind = qn_unwire_number(notes), step = qn_unwire_number(notes);
-    event->kind = kind == QUERN_EVENT_TRACE ? QUERN_EVENT_TRACE : QUERN_EVENT_TRACE_CUT;
+    event->kind = (quern_event_kind)kind;
     event->step = (quern_step)step;
     event->key = qn_unwire_bytes(notes);
     event->data = qn_unwire_bytes(notes);
     event->value = (int64_t)qn_unwire_number(notes);
-    return !notes->failed && step < QN_STEP_COUNT;
+    return !notes->failed && step < QN_STEP_COUNT &&
+           (kind == QUERN_EVENT_TRACE || kind == QUERN_EVENT_TRACE_CUT ||
+            kind == QUERN_EVENT_HEAVY_KEY);
 }
 
 void qn_trace_row(qn_trace *trace, quern_step step, const quern_value *cells, size_t count)
@@ -66,6 +68,16 @@ void qn_trace_row(qn_trace *trace, quern_step step, const quern_value *cells, si
     }
     save_note(trace, (quern_event){QUERN_EVENT_TRACE, .step = step, .key = {key.data, key.size},
                                    .data = {rest.data, rest.size}, .value = (int64_t)hash});
+}
+
+void qn_trace_heavy_key(qn_trace *trace, quern_bytes key, uint64_t pair_count)
+{
+    short_text text = {0};
+    char hash[sizeof(uint64_t)];
+    append(&text, key);
+    qn_store64(hash, qn_hash(key, 0));
+    save_note(trace, (quern_event){QUERN_EVENT_HEAVY_KEY, .key = {text.data, text.size},
+                                   .data = {hash, sizeof hash}, .value = (int64_t)pair_count});
 }
 
 void qn_trace_finish(qn_trace *trace)

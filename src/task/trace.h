@@ -1,5 +1,5 @@
 /* trace.h: an attempt's notes of the records and pairs that pass through it, for the `trace`
- * option.
+ * and `census` options.
  *
  * They travel in its outcome, so the master tells of accepted attempts only. An attempt keeps the
  * first few of each step, cut short, and counts the rest. */
@@ -20,6 +20,8 @@ typedef struct qn_trace {
 
 /* The first cell is the key. */
 void qn_trace_row(qn_trace *trace, quern_step step, const quern_value *cells, size_t count);
+/* Whatever the limit. */
+void qn_trace_heavy_key(qn_trace *trace, quern_bytes key, uint64_t pair_count);
 /* Notes how many of each step were left out. */
 void qn_trace_finish(qn_trace *trace);
 
