@@ -59,8 +59,11 @@ target_link_libraries(quern PRIVATE quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
 target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
-set_source_files_properties(src/cli/job_compiler.c PROPERTIES
-  COMPILE_DEFINITIONS QN_PUBLIC_HEADER="${PROJECT_SOURCE_DIR}/include/quern.h")
+# For src/cli/embed.h.
+set_source_files_properties(src/cli/job_compiler.c src/cli/report_page.c PROPERTIES
+  COMPILE_DEFINITIONS QN_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+file(GLOB page_files CONFIGURE_DEPENDS src/cli/report/*)
+set_source_files_properties(src/cli/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 include(cmake/hadoop.cmake)
 
 if(QUERN_TESTS)

@@ -94,6 +94,10 @@ const qn_option qn_common_options[] = {
            "with --phase: a file with the format and columns of the input"),
 
     HEADING("Watching"),
+    OPTION(FLAG, "progress", 0, NULL, progress,
+           "print plain lines of progress on stderr, for a log"),
+    OPTION(TEXT, "report", 0, "FILE", report_path,
+           "keep a page of HTML on the job up to date"),
     OPTION(TEXT, "stats", 0, "FILE", stats_path,
            "write counters and figures of the job as JSON"),
     OPTION(FLAG, "trace", 0, NULL, trace,

@@ -1,11 +1,9 @@
 /* What the program adds to quern_run: signals, messages and an exit status. */
 #include "base/bytes.h"
 #include "cli/commands.h"
-#include "cli/stats.h"
-#include "cli/trace_view.h"
+#include "cli/watcher.h"
 #include "worker/cluster.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -61,35 +59,6 @@ int qn_exit_status(quern_status status, const quern_error *err)
     return status == QUERN_USAGE ? QN_EXIT_USAGE : QN_EXIT_FAILED;
 }
 
-typedef struct watcher {
-    const qn_invocation *invocation;
-    qn_stats *stats;
-    qn_trace_view *trace;
-    uint64_t skipped_count;
-} watcher;
-
-static void watch(const quern_event *event, void *context)
-{
-    watcher *self = context;
-    const quern_options *given = &self->invocation->options;
-    if (given->on_event)
-        given->on_event(event, given->event_context);
-    if (self->stats)
-        qn_stats_note(self->stats, event);
-    if (self->trace)
-        qn_trace_view_note(self->trace, event);
-    if (event->kind == QUERN_EVENT_OUTPUT)
-        (void)fwrite(event->text, 1, event->bytes, stderr);
-    if (self->invocation->quiet)
-        return;
-    if (event->kind == QUERN_EVENT_NOTICE)
-        (void)fprintf(stderr, "quern: %s\n", event->text);
-    if (event->kind == QUERN_EVENT_SKIPPED) {
-        (void)fprintf(stderr, "quern: skipped %s\n", event->text);
-        self->skipped_count++;
-    }
-}
-
 quern_status qn_get_ready(qn_invocation *invocation, const char *const *arguments,
                           quern_options *options, quern_error *err)
 {
@@ -112,26 +81,14 @@ quern_status qn_get_ready(qn_invocation *invocation, const char *const *argument
 
 int qn_execute(qn_invocation *invocation, const quern_job *job, const char *const *worker_arguments)
 {
-    quern_error err, stats_err;
-    watcher watching = {.invocation = invocation};
+    quern_error err;
+    qn_watcher watcher = {0};
     quern_options options = invocation->options;
     quern_status st = qn_get_ready(invocation, worker_arguments, &options, &err);
-    if (st == QUERN_OK && invocation->stats_path)
-        st = qn_stats_open(&watching.stats, invocation->stats_path, &err);
-    if (st != QUERN_OK)
-        return qn_exit_status(st, &err);
-
-    options.trace = invocation->trace ? QN_TRACED_ITEMS : 0;
-    options.on_event = watch;
-    options.event_context = &watching;
-    bool can_trace = !invocation->trace || (watching.trace = qn_trace_view_new());
-    st = can_trace ? quern_run(job, &options, &err) : qn_error_oom(&err);
-    qn_trace_view_finish(watching.trace);
-    if (st == QUERN_OK && watching.skipped_count)
-        (void)fprintf(stderr, "quern: skipped %" PRIu64 " bad record%s\n", watching.skipped_count,
-                      watching.skipped_count == 1 ? "" : "s");
-    quern_status stats_st = QUERN_OK;
-    if (watching.stats)
-        stats_st = qn_stats_finish(watching.stats, st == QUERN_OK ? NULL : err.message, &stats_err);
-    return st == QUERN_OK ? qn_exit_status(stats_st, &stats_err) : qn_exit_status(st, &err);
+    if (st == QUERN_OK)
+        st = qn_watcher_open(&watcher, invocation, &options, &err);
+    if (st == QUERN_OK)
+        st = qn_watcher_finish(&watcher, quern_run(job, &options, &err), &err);
+    qn_watcher_release(&watcher);
+    return qn_exit_status(st, &err);
 }

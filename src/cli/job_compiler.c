@@ -6,6 +6,7 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/embed.h"
 #include "cli/job_cache.h"
 
 #include <errno.h>
@@ -15,15 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The program carries quern.h, so it needs no other file wherever it is copied to. */
-__asm__(".pushsection .rodata\n"
-        ".globl qn_public_header\n"
-        ".hidden qn_public_header\n"
-        "qn_public_header:\n"
-        ".incbin \"" QN_PUBLIC_HEADER "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char qn_public_header[];
+QN_EMBED(qn_public_header, "include/quern.h");
 
 /* The three errors are mistakes that older compilers let through to a crash. */
 #define USUAL_FLAGS                                                                                \

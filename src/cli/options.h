@@ -23,8 +23,8 @@ typedef struct qn_invocation {
     const char *const *compiler_flags;
     qn_shell_job shell_job;
     size_t sample_bytes, bucket_count;
-    const char *stats_path;
-    bool quiet, trace, help;
+    const char *stats_path, *report_path;
+    bool progress, quiet, trace, help;
 
     void **owned; /* what parsing has allocated */
     size_t owned_count, owned_capacity;

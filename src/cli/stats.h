@@ -1,16 +1,16 @@
-/* stats.h: --stats, a view of the job's events as one JSON document (docs/command-line.md).
+/* stats.h: --stats, a view of the job's events as one JSON document (docs/watching.md).
  *
- * Call order: open, which finds out whether the file can be written; events; finish. */
+ * Call order: open, which finds out whether the file can be written; events; write; free. */
 #ifndef QN_STATS_H
 #define QN_STATS_H
 
-#include "base/error.h"
+#include "cli/chronicle.h"
 
 typedef struct qn_stats qn_stats;
 
 quern_status qn_stats_open(qn_stats **stats, const char *path, quern_error *err);
 void qn_stats_note(qn_stats *stats, const quern_event *event);
-/* Writes the file and frees `stats`. `failure` is the job's message, or NULL. */
-quern_status qn_stats_finish(qn_stats *stats, const char *failure, quern_error *err);
+quern_status qn_stats_write(qn_stats *stats, const qn_chronicle *chronicle, quern_error *err);
+void qn_stats_free(qn_stats *stats);
 
 #endif

@@ -1,0 +1,91 @@
+/* chronicle.h: what has happened in a job so far, put together from its events.
+ *
+ * The progress bar, --progress, --stats and --report all read it. Like the master, it keeps some
+ * tens of bytes for each task and attempt. Times are milliseconds since it was begun.
+ * Call order: init; note for each event; end; release. */
+#ifndef QN_CHRONICLE_H
+#define QN_CHRONICLE_H
+
+#include "task/counters.h"
+
+#define QN_ENGINE_PREFIX "quern." /* of the engine's own counters */
+
+typedef struct qn_past_stage {
+    unsigned link;
+    quern_phase phase;
+    size_t first_task, task_count, done_count;
+    uint64_t begin_ms, end_ms;
+    double idle_ms; /* for which it left slots without work, as a share of all slots */
+
+    /* The plan counts a compressed file as it is stored, and a task as it is read. */
+    uint64_t planned_bytes;
+    uint64_t read_bytes, written_bytes;
+    uint64_t tallied_planned_bytes, tallied_read_bytes;
+    qn_counters counters;
+} qn_past_stage;
+
+typedef struct qn_past_task {
+    uint32_t stage;
+    bool is_done;
+    uint64_t planned_bytes, read_bytes, written_bytes;
+    uint64_t input_count; /* records or pairs */
+    uint64_t longest_ms;  /* of its attempts that did not fail */
+} qn_past_task;
+
+typedef enum qn_fate { QN_RUNNING, QN_FINISHED, QN_FAILED, QN_STOPPED, QN_RESUMED } qn_fate;
+
+typedef struct qn_past_attempt {
+    uint32_t task, worker;
+    quern_phase phase;
+    qn_fate fate;
+    bool is_backup;
+    uint64_t begin_ms, end_ms;
+} qn_past_attempt;
+
+typedef struct qn_past_worker {
+    char host[64];
+    size_t slots; /* 0 once it has gone */
+} qn_past_worker;
+
+typedef struct qn_chronicle {
+    uint64_t clock_ms, now_ms;
+    bool has_ended, is_incomplete; /* the second: memory ran out */
+    const char *failure;           /* the job's message, once it has failed */
+
+    qn_past_stage *stages;
+    qn_past_task *tasks;
+    qn_past_attempt *attempts;
+    qn_past_worker *workers;
+    size_t stage_count, task_count, attempt_count, worker_count;
+    size_t stage_capacity, task_capacity, attempt_capacity, worker_capacity;
+
+    size_t slots, most_slots, first_running;
+    size_t fate_counts[QN_RESUMED + 1], backup_count, running_backup_count, skipped_count;
+    uint64_t failed_ms; /* in all failed attempts */
+
+    /* From the latest tick */
+    uint64_t input_bytes;
+    bool awaits_input, awaits_output;
+    /* Slots without work, as for a stage's `idle_ms` */
+    double no_workers_ms, input_wait_ms, output_wait_ms;
+} qn_chronicle;
+
+void qn_chronicle_init(qn_chronicle *chronicle);
+void qn_chronicle_note(qn_chronicle *chronicle, const quern_event *event);
+/* `failure`, which is borrowed, is NULL if the job succeeded. */
+void qn_chronicle_end(qn_chronicle *chronicle, const char *failure);
+void qn_chronicle_release(qn_chronicle *chronicle);
+
+/* NULL before the first task. */
+static inline const qn_past_stage *qn_latest_stage(const qn_chronicle *chronicle)
+{
+    return chronicle->stage_count ? &chronicle->stages[chronicle->stage_count - 1] : NULL;
+}
+
+/* "reduce", or "job 2 reduce" further down a chain. */
+typedef struct qn_stage_name {
+    char text[32];
+} qn_stage_name;
+qn_stage_name qn_name_stage(const qn_past_stage *stage);
+
+#endif

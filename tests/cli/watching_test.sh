@@ -1,0 +1,112 @@
+#!/bin/bash
+# --progress, --stats and the file of --report. What the page shows is tested in a browser.
+. "$(dirname "$0")/mishaps.sh"
+
+# heavy_keys FILE: prints each key of a report with its count.
+heavy_keys() {
+    sed -nE 's/^\["key",0,"(.*)",([0-9]+)\]$/\1 \2/p' "$1"
+}
+
+expect_verdict() {
+    [[ $(figure stats verdict) == $1 ]] || fail "the verdict is: $(figure stats verdict)"
+}
+
+# Returns once the job has run for a second, most of it at the gate.
+hold_for_a_second() {
+    wait_until grep -qsE '"ms":[0-9]{4}' report.html
+    rm shut
+}
+
+test_progress_is_plain_lines_that_stop_before_the_result() {
+    lines a b c gate >in
+    touch shut
+    "${JOB[@]}" in --progress >both 2>&1 &
+    wait_until grep -qE '^quern: \[[0-9.]+ s\] map, 75%, 300/400 B, [0-9]+ B/s, .* left, .*2 workers$' both
+    rm shut
+    wait $!
+    expect_same <(counted in) <(tail -n 5 both | head -n 4)
+    tail -n 1 both | grep -qE '^quern: done in [0-9.]+ s, 400 B in, 408 B out, [0-9]+ B/s, 2 workers$'
+    if grep -q $'[\033\r]' both; then fail "the log has control characters"; fi
+}
+
+test_the_report_is_replaced_whole_and_outlives_an_interruption() {
+    lines a b c gate >in
+    start_at_gate "${JOB[@]}" in --report report.html
+    wait_until test -e report.html
+    ln report.html first.html
+    kill -TERM "$master"
+    finish 143
+    expect_contains first.html '"state":"running"' 'showPage(readFacts());'
+    expect_contains report.html '"state":"failed"' '"failure":"cancelled"'
+    expect_no_message
+}
+
+test_a_report_to_a_pipe_is_one_page() {
+    lines a gate >in
+    touch shut
+    "${JOB[@]}" in -o out --progress --report /dev/stdout 2>progress | cat >page &
+    wait_until test -s progress
+    rm shut
+    wait $!
+    expect_equal 1 "$(grep -c '^<!doctype' page)"
+    expect_contains page '"state":"done"'
+}
+
+test_reports_are_no_input_and_replace_none() {
+    mkdir in
+    echo word >in/text
+    for _ in first second; do
+        run quern wordcount in --report in/report.html --stats in/stats
+        expect_output $'word\t1'
+    done
+    ln -s in/text link
+    expect_failure 2 'which is an input' quern wordcount in/text --report link
+    expect_failure 2 'which is an input' quern wordcount link --stats in/text
+    expect_failure 2 'which is the output' quern wordcount in/text -o out --report ./out
+    expect_failure 2 'a file each' quern wordcount in/text --stats out --report out
+    expect_failure 1 'No such file' quern wordcount in/text --report no/report.html
+    expect_no_output
+    expect_file in/text word
+}
+
+test_heavy_keys_are_exact_in_a_small_job() {
+    printf 'a b a c\nb a\n' >in
+    for options in '--split-size 8' '--on processes' '--partitioner mod --partitions 3 -O parts'; do
+        # shellcheck disable=SC2086
+        run quern wordcount in $options --report report.html
+        expect_file <(heavy_keys report.html) 'a 3' 'b 2' 'c 1'
+    done
+}
+
+test_heavy_keys_are_estimated_in_a_large_one_whatever_its_rhythm() {
+    local key count
+    seq 100000 | sed 's/.*/first & second &x/' >in
+    run quern wordcount in --split-size 1M --report report.html
+    expect_file <(heavy_keys report.html | cut -d ' ' -f 1 | sort) first second
+    while read -r key count; do
+        ((count > 90000 && count < 110000)) || fail "$key is put at $count"
+    done < <(heavy_keys report.html)
+}
+
+test_the_verdict_names_a_slow_input() {
+    touch shut
+    { hold_for_a_second && echo word; } | run quern wordcount --report report.html --stats stats
+    expect_verdict 'The input limited the job*'
+}
+
+test_the_verdict_names_a_slow_reader() {
+    seq 400000 >in
+    touch shut
+    quern grep . in --report report.html --stats stats | { hold_for_a_second && cat >out; }
+    expect_verdict 'The output limited the job*'
+}
+
+test_the_verdict_names_a_slow_task() {
+    lines a b c gate >in
+    start_at_gate "${JOB[@]}" in --workers 4 --report report.html --stats stats
+    hold_for_a_second
+    finish 0
+    expect_verdict 'A slow task limited the job: map task 3 *'
+}
+
+run_tests "$@"
