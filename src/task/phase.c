@@ -81,10 +81,10 @@ quern_status qn_keep_phase(qn_link *link, const quern_options *options, quern_er
         return is_map ? QUERN_OK
                       : qn_error(err, QUERN_USAGE,
                                  "this job has no reduce: --phase map gives its results");
-    if (carries_records(link) && !options->like)
+    if ((carries_records(link) || (link->reading.as_rows && link->job.columns)) && !options->like)
         return qn_error(err, QUERN_USAGE,
-                        "this job writes the input's columns: give both halves --like FILE, where "
-                        "the file starts as the input does");
+                        "this job writes rows in the input's format: give both halves --like FILE, "
+                        "where the file starts as the input does");
     if (is_map)
         return keep_map(link, options, err);
     keep_reduce(link);

@@ -74,21 +74,30 @@ make_table() {
     printf '%s\n' town,rain '"Ely, Cambs",1.5' York,12 '"Ely, Cambs",2' $'"Two\nlines",-3' York,2 >rain.csv
 }
 
-test_rows_are_grouped() {
+# expect_like_is_needed_and_enough INPUT JOB...
+expect_like_is_needed_and_enough() {
+    local phase
+    for phase in map reduce; do
+        expect_failure 2 --like quern "${@:2}" --phase $phase <"$1"
+    done
+    # shellcheck disable=SC2094
+    quern "${@:2}" --like "$1" --phase map <"$1" | sort |
+        run quern "${@:2}" --like "$1" --phase reduce
+    expect_same <(quern "${@:2}" "$1") "$STDOUT"
+}
+
+test_groups_take_their_format_from_like() {
     make_table
-    expect_halves_make_the_whole rain.csv group --format csv --by town --sum rain --mean rain \
-        --where 'rain>0'
+    expect_like_is_needed_and_enough rain.csv group --by town --mean rain --where 'rain>0'
+    printf '%s\n' 'a;1' 'b;2' 'a;3' >bare
+    expect_like_is_needed_and_enough bare group --no-header --by 1 --sum 2
+    echo '{"town":"York","rain":2}' >objects
+    expect_like_is_needed_and_enough objects group --by town --sum rain
 }
 
 test_a_job_that_carries_rows_learns_their_columns_from_like() {
     make_table
-    local job=(sort --by rain:num:desc)
-    for phase in map reduce; do
-        expect_failure 2 --like quern "${job[@]}" --phase $phase <rain.csv
-    done
-    quern "${job[@]}" --like rain.csv --phase map <rain.csv | sort |
-        run quern "${job[@]}" --like rain.csv --phase reduce
-    expect_same <(quern "${job[@]}" rain.csv) "$STDOUT"
+    expect_like_is_needed_and_enough rain.csv sort --by rain:num:desc
 }
 
 test_an_empty_partition_gives_nothing() {
