@@ -51,11 +51,16 @@ target_compile_options(quern_engine PRIVATE ${warnings} -fno-semantic-interposit
 
 include(cmake/libquern.cmake)
 
+# The program's jobs, which the tests link too.
+file(GLOB job_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/streaming/*/*.c)
+add_library(quern_jobs OBJECT ${job_sources})
+target_link_libraries(quern_jobs PUBLIC quern_common)
+target_compile_options(quern_jobs PRIVATE ${warnings} -fno-semantic-interposition)
+
 # The program exports quern_* to the jobs that it loads.
-file(GLOB program_sources CONFIGURE_DEPENDS src/jobs/*.c src/streaming/*.c src/streaming/*/*.c
-  src/cli/*.c)
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(quern ${program_sources})
-target_link_libraries(quern PRIVATE quern_engine)
+target_link_libraries(quern PRIVATE quern_jobs quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
 target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
@@ -75,7 +80,8 @@ if(QUERN_INSTALL)
   include(cmake/install.cmake)
 elseif(NOT PROJECT_IS_TOP_LEVEL AND NOT QUERN_TESTS)
   # Another project builds only what it links.
-  set_target_properties(quern quern_engine quern_shared quern_static PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(quern quern_jobs quern_engine quern_shared quern_static
+    PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 if(QUERN_INSTALL AND PROJECT_IS_TOP_LEVEL)
   include(cmake/package.cmake)

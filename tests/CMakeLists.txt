@@ -31,7 +31,8 @@ endfunction()
 
 # It holds the engine too, since libquern hides the functions that unit tests call.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support_sources} $<TARGET_OBJECTS:quern_engine>)
+add_library(test_support STATIC ${support_sources}
+  $<TARGET_OBJECTS:quern_engine> $<TARGET_OBJECTS:quern_jobs>)
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC quern_common PkgConfig::CMOCKA)
 

@@ -1,5 +1,6 @@
 #include "task/spill.h"
 
+#include "task/repeats.h"
 #include "task/values.h"
 
 void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spill *combined,
@@ -36,8 +37,15 @@ static void write_run(qn_spill *spill, qn_cursor *pairs)
     qn_traced_cursor traced;
     if (spill->fold || attempt->link->job.combine)
         pairs = qn_attempt_trace_pairs(attempt, QUERN_STEP_COMBINED, pairs, &traced);
-    while (st == QUERN_OK && pairs->next(pairs))
-        st = qn_run_writer_add_wide(spill->runs, &pairs->pair, &err);
+    /* Ranges must share out the reducer's work, which is every one of the repeats. */
+    qn_sample *sample = spill->fold == &qn_repeats ? spill->runs->sample : NULL;
+    while (st == QUERN_OK && pairs->next(pairs)) {
+        const qn_pair *pair = &pairs->pair;
+        st = qn_run_writer_add_wide(spill->runs, pair, &err);
+        if (sample)
+            qn_sample_add(sample, pair->key,
+                          (qn_repeat_count(pair) - 1) * qn_pair_body_bytes(pair));
+    }
     if (st == QUERN_OK)
         st = qn_run_writer_finish(spill->runs, &attempt->runs, &err);
     if (st != QUERN_OK)
