@@ -1,6 +1,7 @@
 /* The input is a command line, one word on each line. Each word is also tried as a key, a path and
  * a command. */
 #include "base/take.h"
+#include "base/wire.h"
 #include "streaming/hadoop/arguments.h"
 #include "streaming/hadoop/config.h"
 #include "streaming/hadoop/paths.h"
