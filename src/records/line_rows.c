@@ -2,6 +2,7 @@
 
 #include "base/take.h"
 #include "records/head.h"
+#include "records/returns.h"
 #include "records/rows.h"
 
 static quern_status take_line(qn_line_rows *self, quern_bytes line, uint64_t offset, qn_feed *feed,
@@ -44,6 +45,8 @@ static quern_status parse(qn_parser *parser, qn_window *window, uint64_t stop, q
         feed->line += end != NULL;
         qn_window_consume(window, line.size + (end != NULL));
     }
+    if (self->syntax->report)
+        self->syntax->report(self, feed->task);
     return QUERN_OK;
 }
 
@@ -85,9 +88,10 @@ quern_status qn_line_rows_open(qn_parser **parser, const qn_line_syntax *syntax,
 quern_status qn_line_rows_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                const quern_column *columns, size_t count, quern_error *err)
 {
-    qn_first_lines first;
-    QN_TRY(qn_peek_lines(reading, window, 1, &first, err));
-    qn_heading_save(&(qn_heading){opening->input, .line_end = first.line_end, .count = count},
+    QN_TRY(qn_convert_returns(reading, window, opening, err));
+    quern_bytes given = reading->options->record_separator;
+    char line_end = (char)(given.size ? *given.data : '\n');
+    qn_heading_save(&(qn_heading){opening->input, .line_end = line_end, .count = count},
                     &opening->layout);
     for (size_t i = 0; i < count; i++)
         qn_column_save(quern_text(columns[i].name), columns[i].type, &opening->layout);

@@ -15,7 +15,9 @@ typedef struct qn_line_syntax {
      * rejects the line. */
     quern_status (*split)(qn_line_rows *self, quern_bytes line, quern_error *err);
     qn_look_up *look_up;
-    void (*release)(qn_line_rows *self); /* may be NULL */
+    /* These two may be NULL. The first follows each window of lines. */
+    void (*report)(qn_line_rows *self, quern_task *task);
+    void (*release)(qn_line_rows *self);
     bool keeps_blank_lines;
 } qn_line_syntax;
 

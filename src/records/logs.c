@@ -28,15 +28,6 @@ static quern_value text_cell(quern_bytes text)
     return (quern_value){QUERN_BYTES, .bytes = text};
 }
 
-/* Takes the mark too. If there is none, it takes all. */
-QN_INLINE quern_bytes take_until(quern_bytes *rest, char mark)
-{
-    const char *found = memchr(rest->data, mark, rest->size);
-    quern_bytes taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    *rest = qn_skip(*rest, taken.size + (found != NULL));
-    return taken;
-}
-
 static bool take_quoted(quern_bytes *rest, quern_value *cell)
 {
     if (!qn_take(rest, " \""))
@@ -71,7 +62,7 @@ static bool take_number(quern_bytes *rest, quern_value *cell)
 static void split_request(quern_bytes request, quern_value *row)
 {
     row[METHOD] = row[PATH] = row[QUERY] = text_cell(quern_text(""));
-    quern_bytes method = take_until(&request, ' ');
+    quern_bytes method = qn_take_until(&request, ' ');
     for (size_t i = 0; i < method.size; i++)
         if ((method.data[i] < 'A' || method.data[i] > 'Z') && !strchr("-_", method.data[i]))
             return;
@@ -81,14 +72,14 @@ static void split_request(quern_bytes request, quern_value *row)
     else if (through_space || !qn_starts_with(request, quern_text("/")))
         return;
     row[METHOD].bytes = method;
-    row[PATH].bytes = take_until(&request, '?');
+    row[PATH].bytes = qn_take_until(&request, '?');
     row[QUERY].bytes = request;
 }
 
 /* Apache's vhost_combined has the server's name and port in front. */
 static bool split_client(quern_bytes client, quern_value *row)
 {
-    quern_bytes first = take_until(&client, ' '), second = take_until(&client, ' ');
+    quern_bytes first = qn_take_until(&client, ' '), second = qn_take_until(&client, ' ');
     bool has_server = memchr(first.data, ':', first.size) && second.size > 1 &&
                       qn_starts_with(client, quern_text("- ")) && client.size > 2;
     if (has_server)
@@ -100,9 +91,9 @@ static bool split_client(quern_bytes client, quern_value *row)
 
 static bool split_access_line(quern_bytes rest, quern_value *row)
 {
-    if (!split_client(take_until(&rest, '['), row))
+    if (!split_client(qn_take_until(&rest, '['), row))
         return false;
-    row[TIME] = text_cell(take_until(&rest, ']'));
+    row[TIME] = text_cell(qn_take_until(&rest, ']'));
     quern_value request;
     if (!take_quoted(&rest, &request) || !take_number(&rest, &row[STATUS]) ||
         !take_number(&rest, &row[BYTES]))

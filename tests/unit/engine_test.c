@@ -1,6 +1,7 @@
 /* The engine against a naive one, on random inputs, workers, budgets and split sizes.
  * QUERN_SEED and QUERN_ROUNDS replay one round or run many. */
 #include "base/file.h"
+#include "base/take.h"
 #include "master/master.h"
 #include "testing.h"
 
@@ -168,9 +169,28 @@ static void naive_map(pair_list *pairs, answer kind, quern_bytes record)
     }
 }
 
+static bool has_only_returns(quern_bytes text)
+{
+    return text.size && !memchr(text.data, '\n', qn_min(text.size, 64 * QN_KIB)) &&
+           memchr(text.data, '\r', qn_min(text.size, 64 * QN_KIB - 1));
+}
+
+static quern_bytes convert_returns(char *room, quern_bytes text)
+{
+    size_t size = 0;
+    while (text.size) {
+        bool ends = qn_take(&text, "\r\n") || qn_take(&text, "\r");
+        room[size++] = (char)(ends ? '\n' : *text.data);
+        text = qn_skip(text, !ends);
+    }
+    return qn_bytes(room, size);
+}
+
 static void naive_read(pair_list *pairs, answer kind, quern_bytes text, quern_bytes separator)
 {
     quern_bytes end = separator.size ? separator : quern_text("\n");
+    if (!separator.size && has_only_returns(text))
+        text = convert_returns((char *)text.data, text);
     while (text.size) {
         const char *found = memmem(text.data, text.size, end.data, end.size);
         quern_bytes record = {text.data, found ? (size_t)(found - text.data) : text.size};

@@ -1,0 +1,88 @@
+#include "records/returns.h"
+
+#include <stdlib.h>
+
+#define TELLING_BYTES (64 * QN_KIB)
+
+typedef struct converter {
+    qn_reader reader;
+    qn_reader *source;
+    bool after_return;
+} converter;
+
+/* In place. Returns the new size. */
+static size_t convert(converter *self, char *text, size_t size)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++) {
+        char byte = text[i];
+        if (byte != '\n' || !self->after_return)
+            text[kept++] = (char)(byte == '\r' ? '\n' : byte);
+        self->after_return = byte == '\r';
+    }
+    return kept;
+}
+
+static quern_status read_converted(qn_reader *reader, char *into, size_t size, size_t *got,
+                                   quern_error *err)
+{
+    converter *self = (converter *)reader;
+    size_t taken;
+    do {
+        QN_TRY(self->source->ops->read(self->source, into, size, &taken, err));
+        *got = convert(self, into, taken);
+    } while (taken && !*got);
+    return QUERN_OK;
+}
+
+static bool is_idle(qn_reader *reader)
+{
+    return qn_reader_idle(((converter *)reader)->source);
+}
+
+static quern_status verify(qn_reader *reader, quern_error *err)
+{
+    return qn_reader_verify(((converter *)reader)->source, err);
+}
+
+static void close_converter(qn_reader *reader)
+{
+    qn_reader_close(((converter *)reader)->source);
+    free(reader);
+}
+
+static quern_status has_only_returns(qn_window *window, bool *has, quern_error *err)
+{
+    *has = false;
+    for (size_t seen = 0; seen < TELLING_BYTES;) {
+        QN_TRY(qn_window_require(window, seen + 1, err));
+        size_t held = qn_min(window->bytes.size, TELLING_BYTES);
+        if (held == seen)
+            break;
+        if (memchr(window->bytes.data + seen, '\n', held - seen))
+            return QUERN_OK;
+        seen = held;
+    }
+    /* The last byte that was seen may be the first half of a CRLF. */
+    *has = memchr(window->bytes.data, '\r', qn_min(window->bytes.size, TELLING_BYTES - 1)) != NULL;
+    return QUERN_OK;
+}
+
+quern_status qn_convert_returns(const qn_reading *reading, qn_window *window, qn_opening *opening,
+                                quern_error *err)
+{
+    static const qn_reader_ops ops = {read_converted, is_idle, verify, close_converter};
+    bool is_needed = false;
+    if (reading->options->record_separator.size == 0)
+        QN_TRY(has_only_returns(window, &is_needed, err));
+    if (!is_needed)
+        return QUERN_OK;
+    converter *self = malloc(sizeof *self);
+    if (!self)
+        return qn_error_oom(err);
+    *self = (converter){{&ops}, .source = window->reader};
+    window->reader = &self->reader;
+    window->bytes.size = convert(self, (char *)window->bytes.data, window->bytes.size);
+    opening->is_plain = false;
+    return QUERN_OK;
+}
