@@ -44,10 +44,13 @@ static quern_status check_row(const csv *self, const qn_csv_row *row, quern_erro
         return qn_error(err, QUERN_FAILED,
                         "text follows a cell's closing quote; inside quotes, write a quote twice");
     if (row->count < self->least_cells || row->used > heading->count)
-        return qn_error(err, QUERN_FAILED, "the row has %zu cell%s, but %s has %zu: %s", row->count,
-                        row->count == 1 ? "" : "s",
-                        heading->is_numbered ? "the first" : "the header", heading->count,
-                        qn_excerpt_of(row->text).text);
+        return qn_error(
+            err, QUERN_FAILED, "the row has %zu cell%s, but %s has %zu: %s%s", row->count,
+            row->count == 1 ? "" : "s", heading->is_numbered ? "the first" : "the header",
+            heading->count, qn_excerpt_of(row->text).text,
+            !self->dialect.has_quotes && memchr(row->text.data, '"', row->text.size)
+                ? "; TSV has no quoting, so for a file with quoted cells give --format csv"
+                : "");
     if (repeats_header(self, row->text))
         return qn_error(err, QUERN_FAILED,
                         "the header comes again; give the files one by one, not joined");

@@ -9,7 +9,8 @@
 quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
                               quern_error *err);
 
-/* For an input that nothing has named: sets `opening->format` to CSV, TSV or plain text. */
+/* Sets `opening->format`, which is NULL or TSV by the name of the file, to CSV, TSV or plain text.
+ */
 quern_status qn_csv_choose_format(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                   quern_error *err);
 

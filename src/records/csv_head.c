@@ -294,21 +294,46 @@ static bool is_plain_text(const head *self, const shape *table)
            table->agreeing < table->row_count - table->header;
 }
 
+/* R and some exports put quotes around all text, names too, in a file with tabs. */
+static bool quotes_all_names(const shape *table)
+{
+    const qn_csv_row *header = &table->rows[table->header].row;
+    quern_bytes rest = header->text;
+    while (rest.size && *rest.data == '"')
+        qn_take_until(&rest, '\t');
+    return rest.size == 0 && header->count > 1 && !header->fault;
+}
+
+/* A name that ends in .tsv gives way only to a header that cannot be TSV. */
+static const qn_format *format_of_shape(const head *self, const shape *table, bool is_named_tsv)
+{
+    if (!is_named_tsv && is_plain_text(self, table))
+        return &qn_text_format;
+    if (table->row_count == 0)
+        return is_named_tsv ? &qn_tsv_format : &qn_csv_format;
+    if (table->dialect.separator == '\t')
+        return !self->reading->options->no_header && quotes_all_names(table) ? &qn_csv_format
+                                                                             : &qn_tsv_format;
+    bool has_tabs = memchr(self->sample.text.data, '\t', self->sample.text.size) != NULL;
+    bool is_cut = table->has_names && table->rows[table->header].row.count > 1;
+    return is_named_tsv && (has_tabs || !is_cut) ? &qn_tsv_format : &qn_csv_format;
+}
+
 quern_status qn_csv_choose_format(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                   quern_error *err)
 {
     char separator;
     QN_TRY(qn_given_separator(reading->options, &separator, err));
-    opening->format = separator == '\t' ? &qn_tsv_format : &qn_csv_format;
+    bool is_named_tsv = opening->format == &qn_tsv_format;
+    opening->format =
+        separator == '\t' || (separator && is_named_tsv) ? &qn_tsv_format : &qn_csv_format;
     if (separator)
         return QUERN_OK;
     head self = {reading, opening, .cells = {.budget = window->memory.budget}};
     shape table;
     quern_status st = find_shape(&self, window, SEPARATORS, &table, err);
-    if (st == QUERN_OK && is_plain_text(&self, &table))
-        opening->format = &qn_text_format;
-    else if (st == QUERN_OK && table.dialect.separator == '\t')
-        opening->format = &qn_tsv_format;
+    if (st == QUERN_OK)
+        opening->format = format_of_shape(&self, &table, is_named_tsv);
     qn_region_release(&self.cells);
     return st;
 }

@@ -155,5 +155,7 @@ quern_status qn_choose_row_format(const qn_reading *reading, qn_window *window, 
     QN_TRY(qn_peek_lines(reading, window, 1, &first, err));
     QN_TRY(refuse_other_kinds(first.text, err));
     opening->format = given ? qn_row_format_named(given) : qn_row_format_of_file(name);
+    if (!given && opening->format == &qn_tsv_format)
+        return qn_csv_choose_format(reading, window, opening, err);
     return opening->format ? QUERN_OK : choose_by_content(reading, window, opening, err);
 }
