@@ -1,5 +1,6 @@
 #include "base/thread.h"
 #include "master/master.h"
+#include "master/missing_fields.h"
 #include "task/trace.h"
 
 enum { TICK_MS = 20, LONGEST_TICK_MS = 500 };
@@ -343,6 +344,8 @@ static quern_status advance_stages(qn_master *master, quern_error *err)
         if (master->intake && !qn_intake_ended(master->intake, &st, err))
             break;
         QN_TRY(st);
+        if (master->intake)
+            QN_TRY(qn_check_missing_fields(master, err));
         qn_intake_stop(master->intake);
         master->intake = NULL;
         if (qn_stage_is_final(master, &master->stages[master->stage_count - 1]))

@@ -91,6 +91,16 @@ bool qn_names_are_alike(quern_bytes a, quern_bytes b)
     }
 }
 
+void qn_heading_list(const qn_heading *heading, qn_wire *list)
+{
+    size_t listed = 0;
+    for (; listed < heading->count && list->size < MAX_LIST_BYTES; listed++)
+        qn_wire_printf(list, "%s'%s'", listed ? ", " : "",
+                       qn_excerpt_of(quern_text(heading->columns[listed].name)).text);
+    if (listed < heading->count)
+        qn_wire_printf(list, " and %zu more", heading->count - listed);
+}
+
 static quern_status refuse_missing(const qn_heading *heading, const char *name, quern_error *err)
 {
     quern_bytes rest = quern_text(name);
@@ -100,12 +110,7 @@ static quern_status refuse_missing(const qn_heading *heading, const char *name, 
                         "no column '%s'; with --no-header the columns are 1 to %zu", wanted.text,
                         heading->count);
     qn_wire list = {0};
-    size_t listed = 0;
-    for (; listed < heading->count && list.size < MAX_LIST_BYTES; listed++)
-        qn_wire_printf(&list, "%s'%s'", listed ? ", " : "",
-                       qn_excerpt_of(quern_text(heading->columns[listed].name)).text);
-    if (listed < heading->count)
-        qn_wire_printf(&list, " and %zu more", heading->count - listed);
+    qn_heading_list(heading, &list);
     if (qn_take_digits(&rest) && rest.size == 0)
         qn_wire_printf(&list, "; if the file has no header, --no-header numbers them");
     else if (heading->count == 1 && heading->header.size)

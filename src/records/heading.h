@@ -28,6 +28,9 @@ void qn_heading_release(qn_heading *heading);
 /* Whether two names are equal but for case and outer spaces. */
 bool qn_names_are_alike(quern_bytes a, quern_bytes b);
 
+/* Appends the columns' names, for a message. */
+void qn_heading_list(const qn_heading *heading, qn_wire *list);
+
 /* The one column of exactly this name, or else the one whose name is alike. A miss lists them. */
 quern_status qn_heading_find(const qn_heading *heading, const char *name, size_t *column,
                              quern_error *err);

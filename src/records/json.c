@@ -311,7 +311,7 @@ quern_status qn_json_pick(qn_json *json, quern_bytes line, const qn_json_path *p
         *paths[i].value = QN_NULL_CELL;
     json->paths = paths;
     json->found = json->found_exactly = 0;
-    uint64_t all = count ? UINT64_MAX >> (64 - count) : 0;
+    uint64_t all = json->sought = count ? UINT64_MAX >> (64 - count) : 0;
     const char *at = qn_json_members(json, line, err);
     if (at && (at = take_object(json, at, (reach){all, all, 0}, 1)) &&
         (at = skip_spaces(json, at)) < json->end)

@@ -24,7 +24,7 @@ typedef struct qn_json {
     quern_bytes line;
     const char *end;
     const qn_json_path *paths;
-    uint64_t found, found_exactly; /* bits of paths */
+    uint64_t sought, found, found_exactly; /* bits of paths */
     quern_status status;
     quern_error *err;
 } qn_json;

@@ -7,17 +7,25 @@
 #include "records/head.h"
 #include "records/json.h"
 #include "records/line_rows.h"
+#include "records/members.h"
 #include "records/rows.h"
 
 #include <stdlib.h>
 
 enum { SAMPLE_LINES = 1000 };
 
+typedef struct tally {
+    const qn_wanted_field *field;
+    int64_t lacking;
+} tally;
+
 typedef struct jsonl {
     qn_line_rows rows;
     qn_json json;
     qn_json_path *paths;
+    tally *tallies; /* of each path */
     size_t path_count;
+    int64_t object_count;
     quern_bytes line;
 } jsonl;
 
@@ -60,8 +68,11 @@ static quern_status split(qn_line_rows *rows, quern_bytes line, quern_error *err
     do {
         size_t count = qn_min(self->path_count - picked, QN_MAX_JSON_PATHS);
         QN_TRY(qn_json_pick(&self->json, line, self->paths + picked, count, err));
+        for (uint64_t lacked = self->json.sought & ~self->json.found; lacked;)
+            self->tallies[picked + qn_take_bit(&lacked)].lacking++;
         picked += count;
     } while (picked < self->path_count);
+    self->object_count++;
     if (schema && schema->is_one_object)
         rows->binding.row[0] = (quern_value){QUERN_JSON, .bytes = qn_trimmed(line)};
     return schema && !schema->is_one_object ? flatten(self, line, err) : QUERN_OK;
@@ -74,28 +85,57 @@ static quern_status look_up(qn_binding *binding, const char *name, quern_value *
     return qn_json_pick(&self->json, self->line, &(qn_json_path){quern_text(name), value}, 1, err);
 }
 
+static bool is_wanted_earlier(const jsonl *self, size_t path)
+{
+    const qn_wanted_field *field = self->tallies[path].field;
+    for (const tally *earlier = self->tallies; earlier < self->tallies + path; earlier++)
+        if (earlier->field->input == field->input && strcmp(earlier->field->name, field->name) == 0)
+            return true;
+    return false;
+}
+
+static void count_members(qn_line_rows *rows, quern_task *task)
+{
+    jsonl *self = (jsonl *)rows;
+    for (size_t i = 0; self->object_count && i < self->path_count; i++) {
+        if (!is_wanted_earlier(self, i))
+            quern_count(task, qn_member_counter_of(self->tallies[i].field).name,
+                        self->object_count - self->tallies[i].lacking);
+        self->tallies[i].lacking = 0;
+    }
+    self->object_count = 0;
+}
+
 static void release(qn_line_rows *rows)
 {
-    qn_region_release(&((jsonl *)rows)->json.mirror);
-    free(((jsonl *)rows)->paths);
+    jsonl *self = (jsonl *)rows;
+    qn_region_release(&self->json.mirror);
+    free(self->paths);
+    free(self->tallies);
 }
 
 static quern_status open_jsonl(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
                                qn_budget *budget, quern_error *err)
 {
-    static const qn_line_syntax syntax = {&qn_jsonl_format, sizeof(jsonl), split, look_up,
-                                          .release = release};
+    static const qn_line_syntax syntax = {&qn_jsonl_format, sizeof(jsonl), split,
+                                          look_up,          count_members, .release = release};
     QN_TRY(qn_line_rows_open(parser, &syntax, reading, detail, budget, err));
     jsonl *self = (jsonl *)*parser;
     qn_binding *binding = &self->rows.binding;
     binding->is_like_schema = binding->schema && binding->schema->is_one_object;
     self->json.mirror.budget = budget;
-    if (!(self->paths = calloc(reading->field_count + 1, sizeof *self->paths)))
+    self->paths = calloc(reading->field_count + 1, sizeof *self->paths);
+    self->tallies = calloc(reading->field_count + 1, sizeof *self->tallies);
+    if (!self->paths || !self->tallies)
         return qn_error_oom(err);
-    for (size_t i = 0; i < reading->field_count; i++)
-        if (qn_input_is_among(binding->heading.input, reading->fields[i].input))
-            self->paths[self->path_count++] =
-                (qn_json_path){quern_text(reading->fields[i].name), &binding->fields[i]};
+    for (size_t i = 0; i < reading->field_count; i++) {
+        const qn_wanted_field *field = &reading->fields[i];
+        if (!qn_input_is_among(binding->heading.input, field->input))
+            continue;
+        self->tallies[self->path_count].field = field;
+        self->paths[self->path_count++] =
+            (qn_json_path){quern_text(field->name), &binding->fields[i]};
+    }
     return QUERN_OK;
 }
 

@@ -1,0 +1,11 @@
+/* missing_fields.h: catching a field name that no JSON object has. */
+#ifndef QN_MISSING_FIELDS_H
+#define QN_MISSING_FIELDS_H
+
+#include "master/master.h"
+
+/* For when the input has all been mapped. Such a field fails the job, as a missing column does. One
+ * that only --where names brings a notice instead: a day's log may well hold no `error`. */
+quern_status qn_check_missing_fields(qn_master *master, quern_error *err);
+
+#endif
