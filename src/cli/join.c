@@ -1,3 +1,4 @@
+#include "base/bytes.h"
 #include "cli/commands.h"
 #include "jobs/jobs.h"
 
@@ -9,6 +10,16 @@ static const qn_option options[] = {
     {0},
 };
 
+static int run(qn_invocation *invocation)
+{
+    const char *const *inputs = invocation->options.inputs;
+    quern_error err;
+    if (qn_list_length(inputs) == 2 && strcmp(inputs[0], "-") == 0 && strcmp(inputs[1], "-") == 0)
+        return qn_exit_status(qn_error(&err, QUERN_USAGE, "only one side can be standard input"),
+                              &err);
+    return qn_execute(invocation, &qn_join_job, NULL);
+}
+
 const qn_command qn_join_command = {
     .name = "join",
     .summary = "Pair the rows of two inputs that have the same key",
@@ -17,4 +28,5 @@ const qn_command qn_join_command = {
                 "  quern join --left --by user.id=id events/ users.csv -o events.jsonl\n",
     .options = options,
     .job = &qn_join_job,
+    .run = run,
 };

@@ -9,7 +9,8 @@ static const qn_option options[] = {
 static int run(qn_invocation *invocation)
 {
     quern_error err;
-    if (!invocation->options.output_folder || !invocation->options.partitions)
+    const quern_options *given = &invocation->options;
+    if (!given->output_folder || !(given->partitions || given->bucket_map))
         return qn_exit_status(qn_error(&err, QUERN_USAGE, "shard needs --partitions N and -O DIR"),
                               &err);
     return qn_execute(invocation, &qn_shard_job, NULL);

@@ -1,6 +1,7 @@
 /* What a job wants of its input's rows, and how map gets it. */
 #include "task/fields.h"
 
+#include "base/take.h"
 #include "records/binding.h"
 
 /* ---- In `prepare` ---- */
@@ -140,6 +141,43 @@ bool quern_input_has_rows(const quern_task *task)
            (qn_survey_names_tables(runtime->survey) || (output && output->has_columns));
 }
 
+/* In JSON Lines, by the start of its path, and as far as the first objects show. */
+static bool shows_field(const qn_schema *schema, const char *name)
+{
+    quern_bytes whole = quern_text(name), rest = whole, start = qn_take_until(&rest, '.');
+    for (size_t i = 0; i < schema->heading.count; i++) {
+        quern_bytes column = quern_text(schema->heading.columns[i].name);
+        if (qn_names_are_alike(column, whole) ||
+            (schema->format == &qn_jsonl_format && qn_names_are_alike(column, start)))
+            return true;
+    }
+    return false;
+}
+
+static size_t count_own_fields_called(const qn_reading *reading, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < reading->own_field_count; i++)
+        count += qn_names_are_alike(quern_text(reading->fields[i].name), quern_text(name));
+    return count;
+}
+
+/* Where each input has a schema of its own, as in a join, a condition is for the first that has
+ * its field; or for all, if the job wants that field of each. */
+static size_t input_to_test(const qn_reading *reading, const char *name)
+{
+    const qn_schema *first = reading->schemas;
+    if (!first || !first->next || count_own_fields_called(reading, name) > 1)
+        return QUERN_ALL_INPUTS;
+    for (const qn_schema *schema = first; schema; schema = schema->next)
+        if (shows_field(schema, name))
+            return schema->input;
+    for (const qn_schema *schema = first; schema; schema = schema->next)
+        if (schema->format == &qn_jsonl_format)
+            return schema->input;
+    return QUERN_ALL_INPUTS;
+}
+
 void qn_settle_reading(quern_task *task)
 {
     qn_link *link = task->attempt->runtime->links;
@@ -147,6 +185,9 @@ void qn_settle_reading(quern_task *task)
         link->job.records == QUERN_ROWS || qn_options_ask_for_rows(link->reading.options);
     if (link->reading.as_rows && !link->reading.schemas)
         survey_schema(task, link, QUERN_ALL_INPUTS);
+    qn_wanted_field *fields = (qn_wanted_field *)(void *)link->reading.field_memory.data;
+    for (size_t i = link->reading.own_field_count; i < link->reading.field_count; i++)
+        fields[i].input = input_to_test(&link->reading, fields[i].name);
 }
 
 /* ---- In map ---- */

@@ -159,11 +159,14 @@ bool qn_meets_conditions(quern_task *task)
 {
     const qn_link *link = task->attempt->link;
     const quern_value *fields = task->attempt->feed->fields + link->reading.own_field_count;
+    const qn_wanted_field *wanted = link->reading.fields + link->reading.own_field_count;
     size_t count = link->reading.field_count - link->reading.own_field_count;
     if (!task->matchers && !(task->matchers = quern_alloc(task, count * sizeof *task->matchers)))
         return false;
     for (size_t i = 0; i < count; i++) {
         const condition *test = &link->conditions[i];
+        if (wanted[i].input != QUERN_ALL_INPUTS && wanted[i].input != quern_input_index(task))
+            continue;
         unsigned found = test->kind == BY_PATTERN
                              ? match(task, test, &task->matchers[i], fields[i].bytes)
                              : compare(task, test, &fields[i]);
