@@ -14,7 +14,8 @@ test_runs_are_compressed_only_where_that_pays() {
         run quern sort $input --launcher env --nodes 2 --split-size 200K --stats $input.cluster
         expect_same expected "$STDOUT"
     done
-    (($(shuffle_bytes tame.cluster) < $(shuffle_bytes tame.local) / 4))
+    [[ ${QUERN_ABSENT:-} == *ZSTD* ]] ||
+        (($(shuffle_bytes tame.cluster) < $(shuffle_bytes tame.local) / 4))
     (($(shuffle_bytes wild.cluster) > $(stat -c %s wild)))
 }
 
