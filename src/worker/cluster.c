@@ -139,6 +139,17 @@ static void name_slurm_job(qn_roster *command, qn_roster *withdrawal, bool is_st
     qn_roster_add(withdrawal, "--name=quern-%016" PRIx64, id);
 }
 
+/* Unlike salloc and sbatch, srun does not tell its task how much memory the job was given. A node
+ * whose memory Slurm does not count is said to have 1M. */
+static void add_memory_lookup(qn_roster *command)
+{
+    static const char script[] =
+        "export SLURM_MEM_PER_NODE=\"$(squeue --noheader --noconvert --jobs \"$SLURM_JOB_ID\" "
+        "--Format tres-alloc:999 </dev/null | sed -En 's/(^|.*,)mem=([0-9]{2,})M.*/\\2/p')\"; "
+        "exec \"$@\"";
+    qn_roster_add_all(command, (const char *const[]){"/bin/sh", "-c", script, "quern", NULL});
+}
+
 /* The remote shell parses its command again, and gets none of our environment. */
 static void add_quoted(qn_roster *command, const qn_roster *worker)
 {
@@ -172,6 +183,8 @@ static void make_commands(qn_roster *command, qn_roster *withdrawal, const quern
     if (is_on(options, "slurm")) {
         add_slurm_options(command, options, host);
         name_slurm_job(command, withdrawal, host != NULL);
+        if (!host && !options->memory_bytes)
+            add_memory_lookup(command);
     }
     qn_roster_add_all(command, qn_roster_items(worker));
 }
