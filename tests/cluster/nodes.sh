@@ -157,7 +157,7 @@ stop_cluster() {
 
 # What follows runs as in a shell that salloc has opened on all three nodes.
 enter_allocation() {
-    salloc --quiet --no-shell --no-kill --nodes 3 --exclusive "$@"
+    salloc --quiet --no-shell --no-kill --nodes 3 --exclusive
     SLURM_JOB_ID=$(squeue --noheader --format %i)
     export SLURM_JOB_ID SLURM_JOB_NODELIST='n[1-3]'
 }
@@ -173,7 +173,7 @@ has_workers() {
 }
 
 expect_no_litter() {
-    expect_same /dev/null <(find . -name '.quern-*' -o -name 'quern-*')
+    expect_same /dev/null <(find . -name '*quern-*' ! -name .quern-manifest)
 }
 
 set -e

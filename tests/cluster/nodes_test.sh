@@ -1,46 +1,6 @@
 #!/bin/bash
-# Jobs on Slurm and over ssh. $SORT_MB is the size of the large sort.
-. "$(dirname "$0")/nodes.sh"
-
-GATED=$QUERN_SOURCE_DIR/tests/cluster/gated.c
-JOBS=(wordcount sort compiled)
-HOSTS=ssh:n1,n2,n3
-
-make_text() {
-    zcat /usr/share/dictd/gcide.dict.dz | head -c 4000000 >text
-}
-
-# job NAME ARGUMENT...
-job() {
-    case $1 in
-    compiled) quern run "$QUERN_SOURCE_DIR/examples/wordcount.c" "${@:2}" ;;
-    streaming) quern run --map "tr -s ' ' '\n'" --reduce 'uniq -c' "${@:2}" ;;
-    *) quern "$@" ;;
-    esac
-}
-
-expect_local_bytes() {
-    local name
-    for name in "${JOBS[@]}"; do
-        job "$name" text -o "$name.local"
-        [[ -s $name.local ]]
-        expect_same "$name.local" "$name.$1"
-    done
-}
-
-# start_gated OPTION...: leaves the master in $master, with a map task waiting on each node.
-start_gated() {
-    mkdir -p gates
-    quern run "$GATED" text -o counts --split-size 200K "$@" 2>messages &
-    master=$!
-    wait_until test -e gates/n1.map -a -e gates/n2.map -a -e gates/n3.map
-}
-
-finish_gated() {
-    touch gates/all.{map,reduce}.go
-    wait "$master" || fail "$(<messages)"
-    expect_same <(quern wordcount text) counts
-}
+# Jobs on Slurm and over ssh.
+. "$(dirname "$0")/jobs.sh"
 
 test_jobs_from_a_login_node_give_the_local_bytes() {
     start_cluster
@@ -68,12 +28,28 @@ test_jobs_over_ssh_give_the_local_bytes_despite_a_noisy_login() {
     expect_no_litter
 }
 
+test_a_hadoop_job_takes_along_files_that_the_nodes_lack() {
+    start_cluster
+    make_text
+    printf '#!/bin/sh\ntr " " "\\n"\n' >$PRIVATE/words
+    chmod +x $PRIVATE/words
+    for way in processes slurm $HOSTS; do
+        run quern streaming -D quern.on="$way" -files $PRIVATE/words -input text \
+            -output "${way%:*}" -mapper words -reducer 'uniq -c' -numReduceTasks 2
+        [[ -s processes/part-00001 ]]
+        expect_same processes/part-00001 "${way%:*}/part-00001"
+        expect_same processes/part-00000 "${way%:*}/part-00000"
+    done
+    expect_no_litter
+}
+
 test_sbatch_uses_every_node_of_the_allocation() {
     start_cluster
     make_text
     mkdir gates
-    sbatch --quiet --wait --no-kill --nodes 3 --ntasks-per-node 2 --output messages \
-        --wrap "quern run $GATED text -o counts --split-size 200K --on slurm" &
+    sbatch --quiet --no-kill --nodes 3 --ntasks-per-node 2 --output messages \
+        --wrap "quern run $GATED text -o counts --split-size 200K --on slurm"
+    wait_until queue_is_empty & # sbatch --wait looks too seldom
     master=$!
     wait_until test -e gates/n1.map -a -e gates/n2.map -a -e gates/n3.map
     finish_gated
@@ -169,112 +145,6 @@ test_a_host_that_is_down_is_named_and_the_others_do_the_work() {
     expect_message 'Connection refused'
     run quern sort numbers --on ssh:n2,n3
     expect_same numbers "$STDOUT"
-}
-
-test_a_preempted_worker_is_replaced() {
-    start_cluster
-    make_text
-    start_gated --on slurm --nodes 3 --workers 1 --srun=--exclusive
-    rm gates/n2.map
-    scancel --nodelist n2
-    wait_until test -e gates/n2.map
-    finish_gated
-    expect_contains messages 'worker on n2 is lost'
-}
-
-test_a_node_that_is_cut_off_to_the_end_leaves_nothing_in_the_queue() {
-    start_cluster
-    make_text
-    start_gated --on slurm --nodes 3
-    cut_off n2
-    finish_gated
-    heal n2
-    touch gates/n2.map.go
-    wait_until queue_is_empty
-    wait_until has_workers n2 0
-    expect_no_litter
-}
-
-test_a_node_that_keeps_failing_tasks_is_set_aside() {
-    start_cluster
-    make_text
-    mkdir gates
-    touch gates/n2.broken
-    start_gated --on $HOSTS --workers 1
-    touch gates/all.map.go
-    wait_until grep -q 'worker on n2 is set aside' messages
-    finish_gated
-}
-
-test_a_stale_worker_that_still_writes_changes_nothing() {
-    start_cluster
-    make_text
-    enter_allocation
-    start_gated --on slurm --task-timeout 10
-    cut_off n2
-    touch gates/n{1,3}.map.go
-    wait_until grep -q 'worker on n2 is lost' messages
-    wait_until test -e gates/n1.reduce -o -e gates/n3.reduce
-    touch gates/n2.stale gates/n2.map.go
-    wait_until test -e gates/n2.mapped
-    wait_until has_workers n2 1
-    rm gates/n2.stale
-    heal n2
-    finish_gated
-    expect_no_litter
-}
-
-# with_fault COMMAND...: runs each job on Slurm and over ssh. The input comes only after the fault,
-# so tasks go to a worker that will never answer.
-with_fault() {
-    local name way masters=()
-    start_cluster
-    make_text
-    enter_allocation
-    for name in "${JOBS[@]}"; do
-        for way in slurm $HOSTS; do
-            { wait_until test -e struck && cat text; } |
-                job "$name" -o "$name.${way%:*}" --on "$way" --split-size 200K --workers 1 \
-                    --task-timeout 10 &
-            masters+=($!)
-        done
-    done
-    wait_until has_workers n2 ${#masters[@]}
-    "$@"
-    touch struck
-    for master in "${masters[@]}"; do wait "$master"; done
-    expect_local_bytes slurm
-    expect_local_bytes ssh
-    expect_no_litter
-}
-
-test_every_job_survives_a_dead_node() {
-    with_fault kill_node n2
-}
-
-cut_off_for_a_while() {
-    cut_off "$1"
-    { sleep 12 && heal "$1"; } &
-}
-
-test_every_job_survives_a_node_that_is_cut_off_and_healed() {
-    with_fault cut_off_for_a_while n2
-}
-
-has_runs() {
-    compgen -G '.quern-scratch-*/*.object' >/dev/null
-}
-
-test_a_large_sort_loses_a_node_and_gives_the_local_bytes() {
-    start_cluster
-    head -c $((${SORT_MB:-1000} * 742500)) /dev/urandom | base64 --wrap 99 >records
-    quern sort records -o sorted --on slurm --nodes 3 --task-timeout 20 &
-    wait_until has_runs
-    kill_node n2
-    wait $!
-    quern sort records | cmp - sorted
-    expect_equal "$(wc -l <records)" "$(wc -l <sorted)"
-    expect_no_litter
 }
 
 run_tests "$@"

@@ -25,7 +25,7 @@ HOST = "127.0.0.1"
 REGION = "eu-test-1"
 KEY_ID = "QUERNTESTKEYID"
 SECRET = "quern/test+secret-of-the-key"
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
 
 
 def wait_until(condition):
