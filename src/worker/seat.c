@@ -177,7 +177,7 @@ static bool begin_withdrawal(qn_seat *seat)
                           .group = QN_CHILD_OWN_SESSION};
     qn_child withdrawal;
     quern_error unused;
-    if (!spec.argv || WIFEXITED(seat->child.status) ||
+    if (!seat->withdrawal.count || WIFEXITED(seat->child.status) ||
         qn_child_start(&withdrawal, &spec, &unused) != QUERN_OK)
         return false;
     report_loss(seat, seat->why_leaving);

@@ -106,6 +106,7 @@ static void report_end(thread_slot *slot, qn_report_handler *handler, void *cont
     if (slot->result.failed) {
         report.kind = QN_ATTEMPT_CRASHED;
         report.text = "out of memory";
+        report.output = quern_text("");
     }
     handler(context, &report);
     qn_wire_release(&slot->result);
