@@ -44,6 +44,12 @@ uint64_t number_from_environment(const char *name, uint64_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
+bool is_sanitized(void)
+{
+    const char *sanitizers = getenv("QUERN_SANITIZE");
+    return sanitizers && *sanitizers;
+}
+
 static int enter_new_folder(void **state, const char *pattern)
 {
     char *folder = strdup(pattern);

@@ -23,6 +23,8 @@ uint64_t random_below(uint64_t *seed, uint64_t bound);
 
 /* The number in an environment variable, for a longer or a replayed run of a seeded test. */
 uint64_t number_from_environment(const char *name, uint64_t otherwise);
+/* Sanitizers multiply time and memory, so seeded tests take fewer rounds under them. */
+bool is_sanitized(void);
 
 /* A cmocka set-up and tear-down: the test runs in an empty folder, which is also $TMPDIR. */
 int enter_temporary_folder(void **state);

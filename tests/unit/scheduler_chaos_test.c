@@ -162,7 +162,7 @@ static void every_job_ends_and_breaks_no_rule(void **state)
         run_job(only, true, &seen);
         return;
     }
-    uint64_t seeds = number_from_environment("QUERN_SEEDS", 30000);
+    uint64_t seeds = number_from_environment("QUERN_SEEDS", is_sanitized() ? 5000 : 30000);
     for (uint64_t seed = 0; seed < seeds; seed++)
         run_job(seed, false, &seen);
     print_message("%" PRIu64 " jobs: %" PRIu64 " done, with %" PRIu64 " backups, %" PRIu64

@@ -3,7 +3,6 @@
 #include "simulator.h"
 #include "testing.h"
 
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -331,9 +330,7 @@ static void the_papers_scale_takes_little_time_and_memory(void **state)
     assert_int_equal(getrusage(RUSAGE_SELF, &usage), 0);
     print_message("%.0f s simulated in %.1f s of CPU and %ld MiB\n", simulated, cpu_seconds,
                   usage.ru_maxrss / 1024);
-    const char *sanitizers = getenv("QUERN_SANITIZE");
-    if (!sanitizers || !*sanitizers) /* they multiply both */
-        assert_true(cpu_seconds < 10 && usage.ru_maxrss < 250000);
+    assert_true(cpu_seconds < 10 && usage.ru_maxrss < 250000);
 }
 
 int main(void)
@@ -349,10 +346,14 @@ int main(void)
         cmocka_unit_test(bad_workers_are_retired_before_they_fail_the_job),
         cmocka_unit_test(a_bad_task_uses_its_attempts_and_retires_no_worker),
         cmocka_unit_test(a_wide_task_is_not_starved_by_narrow_ones),
+    };
+    /* These measure, and run no code that the others leave out. */
+    const struct CMUnitTest experiments[] = {
         cmocka_unit_test(killing_200_of_1746_workers_costs_at_most_5_percent_while_tasks_wait),
         cmocka_unit_test(a_late_kill_costs_at_most_one_task_so_finer_ranges_lose_less),
         cmocka_unit_test(backups_remove_the_tail_of_slow_machines),
         cmocka_unit_test(the_papers_scale_takes_little_time_and_memory),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    return failed + (is_sanitized() ? 0 : cmocka_run_group_tests(experiments, NULL, NULL));
 }
