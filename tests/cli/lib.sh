@@ -11,7 +11,8 @@
 #
 #     run_tests "$@"
 #
-# Each test_* function is a case. It runs under `set -eu` in an empty folder, with `quern` on PATH,
+# Each test_* function is a case, and `set_up`, if there is one, runs before it. A case runs under
+# `set -eu` in an empty folder, with `quern` on PATH,
 # and must leave its $TMPDIR empty. (`set -e` ignores `! command` and the left side of `&&` or `|`:
 # use expect_failure or `fail`.) To run a file, or some of its cases, by hand:
 #
@@ -132,6 +133,7 @@ run_case() (
     set -Eeu
     trap report_failed_line ERR
     cd "$case_root/work"
+    [[ $(type -t set_up) != function ]] || set_up
     "$1"
     [[ -z $(ls -A "$case_root/tmp") ]] || fail "left in TMPDIR: $(ls -A "$case_root/tmp")"
 )

@@ -1,0 +1,240 @@
+#!/bin/bash
+# PostgreSQL as input and output, on a server of this test's own.
+DB=postgresql:///postgres INTEGER=bigint REAL='double precision' SHARE='' RECLAIM='VACUUM events'
+. "$(dirname "$0")/tables.sh"
+. "$QUERN_SOURCE_DIR/tests/support/postgres.sh"
+
+trap 'remove_postgres; rm -f "$MISHAP"' EXIT
+start_postgres 'fsync = off' 'autovacuum = off' 'shared_buffers = 16MB' 'jit = off' || exit
+
+sql() {
+    psql --no-psqlrc --quiet --no-align --tuples-only --pset null=NULL --command "$1"
+}
+
+columns_of() {
+    sql "SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
+         WHERE attrelid = '$1'::regclass AND attnum > 0 ORDER BY attnum"
+}
+
+table_names() {
+    sql "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY 1"
+}
+
+set_up() {
+    sql 'DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT ALL ON SCHEMA public TO public'
+}
+
+# sessions_are COUNT CONDITION: so many of quern's meet it.
+sessions_are() {
+    (($(sql "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'quern' AND $2") == $1))
+}
+
+sql "CREATE ROLE guest LOGIN PASSWORD 'hush@hush'; CREATE ROLE pair LOGIN CONNECTION LIMIT 2"
+GUEST=postgresql://guest:hush%40hush@/postgres
+
+test_a_table_is_read_in_ranges_and_in_order() {
+    make_events middle
+    run quern run "$MISHAP" --set shape=copy "$DB" --table events --split-size 16K --stats stats
+    sed 's/$/\t1/' events.txt | expect_output
+    (($(figure stats counters quern.map_tasks) > 5))
+    run quern run "$MISHAP" --set shape=copy "$DB" --table events --split-size 1 --on threads
+    sed 's/$/\t1/' events.txt | expect_output
+}
+
+test_partitions_children_and_row_security_are_all_read_right() {
+    sql "CREATE TABLE parts (n integer, pad text) PARTITION BY RANGE (n);
+         CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (1000);
+         CREATE TABLE high (pad text, n integer);
+         ALTER TABLE parts ATTACH PARTITION high DEFAULT;
+         INSERT INTO parts SELECT generate_series(1, 2000);
+         CREATE TABLE parent AS SELECT 1 AS n;
+         CREATE TABLE child () INHERITS (parent);
+         INSERT INTO child VALUES (2);
+         GRANT SELECT ON parts, low, high TO guest;
+         CREATE POLICY few ON parts USING (n < 4)"
+    run quern group "$DB" --table parts --sum n --split-size 24K
+    expect_output sum_n 2001000
+    run quern group "$DB" --table parent --sum n
+    expect_output sum_n 3
+    sql 'ALTER TABLE parts ENABLE ROW LEVEL SECURITY'
+    run quern group $GUEST --table parts --sum n
+    expect_output sum_n 6
+}
+
+test_only_the_needed_columns_are_asked_for() {
+    make_feedback
+    sql 'GRANT SELECT (id) ON feedback TO guest'
+    run quern group $GUEST --table feedback --sum id
+    expect_output sum_id 15
+    expect_failure 1 'permission denied' quern wordcount $GUEST --table feedback
+}
+
+test_a_name_may_have_a_schema() {
+    sql 'CREATE SCHEMA "Shop"'
+    echo a | run quern wordcount -o "$DB" --into Shop.Words
+    expect_rows 'SELECT word FROM "Shop"."Words"' a
+    run quern group "$DB" --table Shop.Words
+    expect_output count 1
+    expect_failure 1 'schema "shp" does not exist' quern wordcount -o "$DB" --into shp.words
+    make_feedback
+    run quern group "$DB" --table PUBLIC.Feedback
+}
+
+make_values() {
+    sql "CREATE TABLE a (id integer, b bytea, r float8, n numeric(30, 2), ok boolean, j jsonb,
+                         at timestamptz, t varchar(9), list integer[], ip inet);
+         INSERT INTO a VALUES
+           (1, '\x00ff5c', 0.1::float8 + 0.2, 1.5, true, '{\"a\": [1]}', '2024-01-31 09:30:00.5+01',
+            E'\\\\N\t\n', '{1,2}', '10.0.0.1'),
+           (2, '', 'NaN', 1e27 + 0.01, false, '\"text\"', '2024-02-01Z', '', '{}', '10.0.0.0/8'),
+           (3, NULL, 1e300, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
+}
+
+test_a_copy_keeps_every_value_and_its_type() {
+    make_values
+    PGDATESTYLE=German,DMY run quern sort "$DB" --table a --by id:num -o "$DB" --into b
+    sql 'SELECT b::text FROM b' | expect_same <(sql 'SELECT a::text FROM a') -
+    expect_equal "$(columns_of a)" "$(columns_of b)"
+}
+
+test_values_survive_a_trip_through_sqlite() {
+    make_values
+    run quern sort "$DB" --table a --by id:num -o sqlite:app.db --into a
+    run sqlite3 app.db 'SELECT quote(id), quote(b), r = 0.1 + 0.2, quote(ok) FROM a LIMIT 1'
+    expect_output "1|X'00FF5C'|1|1"
+    sql 'CREATE TABLE b (LIKE a)'
+    run quern sort sqlite:app.db --table a --by id:num -o "$DB" --into b --append
+    sql 'SELECT b::text FROM b' | expect_same <(sql 'SELECT a::text FROM a') -
+    run quern sort sqlite:app.db --query 'SELECT id, b, r, ok FROM a' --by id -o "$DB" --into c
+    expect_equal 'id bigint,b bytea,r double precision,ok boolean' "$(columns_of c | paste -sd ,)"
+}
+
+test_values_keep_their_types_in_files() {
+    make_values
+    run quern sort "$DB" --query 'SELECT id, n, ok, j, t FROM a WHERE id > 1' --by id --to jsonl
+    expect_output '{"id":2,"n":1000000000000000000000000000.01,"ok":false,"j":"text","t":""}' \
+        '{"id":3,"n":null,"ok":null,"j":null,"t":null}'
+    PGTZ=Asia/Kolkata run quern group "$DB" --table a --by at:hour
+    expect_output at,count ,1 2024-01-31T08,1 2024-02-01T00,1
+}
+
+test_what_a_column_cannot_hold_is_refused() {
+    printf 'a b\xff' | expect_failure 1 'row 2 (' quern wordcount -o "$DB" --into words
+    expect_message 'only UTF-8'
+    sql 'CREATE TABLE totals (sum_n numeric(9, 2))'
+    printf '%s\n' n 1.005 | expect_failure 1 'row 1 (1.005): column sum_n would round' \
+        quern group --sum n -o "$DB" --into totals --append
+    printf '%s\n' n 1.2500 | run quern group --sum n -o "$DB" --into totals --append
+    expect_equal totals "$(table_names)"
+}
+
+test_replace_keeps_grants_and_spares_other_tables() {
+    sql 'CREATE TABLE words (word text PRIMARY KEY, count integer); GRANT SELECT ON words TO guest'
+    echo a | run quern wordcount -o "$DB" --into words --replace
+    PGUSER=guest PGPASSWORD=hush@hush expect_rows 'SELECT * FROM words' 'a|1'
+    sql "CREATE TABLE notes (word text REFERENCES words ON DELETE CASCADE)"
+    expect_failure 1 'would also change the table notes' \
+        quern wordcount -o "$DB" --into words --replace
+}
+
+test_a_password_goes_nowhere() {
+    make_events gate
+    sql 'GRANT SELECT ON events TO guest'
+    start_at_gate quern run "$MISHAP" $GUEST --table events --split-size 8K --work work \
+        --stats stats -o 'postgresql:///postgres?user=guest&password=hush%40hush' --into counts
+    read -r _ _ _ worker <waiting
+    cat "/proc/$worker/cmdline" "/proc/$worker/environ" >worker
+    cp -r work work-meanwhile
+    rm shut
+    finish 0
+    expect_counted_events
+    local url
+    for url in guest:hush@/postgres guest:hush@hush@/postgres guest:hush/hush@/postgres \
+        guest:hush%zz@/postgres '/postgres?user=guest&pass%77ord=hush' '?password=hush@hush'; do
+        quern wordcount "postgresql://$url" --table events 2>>messages && fail "$url was taken"
+        quern wordcount -o "postgresql://$url" --into t 2>>messages && fail "$url was taken"
+    done
+    expect_contains messages 'postgresql://guest@/postgres: ' 'authentication failed'
+    run_with_status 1 grep -rl hush . "$STDERR"
+}
+
+test_workers_take_turns_at_a_full_server() {
+    make_events nap
+    sql 'GRANT SELECT ON events TO pair'
+    PGUSER=pair run "${EVENTS[@]}" --workers 3 --attempts 1 --split-size 64K
+    counted events.txt | expect_output
+}
+
+test_a_waiting_truncate_causes_no_deadlock() {
+    make_events gate
+    start_at_gate "${EVENTS[@]}"
+    sql 'TRUNCATE events' &
+    wait_until is_waiting_for_a_lock
+    rm shut
+    finish 1
+    expect_message 'another session is waiting to alter or empty the table'
+    wait $!
+}
+
+is_waiting_for_a_lock() {
+    [[ $(sql 'SELECT 1 FROM pg_locks WHERE NOT granted') ]]
+}
+
+test_a_restart_during_the_read_fails_cleanly() {
+    make_events gate
+    local job=("${EVENTS[@]}" --work work -o "$DB" --into counts)
+    start_at_gate "${job[@]}"
+    control_postgres restart --mode=immediate
+    rm shut
+    finish 1
+    expect_message 'snapshot is gone'
+    expect_equal events "$(table_names)"
+    run "${job[@]}"
+    expect_counted_events
+}
+
+test_a_restart_before_the_write_does_no_harm() {
+    lines a gate >events.txt
+    start_at_gate "${JOB[@]}" events.txt -o "$DB" --into counts
+    control_postgres restart --mode=fast
+    rm shut
+    finish 0
+    expect_counted_events
+}
+
+# Returns once the server is carrying out the job's COMMIT, which lasts while `shut` has a row.
+start_slow_commit() {
+    sql "CREATE TABLE words (word text, count integer);
+         CREATE TABLE shut AS SELECT 1;
+         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+             WHILE EXISTS (TABLE shut) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END';
+         CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON words INITIALLY DEFERRED
+             FOR EACH ROW EXECUTE FUNCTION linger()"
+    echo a >in
+    start "${APPEND[@]}"
+    wait_until sessions_are 1 "query = 'COMMIT'"
+}
+APPEND=(quern wordcount in --work work -o "$DB" --into words --append)
+
+test_a_resume_waits_for_a_commit_that_is_under_way() {
+    start_slow_commit
+    kill -KILL "$master"
+    finish 137
+    start "${APPEND[@]}"
+    wait_until sessions_are 1 "query LIKE '%txid_status%'"
+    sql 'DELETE FROM shut'
+    finish 0
+    expect_rows 'SELECT * FROM words' 'a|1'
+}
+
+test_a_crash_during_the_commit_is_sorted_out_by_the_resume() {
+    start_slow_commit
+    control_postgres restart --mode=immediate
+    finish 1
+    expect_message 'all of the results or none'
+    sql 'DELETE FROM shut' # the first transaction since, which must not get the lost one's id
+    run "${APPEND[@]}"
+    expect_rows 'SELECT * FROM words' 'a|1'
+}
+
+run_tests "$@"

@@ -1,0 +1,247 @@
+# shellcheck shell=bash
+# The cases that SQLite and PostgreSQL must both pass. The file that includes this one gives:
+#
+#     $DB                 the database
+#     $INTEGER, $REAL     its names for those types
+#     $SHARE, $RECLAIM    statements that let others write during a read, and that reuse freed space
+#     sql STATEMENTS      prints rows as a|b, with NULL for a null
+#     columns_of TABLE    prints "name type" for each
+#     table_names
+. "$(dirname "${BASH_SOURCE[0]}")/mishaps.sh"
+
+# expect_rows QUERY ROW...
+expect_rows() {
+    run sql "$1"
+    expect_output "${@:2}"
+}
+
+make_feedback() {
+    sql "CREATE TABLE feedback (id integer, body text);
+         INSERT INTO feedback VALUES (1, 'b a'), (2, NULL), (3, ''), (4, 'a'), (5, 'c
+a')"
+}
+
+# make_events MIDDLE: 3,000 rows over several blocks, of which the 1,500th is MIDDLE.
+make_events() {
+    sql "CREATE TABLE events AS
+         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+         SELECT CASE i WHEN 1500 THEN '$1' ELSE 'event ' || (i % 7) END AS what FROM n"
+    sql 'SELECT what FROM events' >events.txt
+}
+EVENTS=(quern run "$MISHAP" "$DB" --table events --split-size 8K --workers 1)
+
+expect_counted_events() {
+    sql 'SELECT key, value FROM counts ORDER BY key' | tr '|' '\t' | expect_same <(counted events.txt) -
+}
+
+test_words_go_from_one_table_to_another() {
+    make_feedback
+    run quern wordcount "$DB" --table feedback --column body -o "$DB" --into word_freq
+    expect_no_message
+    expect_rows 'SELECT * FROM word_freq' 'a|3' 'b|1' 'c|1'
+    expect_equal "word text,count $INTEGER" "$(columns_of word_freq | paste -sd ,)"
+    expect_equal 'feedback,word_freq' "$(table_names | paste -sd ,)"
+}
+
+test_views_and_queries_are_read() {
+    make_feedback
+    sql 'CREATE VIEW late AS SELECT body FROM feedback WHERE id > 3'
+    run quern wordcount "$DB" --table late
+    expect_output $'a\t2' $'c\t1'
+    run quern run "$MISHAP" --set shape=copy "$DB" \
+        --query 'SELECT id, id, body FROM feedback WHERE id > 3 ORDER BY 1 DESC -- the last two'
+    expect_output $'5\t5\tc a\t1' $'4\t4\ta\t1'
+    run quern group "$DB" --query 'SELECT * FROM feedback; ' --where 'id>=2'
+    expect_output count 4
+}
+
+test_a_query_cannot_change_anything() {
+    make_feedback
+    local query
+    for query in 'DELETE FROM feedback RETURNING body' 'SELECT 1; DELETE FROM feedback'; do
+        run_with_status 1 quern wordcount "$DB" --query "$query"
+    done
+    expect_rows 'SELECT count(*) FROM feedback' 5
+}
+
+test_null_is_not_empty_text() {
+    make_feedback
+    run quern group "$DB" --table feedback --by body --where 'id<4'
+    expect_output body,count ,1 '"",1' 'b a,1'
+    run quern group "$DB" --table feedback --by body --where 'id<4' -o "$DB" --into bodies
+    expect_rows 'SELECT * FROM bodies' 'NULL|1' '|1' 'b a|1'
+}
+
+test_a_key_keeps_its_type_and_sums_are_exact() {
+    sql "CREATE TABLE orders (shop integer, zip text, amount numeric);
+         INSERT INTO orders VALUES (7, '01', 0.1), (7, '01', 0.2), (7, '01', 0.7), (NULL, '2', 0.1)"
+    run quern group "$DB" --table orders --by shop,zip --sum amount --mean amount -o "$DB" --into t
+    expect_rows 'SELECT shop + 1, zip, sum_amount FROM t' 'NULL|2|0.1' '8|01|1'
+    expect_equal "shop $INTEGER,zip text,sum_amount numeric,mean_amount $REAL" \
+        "$(columns_of t | paste -sd ,)"
+    printf '%s\n' n 12345678901234567890.123 1 | run quern group --sum n -o "$DB" --into wide
+    expect_rows 'SELECT * FROM wide' 12345678901234567891.123
+}
+
+test_a_job_without_columns_gets_types_from_its_results() {
+    printf '%s\n' 007 007 | run quern run "$MISHAP" -o "$DB" --into counts
+    expect_equal "key text,value $INTEGER" "$(columns_of counts | paste -sd ,)"
+    expect_rows 'SELECT * FROM counts' '007|2'
+    sql 'CREATE TABLE mine (what text, times integer)'
+    echo a | run quern run "$MISHAP" -o "$DB" --into mine --append
+    expect_rows 'SELECT * FROM mine' 'a|1'
+}
+
+test_no_rows_make_an_empty_table() {
+    sql 'CREATE TABLE blank (body text)'
+    run quern wordcount "$DB" --table blank --column body -o "$DB" --into words
+    expect_equal "word text,count $INTEGER" "$(columns_of words | paste -sd ,)"
+    expect_rows 'SELECT count(*) FROM words' 0
+}
+
+test_names_and_values_stay_text() {
+    local name=$'a"; DROP TABLE feedback; --\' %s'
+    make_feedback
+    printf '%s\n' 'x"y);' "'); --" '\N' '\.' $'"\t\\"' >in.csv
+    run quern group in.csv --by 'x"y);' -o "$DB" --into "$name"
+    run quern group "$DB" --table "$name" --by 'x"y);' --sum count
+    expect_output '"x""y);",sum_count' $'\t\\,1' "'); --,1" '\.,1' '\N,1'
+    expect_rows 'SELECT count(*) FROM feedback' 5
+}
+
+test_a_table_that_exists_is_refused_before_any_work() {
+    make_feedback
+    echo a | expect_failure 1 'table feedback: it exists; give --replace or --append' \
+        quern run "$MISHAP" -o "$DB" --into feedback
+    expect_missing log
+    echo a | expect_failure 1 'column "word", but the table has only "id", "body"' \
+        quern wordcount -o "$DB" --into feedback --replace
+    expect_rows 'SELECT count(*) FROM feedback' 5
+}
+
+test_replace_keeps_indexes_and_views_and_append_adds() {
+    sql "CREATE TABLE words (note text DEFAULT 'new', count integer, word text);
+         CREATE UNIQUE INDEX one_each ON words (word);
+         CREATE VIEW shown AS SELECT note, word, count FROM words;
+         INSERT INTO words VALUES ('old', 9, 'a')"
+    echo a b a | run quern wordcount -o "$DB" --into words --replace
+    echo c | run quern wordcount -o "$DB" --into words --append
+    expect_rows 'SELECT * FROM shown ORDER BY word' 'new|a|2' 'new|b|1' 'new|c|1'
+    echo 0 c d | expect_failure 1 'row 2 ("c", 1): ' quern wordcount -o "$DB" --into words --append
+    expect_rows 'SELECT count(*) FROM words' 3
+}
+
+test_a_bad_value_shows_its_row_and_the_old_rows_stay() {
+    sql "CREATE TABLE words (word text, count integer CHECK (count < 3));
+         INSERT INTO words VALUES ('old', 1)"
+    echo a b b b c | expect_failure 1 'table words: row 2 ("b", 3): ' \
+        quern wordcount -o "$DB" --into words --replace
+    expect_rows 'SELECT * FROM words' 'old|1'
+}
+
+test_a_table_can_be_both_source_and_target() {
+    make_events middle
+    run quern sort "$DB" --table events --by what --split-size 8K -o "$DB" --into events --replace
+    sql 'SELECT * FROM events' | expect_same <(sort events.txt) -
+    run quern grep . "$DB" --table events --split-size 8K -o "$DB" --into events --append
+    expect_rows 'SELECT count(*) FROM events' 6000
+}
+
+test_what_is_missing_is_named() {
+    make_feedback
+    expect_failure 1 "no table 'fedback'; the tables are feedback" \
+        quern wordcount "$DB" --table fedback
+    expect_failure 2 'give --table or --query; the tables are feedback' quern wordcount "$DB"
+    expect_failure 1 "no column 'text'; the columns are 'id', 'body'" \
+        quern wordcount "$DB" --table feedback --column text
+    expect_failure 1 ":1: " quern group "$DB" --table feedback --sum body
+}
+
+test_a_bad_record_is_counted_across_splits() {
+    make_events fail
+    expect_failure 1 ':1500: told to fail' "${EVENTS[@]}" -o "$DB" --into counts
+    expect_equal events "$(table_names)"
+}
+
+test_long_rows_pass_up_to_the_limit() {
+    { echo body && head -c 3000000 /dev/zero | tr '\0' x; } >long.csv
+    run quern group long.csv --by body -o "$DB" --into long
+    run quern group "$DB" --table long --by body
+    expect_equal 3000014 "$(wc -c <"$STDOUT")"
+    expect_failure 1 '--max-record' quern group "$DB" --table long --by body --max-record 2M
+    run quern group "$DB" --table long --sum count --max-record 2M
+}
+
+test_writers_do_not_disturb_a_read() {
+    make_events gate
+    sql "$SHARE"
+    start_at_gate "${EVENTS[@]}" -o "$DB" --into counts
+    sql "UPDATE events SET what = 'changed' WHERE what = 'event 1';
+         DELETE FROM events WHERE what = 'event 2';
+         INSERT INTO events SELECT 'new' FROM events"
+    sql "$RECLAIM"
+    rm shut
+    finish 0
+    expect_counted_events
+}
+
+test_a_killed_worker_loses_and_doubles_nothing() {
+    make_events 'kill-worker 1'
+    run "${EVENTS[@]}" --workers 2 -o "$DB" --into counts
+    expect_contains waiting hang
+    expect_counted_events
+}
+
+test_a_resume_does_not_mix_two_states() {
+    make_events gate
+    start_at_gate "${EVENTS[@]}" --work work -o "$DB" --into counts
+    kill -KILL "$master"
+    finish 137
+    expect_equal events "$(table_names)"
+    sql "UPDATE events SET what = 'event 9' WHERE what = 'event 1'"
+    sed -i 's/event 1/event 9/' events.txt
+    rm shut
+    run "${EVENTS[@]}" --work work -o "$DB" --into counts
+    expect_counted_events
+}
+
+# die_at_sync NUMBER COMMAND...: fails if the command ends before that sync.
+die_at_sync() {
+    [[ -e die.so ]] || cc -shared -fPIC -o die.so "$QUERN_SOURCE_DIR/tests/cli/jobs/die_at_sync.c"
+    local status=0
+    DIE_AT_SYNC=$1 LD_PRELOAD=$PWD/die.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
+        "${@:2}" 2>"$STDERR" || status=$?
+    ((status == 0 || status == 137)) || fail "exit status $status: $(<"$STDERR")"
+    ((status))
+}
+
+# The table is its own input, so a second commit would show, whatever it wrote.
+test_a_master_killed_around_its_commit_appends_once() {
+    local sync job=(quern group "$DB" --table t --work work -o "$DB" --into t --append)
+    sql 'CREATE TABLE t (count integer)'
+    for ((sync = 1; ; sync++)); do
+        die_at_sync $sync "${job[@]}" || break
+        run "${job[@]}"
+        cat "$STDERR" >>notices
+        expect_rows 'SELECT count(*) FROM t' $sync
+        expect_equal t "$(table_names)"
+    done
+    expect_contains notices 'will not be written twice'
+    run "${job[@]}"
+    expect_rows 'SELECT count(*) FROM t' $((sync + 1))
+}
+
+test_other_data_down_the_same_pipe_is_no_resume() {
+    local sync=0 job=(quern wordcount --work work -o "$DB" --into t --append)
+    sql 'CREATE TABLE t (word text, count integer)'
+    until [[ $(sql 'SELECT * FROM t') ]]; do
+        die_at_sync $((++sync)) "${job[@]}" <<<a
+    done
+    cp -a work work-again
+    run "${job[@]}" <<<a
+    expect_rows 'SELECT word FROM t' a
+    rm -r work
+    mv work-again work
+    run "${job[@]}" <<<b
+    expect_rows 'SELECT word FROM t' a b
+}
