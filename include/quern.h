@@ -276,6 +276,8 @@ typedef struct quern_job {
     /* Map has no side effect and takes any bytes calmly, so the engine may try it on a split whose
      * start is only a guess, and throw that work away. */
     bool pure;
+    /* Map looks at quern_fields and not at its record, so a database need send no other column. */
+    bool reads_only_fields;
     /* A short cut for a pure `map` on CSV and TSV, which the engine may take: it gets a batch for
      * each wanted field, and does for the first rows what `map` would. It returns how many, and so
      * leaves the rest to `map`; it must leave any that `map` would reject. */
@@ -649,8 +651,8 @@ typedef struct quern_options {
     const char *const *where;
     const char *to; /* "pairs" writes a binary pair file */
 
-    const char *table;
-    const char *query;
+    const char *const *tables;  /* one for all the databases among `inputs`, or one for each */
+    const char *const *queries; /* likewise, in place of `tables` */
     const char *into;
     bool append;
 

@@ -13,6 +13,7 @@ typedef enum qn_db_kind {
     QN_DB_REAL,
     QN_DB_BOOLEAN,
     QN_DB_JSON,
+    QN_DB_ANY, /* in SQLite, a column without a type: each value has its own */
     QN_DB_KIND_COUNT,
 } qn_db_kind;
 

@@ -40,9 +40,15 @@ quern_status qn_db_open(qn_database **db, const char *address, qn_db_access acce
     return st;
 }
 
+qn_database *qn_db_share(qn_database *db)
+{
+    db->extra_owners++;
+    return db;
+}
+
 void qn_db_close(qn_database *db)
 {
-    if (!db)
+    if (!db || db->extra_owners-- > 0)
         return;
     db->driver->disconnect(db);
     qn_wire_release(&db->answer);
@@ -91,6 +97,7 @@ void qn_relation_release(qn_relation *relation)
 
 quern_status qn_db_expect_cells(qn_database *db, size_t count, quern_error *err)
 {
+    free(db->cells);
     db->cell_count = count;
     db->cells = calloc(count + 1, sizeof *db->cells);
     return db->cells ? QUERN_OK : qn_error_oom(err);

@@ -34,8 +34,11 @@ typedef struct qn_snapshot {
 } qn_snapshot;
 
 typedef struct qn_db_reading {
-    /* Starts a transaction that changes nothing. */
-    const char *begin;
+    /* Each starts a transaction that changes nothing. In the second, all selections see one state.
+     */
+    const char *begin, *begin_several;
+    /* Gives the tables in use that this state no longer shows rightly. May be NULL. */
+    const char *list_rewritten;
     /* Gives the names of the user's tables and views. */
     const char *list_tables;
     /* Fills in the columns of a relation, without running it. */
@@ -107,11 +110,14 @@ struct qn_database {
     qn_wire answer;          /* to the last qn_db_ask */
     qn_cell *cells;
     size_t cell_count;
+    unsigned extra_owners;
 };
 
 /* `address` must outlive the connection. */
 quern_status qn_db_open(qn_database **db, const char *address, qn_db_access access,
                         const atomic_bool *stop, quern_error *err);
+/* Adds an owner. The connection ends when each has closed it. */
+qn_database *qn_db_share(qn_database *db);
 void qn_db_close(qn_database *db);
 
 /* Runs what has been put together in `sql`, and releases that. */

@@ -1,6 +1,7 @@
 #include "db/fitting.h"
 
 #include "base/take.h"
+#include "db/source.h"
 
 #include <stdlib.h>
 
@@ -69,7 +70,7 @@ static quern_status take_survey(const qn_fitting *fitting, qn_spool *rows, surve
     if (!columns)
         return qn_error_oom(err);
     for (size_t i = 0; fitting->has_own_names && i < style->column_count; i++)
-        columns[i].source = qn_db_columns_find(fitting->sources, style->columns[i].name);
+        columns[i].source = qn_sources_find_column(fitting->inputs, style->columns[i].name);
     quern_status st = qn_spool_rewind(rows, err);
     while (qn_spool_next(rows, &st, err)) {
         quern_bytes cells = rows->row;
@@ -83,8 +84,10 @@ static qn_db_kind choose_kind(const survey *column, quern_type declared)
 {
     unsigned types = column->types ? column->types : BIT(declared);
     const qn_db_column *source = column->source;
-    if (source && source->kind != QN_DB_TEXT && !(column->misfits & BIT(source->kind)) &&
-        declared != QUERN_INT && declared != QUERN_DOUBLE)
+    if (source && source->kind == QN_DB_ANY && (types & BIT(QUERN_BYTES)) && (types & EXACT_TYPES))
+        return QN_DB_ANY;
+    if (source && source->kind != QN_DB_TEXT && source->kind != QN_DB_ANY &&
+        !(column->misfits & BIT(source->kind)) && declared != QUERN_INT && declared != QUERN_DOUBLE)
         return source->kind;
     if (types == BIT(QUERN_JSON))
         return column->types && !(column->misfits & BIT(QN_DB_BOOLEAN)) ? QN_DB_BOOLEAN

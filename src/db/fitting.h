@@ -6,13 +6,14 @@
 #define QN_FITTING_H
 
 #include "db/database.h"
+#include "store/input.h"
 
 typedef struct qn_fitting {
     const qn_row_style *style;
-    bool is_pairs;                /* the job names no columns, so they are `key` and `value` */
-    bool has_own_names;           /* neither those, nor the numbers of --no-header */
-    const qn_db_columns *sources; /* of the table that the job has read; may be empty */
-    bool copies_types;            /* the results are its rows, and stay in that kind of database */
+    bool is_pairs;      /* the job names no columns, so they are `key` and `value` */
+    bool has_own_names; /* neither those, nor the numbers of --no-header */
+    const qn_listing *inputs;
+    bool copies_types; /* the results are a table's rows, and stay in that kind of database */
     const qn_db_writing *writing;
 } qn_fitting;
 

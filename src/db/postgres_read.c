@@ -3,7 +3,8 @@
  *
  * The master's transaction is READ COMMITTED on purpose. Describing a table locks it, and the state
  * that is read is taken after that. A snapshot from before the lock would find a table empty that
- * was rewritten while we waited. */
+ * was rewritten while we waited. Several tables do need one snapshot for the whole transaction, so
+ * there we look for that case. */
 #ifdef QN_HAVE_POSTGRES
 #include "db/postgres.h"
 
@@ -161,6 +162,8 @@ static quern_status select_rows(qn_database *db, const qn_selection *selection, 
 {
     qn_postgres *self = (qn_postgres *)db;
     const qn_relation *relation = selection->relation;
+    self->kinds.size = 0;
+    self->has_read_header = false;
     put_kinds(&self->kinds, selection);
     QN_TRY(expect_kinds(self, err));
     if (!relation->is_query) /* the server's own workers would shuffle the rows */
@@ -329,6 +332,10 @@ static quern_status select_range(qn_database *db, qn_unwire range, quern_error *
 
 const qn_db_reading qn_postgres_reading = {
     .begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; " READ_SETTINGS,
+    .begin_several = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " READ_SETTINGS,
+    .list_rewritten = "SELECT oid::regclass::text FROM pg_locks JOIN pg_class ON oid = relation "
+                      "WHERE pid = pg_backend_pid() AND relkind = 'r' AND relfilenode <> 0 "
+                      "AND relfilenode <> pg_relation_filenode(oid)",
     .list_tables = "SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384 AND NOT "
                    "relispartition AND relkind IN ('r', 'p', 'v', 'm', 'f') ORDER BY 1",
     .describe = describe,

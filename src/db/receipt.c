@@ -53,15 +53,12 @@ quern_status qn_receipt_recover(qn_receipt *receipt, const char *address, const 
 {
     bool found;
     QN_TRY(load(receipt, &found, err));
-    if (!found)
+    if (!found || receipt->is_committed)
         return QUERN_OK;
     qn_database *db = NULL;
     QN_TRY(qn_db_open(&db, address, QN_DB_TRY_WRITING, stop, err));
-    quern_status st = QUERN_OK;
-    if (!receipt->is_committed)
-        st = db->driver->writing->was_committed(db, receipt->mark, &receipt->is_committed, err);
-    if (st == QUERN_OK && receipt->is_committed)
-        qn_receipt_confirm(receipt, db);
+    quern_status st =
+        db->driver->writing->was_committed(db, receipt->mark, &receipt->is_committed, err);
     qn_db_close(db);
     return qn_error_wrap(err, st,
                          "cannot tell whether the last run wrote the table (look, and delete %s "

@@ -98,17 +98,30 @@ static quern_status describe_query(qn_source *self, quern_bytes query, quern_err
     return self->driver->reading->describe(self->db, &self->relation, err);
 }
 
-static quern_status describe(qn_source *self, const quern_options *options, quern_error *err)
+/* A list has one item for all the databases among the inputs, or one for each. */
+static const char *item_for(const char *const *list, const qn_search *search, uint32_t input)
 {
-    if (options->query)
-        return describe_query(self, quern_text(options->query), err);
-    if (!options->table)
+    if (qn_list_length(list) <= 1)
+        return list ? *list : NULL;
+    for (uint32_t i = 0; i < input; i++)
+        list += qn_is_database(search->arguments[i]);
+    return *list;
+}
+
+static quern_status describe(qn_source *self, const qn_search *search, uint32_t input,
+                             quern_error *err)
+{
+    const char *query = item_for(search->options->queries, search, input);
+    const char *table = item_for(search->options->tables, search, input);
+    if (query)
+        return describe_query(self, quern_text(query), err);
+    if (!table)
         return refuse_with_tables(self->db, qn_error(err, QUERN_USAGE, "give --table or --query"),
                                   err);
-    QN_TRY(qn_db_describe_table(self->db, options->table, &self->relation, err));
+    QN_TRY(qn_db_describe_table(self->db, table, &self->relation, err));
     if (self->relation.exists)
         return QUERN_OK;
-    qn_error_format(err, "no table '%s'", qn_excerpt_of(quern_text(options->table)).text);
+    qn_error_format(err, "no table '%s'", qn_excerpt_of(quern_text(table)).text);
     return refuse_with_tables(self->db, QUERN_FAILED, err);
 }
 
@@ -134,16 +147,54 @@ static bool workers_may_connect(const qn_source *self, const quern_options *opti
     return on_threads || !qn_address_has_secret(self->address);
 }
 
-static quern_status open_source(qn_source *self, const quern_options *options,
-                                const atomic_bool *stop, uint32_t input, quern_error *err)
+static bool is_named_twice(const char *address, const char *const *inputs)
 {
-    QN_TRY(qn_db_open(&self->db, self->address, QN_DB_READ, stop, err));
+    size_t count = 0;
+    for (size_t i = 0; i < qn_list_length(inputs); i++)
+        count += strcmp(inputs[i], address) == 0;
+    return count > 1;
+}
+
+static quern_status connect_source(qn_source *self, const qn_listing *listing,
+                                   const qn_search *search, quern_error *err)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        const qn_source *earlier = qn_source_of(&listing->inputs[i]);
+        if (earlier && strcmp(earlier->address, self->address) == 0) {
+            self->db = qn_db_share(earlier->db);
+            return QUERN_OK;
+        }
+    }
+    QN_TRY(qn_db_open(&self->db, self->address, QN_DB_READ, search->access->stop, err));
+    const qn_driver *driver = self->db->driver;
+    bool has_several = is_named_twice(self->address, search->options->inputs);
+    return driver->execute(
+        self->db, has_several ? driver->reading->begin_several : driver->reading->begin, err);
+}
+
+static quern_status refuse_rewritten(qn_database *db, quern_error *err)
+{
+    qn_unwire answer;
+    QN_TRY(qn_db_ask(db, db->driver->reading->list_rewritten, NULL, &answer, err));
+    if (answer.rest.size)
+        return qn_error(err, QUERN_FAILED,
+                        "the table %s was rewritten as the job began; run it again",
+                        qn_answer_next(&answer));
+    return QUERN_OK;
+}
+
+static quern_status open_source(qn_source *self, const qn_listing *listing, const qn_search *search,
+                                uint32_t input, quern_error *err)
+{
+    QN_TRY(connect_source(self, listing, search, err));
     self->driver = self->db->driver;
     const qn_db_reading *reading = self->driver->reading;
-    QN_TRY(self->driver->execute(self->db, reading->begin, err));
-    QN_TRY(describe(self, options, err));
-    if (reading->take_snapshot && !self->relation.is_query && workers_may_connect(self, options))
+    QN_TRY(describe(self, search, input, err));
+    if (reading->take_snapshot && !self->relation.is_query &&
+        workers_may_connect(self, search->options))
         QN_TRY(reading->take_snapshot(self->db, &self->relation, &self->snapshot, err));
+    if (reading->list_rewritten && is_named_twice(self->address, search->options->inputs))
+        QN_TRY(refuse_rewritten(self->db, err));
     return save_heading(self, input, err);
 }
 
@@ -181,7 +232,7 @@ static quern_status list_named(qn_listing *listing, const qn_search *search, qn_
         return qn_error_oom(err);
     *self = (qn_source){{.ops = &ops}, .address = search->arguments[input.index]};
     size_t count_before = listing->count;
-    quern_status st = open_source(self, search->options, search->access->stop, input.index, err);
+    quern_status st = open_source(self, listing, search, input.index, err);
     if (st == QUERN_OK)
         st = add_input(listing, self, input, search->limit_bytes, err);
     if (listing->count == count_before)
@@ -189,11 +240,25 @@ static quern_status list_named(qn_listing *listing, const qn_search *search, qn_
     return qn_error_wrap(err, st, "%s", input.path);
 }
 
+/* Where the inputs read different things, the name says which: messages and `index` show it. */
+static quern_status name_input(const qn_search *search, uint32_t index, qn_wire *name,
+                               quern_error *err)
+{
+    QN_TRY(qn_database_name(search->arguments[index], name, err));
+    if (qn_list_length(search->options->tables) > 1)
+        qn_wire_printf(
+            name, "#%s",
+            qn_excerpt_of(quern_text(item_for(search->options->tables, search, index))).text);
+    else if (qn_list_length(search->options->queries) > 1)
+        qn_wire_printf(name, "#%u", index + 1);
+    return qn_wire_check(name, err);
+}
+
 static quern_status list(qn_listing *listing, const qn_search *search, uint32_t index,
                          quern_error *err)
 {
     qn_wire name = {0};
-    quern_status st = qn_database_name(search->arguments[index], &name, err);
+    quern_status st = name_input(search, index, &name, err);
     if (st == QUERN_OK)
         st = list_named(listing, search, (qn_input){.path = name.data, .index = index}, err);
     qn_wire_release(&name);
@@ -203,6 +268,15 @@ static quern_status list(qn_listing *listing, const qn_search *search, uint32_t 
 const qn_remote qn_sqlite_remote = {QN_SQLITE_SCHEME, .list = list};
 const qn_remote qn_postgres_remote = {QN_POSTGRES_SCHEME, .list = list};
 const qn_remote qn_short_postgres_remote = {QN_SHORT_POSTGRES_SCHEME, .list = list};
+
+const qn_db_column *qn_sources_find_column(const qn_listing *listing, const char *name)
+{
+    const qn_db_column *column = NULL;
+    for (size_t i = 0; i < listing->count && !column; i++)
+        if (listing->inputs[i].rows)
+            column = qn_db_columns_find(&qn_source_of(&listing->inputs[i])->relation.columns, name);
+    return column;
+}
 
 void qn_sources_end_reading(const qn_listing *listing)
 {

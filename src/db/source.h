@@ -1,8 +1,9 @@
 /* source.h: a table or a query as a job's input.
  *
- * The master opens one connection for it, and learns its columns. A PostgreSQL table is then cut
- * into ranges, which attempts read on connections of their own under the master's snapshot. All
- * else is a stream on the master's connection, which the planner cuts into chunks. */
+ * The master opens one connection for each database, so that all of its tables are read in one
+ * state, and learns their columns. A PostgreSQL table is then cut into ranges, which attempts read
+ * on connections of their own under the master's snapshot. All else is a stream on the master's
+ * connection, which the planner cuts into chunks. */
 #ifndef QN_SOURCE_H
 #define QN_SOURCE_H
 
@@ -28,6 +29,9 @@ static inline qn_source *qn_source_of(const qn_input *input)
 {
     return (qn_source *)input->rows;
 }
+
+/* The first column of that name in any table or query, or NULL. */
+const qn_db_column *qn_sources_find_column(const qn_listing *listing, const char *name);
 
 /* Gives up the snapshots and their locks, once no range will be read again. */
 void qn_sources_end_reading(const qn_listing *listing);

@@ -16,7 +16,7 @@ static qn_db_kind kind_of(const char *type)
     for (size_t i = 0; i < QN_COUNT_OF(rules); i++)
         if (strcasestr(type, rules[i].part))
             return rules[i].kind;
-    return *type ? QN_DB_DECIMAL : QN_DB_TEXT;
+    return *type ? QN_DB_DECIMAL : QN_DB_ANY;
 }
 
 /* Only these are copied into a CREATE TABLE of ours. */
@@ -56,6 +56,7 @@ static quern_status select_rows(qn_database *db, const qn_selection *selection, 
     const qn_relation *relation = selection->relation;
     self->selection = selection;
     QN_TRY(qn_db_expect_cells(db, selection->count, err));
+    free(self->numbers);
     self->numbers = calloc(selection->count + 1, sizeof *self->numbers);
     if (!self->numbers)
         return qn_error_oom(err);
@@ -121,6 +122,7 @@ static quern_status next_row(qn_database *db, bool *found, quern_error *err)
 
 const qn_db_reading qn_sqlite_reading = {
     .begin = "BEGIN",
+    .begin_several = "BEGIN",
     .list_tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') "
                    "AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1",
     .describe = describe,

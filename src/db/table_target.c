@@ -28,22 +28,17 @@ static quern_status named(const table_target *self, quern_status st, quern_error
 
 static qn_fitting fitting_for(const table_target *self)
 {
-    static const qn_db_columns none;
     const qn_listing *inputs = self->output.destination->inputs;
     const quern_job *job = self->output.job;
-    const qn_driver *driver = self->db->driver;
-    const qn_row_style *style = self->output.style;
-    qn_fitting fitting = {style, !job->columns, job->columns && style->has_header, &none,
-                          .writing = driver->writing};
-    for (size_t i = 0; i < inputs->count && fitting.sources == &none; i++) {
-        const qn_source *source = qn_source_of(&inputs->inputs[i]);
-        if (source) {
-            fitting.sources = &source->relation.columns;
-            fitting.copies_types =
-                job->writes_records && inputs->count == 1 && source->driver == driver;
-        }
-    }
-    return fitting;
+    const qn_source *source = inputs->count == 1 ? qn_source_of(&inputs->inputs[0]) : NULL;
+    return (qn_fitting){
+        .style = self->output.style,
+        .is_pairs = !job->columns,
+        .has_own_names = job->columns && self->output.style->has_header,
+        .inputs = inputs,
+        .copies_types = job->writes_records && source && source->driver == self->db->driver,
+        .writing = self->db->driver->writing,
+    };
 }
 
 static quern_status create_table(table_target *self, quern_error *err)
@@ -135,15 +130,28 @@ static bool reads_a_pipe(const qn_listing *inputs)
     return false;
 }
 
+/* Not before the reading has ended, whose lock on the same SQLite file would be in the way. */
+static void confirm_last_run(table_target *self)
+{
+    qn_destination *destination = self->output.destination;
+    quern_error unused;
+    if (qn_db_open(&self->db, destination->address, QN_DB_TRY_WRITING, self->stop, &unused) ==
+        QUERN_OK)
+        qn_receipt_confirm(&destination->receipt, self->db);
+    end_transaction(self);
+}
+
 static quern_status prepare(qn_target *target, quern_error *err)
 {
     table_target *self = (table_target *)target;
     qn_destination *destination = self->output.destination;
     uint64_t rows_hash = qn_hasher_result(&self->rows_hasher);
-    if (destination->receipt.is_committed &&
-        (!reads_a_pipe(destination->inputs) || destination->receipt.rows_hash == rows_hash))
-        return QUERN_OK;
     qn_sources_end_reading(destination->inputs);
+    if (destination->receipt.is_committed) {
+        confirm_last_run(self);
+        if (!reads_a_pipe(destination->inputs) || destination->receipt.rows_hash == rows_hash)
+            return QUERN_OK;
+    }
     quern_status st = write_table(self, false, err);
     if (st == QUERN_OK)
         st = qn_receipt_write(&destination->receipt, self->db, rows_hash, err);

@@ -305,4 +305,5 @@ const quern_job qn_group_job = {
     .records = QUERN_ROWS,
     .state_size = sizeof(qn_group_task),
     .pure = true,
+    .reads_only_fields = true,
 };

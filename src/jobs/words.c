@@ -18,6 +18,7 @@ qn_word_source qn_words_prepare(quern_task *task, quern_job *job)
     bool in_blocks = !column && !rules.pattern && !rules.unicode;
     bool may_hold_spaces = column || rules.pattern || rules.dictionary.data;
     job->records = in_blocks ? QUERN_LINE_BLOCKS : QUERN_LINES;
+    job->reads_only_fields = column;
     job->cut_at = may_hold_spaces ? NULL : " \t\v\f\r\n";
     return (qn_word_source){
         .lexicon = quern_lexicon_new(task, &rules),

@@ -1,12 +1,12 @@
 #include "db/address.h"
 #include "master/master.h"
 
-static bool has_database_input(const quern_options *options)
+static size_t count_database_inputs(const quern_options *options)
 {
+    size_t count = 0;
     for (size_t i = 0; i < qn_list_length(options->inputs); i++)
-        if (qn_is_database(options->inputs[i]))
-            return true;
-    return false;
+        count += qn_is_database(options->inputs[i]);
+    return count;
 }
 
 static bool has_database_as_files(const quern_options *options)
@@ -21,10 +21,15 @@ static bool has_database_as_files(const quern_options *options)
 static const char *fault_in(const quern_options *options)
 {
     bool writes_table = qn_is_database(options->output);
-    if (options->table && options->query)
+    size_t tables = qn_list_length(options->tables), queries = qn_list_length(options->queries);
+    size_t databases = count_database_inputs(options);
+    if (tables && queries)
         return "give --table or --query, not both";
-    if ((options->table || options->query) && !has_database_input(options))
+    if ((tables || queries) && !databases)
         return "--table and --query need an input such as sqlite:FILE or postgresql://HOST/NAME";
+    if (tables + queries > 1 && tables + queries != databases)
+        return "several --table or --query need a database each among the inputs, which may be the "
+               "same one again";
     if (has_database_as_files(options))
         return "only -o can name a database, with --into for the table";
     if ((options->into || options->append) && !writes_table)

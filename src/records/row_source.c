@@ -15,7 +15,7 @@ typedef struct row_parser {
 /* If not, a row has a cell for each wanted field that is of this input. */
 static bool needs_every_column(const qn_binding *binding, const qn_reading *reading)
 {
-    return binding->needs_row || reading->own_field_count == 0;
+    return binding->schema || !reading->job->reads_only_fields;
 }
 
 static size_t most_cells(const qn_binding *binding, const qn_reading *reading)

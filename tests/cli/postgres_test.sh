@@ -21,7 +21,8 @@ table_names() {
 }
 
 set_up() {
-    sql 'DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT ALL ON SCHEMA public TO public'
+    sql 'SET client_min_messages = warning; DROP SCHEMA IF EXISTS public, "Shop" CASCADE;
+         CREATE SCHEMA public; GRANT ALL ON SCHEMA public TO public'
 }
 
 # sessions_are COUNT CONDITION: so many of quern's meet it.
@@ -36,7 +37,7 @@ test_a_table_is_read_in_ranges_and_in_order() {
     make_events middle
     run quern run "$MISHAP" --set shape=copy "$DB" --table events --split-size 16K --stats stats
     sed 's/$/\t1/' events.txt | expect_output
-    (($(figure stats counters quern.map_tasks) > 5))
+    (($(figure stats engine map_tasks) > 5))
     run quern run "$MISHAP" --set shape=copy "$DB" --table events --split-size 1 --on threads
     sed 's/$/\t1/' events.txt | expect_output
 }
@@ -66,6 +67,9 @@ test_only_the_needed_columns_are_asked_for() {
     sql 'GRANT SELECT (id) ON feedback TO guest'
     run quern group $GUEST --table feedback --sum id
     expect_output sum_id 15
+    run quern group $GUEST --table feedback
+    expect_output count 5
+    run quern wordcount $GUEST --table feedback --column id
     expect_failure 1 'permission denied' quern wordcount $GUEST --table feedback
 }
 
@@ -93,7 +97,7 @@ make_values() {
 test_a_copy_keeps_every_value_and_its_type() {
     make_values
     PGDATESTYLE=German,DMY run quern sort "$DB" --table a --by id:num -o "$DB" --into b
-    sql 'SELECT b::text FROM b' | expect_same <(sql 'SELECT a::text FROM a') -
+    sql 'SELECT row(b.*) FROM b' | expect_same <(sql 'SELECT row(a.*) FROM a') -
     expect_equal "$(columns_of a)" "$(columns_of b)"
 }
 
@@ -104,7 +108,7 @@ test_values_survive_a_trip_through_sqlite() {
     expect_output "1|X'00FF5C'|1|1"
     sql 'CREATE TABLE b (LIKE a)'
     run quern sort sqlite:app.db --table a --by id:num -o "$DB" --into b --append
-    sql 'SELECT b::text FROM b' | expect_same <(sql 'SELECT a::text FROM a') -
+    sql 'SELECT row(b.*) FROM b' | expect_same <(sql 'SELECT row(a.*) FROM a') -
     run quern sort sqlite:app.db --query 'SELECT id, b, r, ok FROM a' --by id -o "$DB" --into c
     expect_equal 'id bigint,b bytea,r double precision,ok boolean' "$(columns_of c | paste -sd ,)"
 }
@@ -174,6 +178,25 @@ test_a_waiting_truncate_causes_no_deadlock() {
     finish 1
     expect_message 'another session is waiting to alter or empty the table'
     wait $!
+}
+
+test_a_table_refilled_while_the_job_waits_is_not_read_as_empty() {
+    sql 'CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS TABLE a'
+    read_during_refill "$DB" --table b
+    finish 0
+    expect_output sum_n 2
+    read_during_refill "$DB" "$DB" --table a --table b
+    finish 1
+    expect_message 'the table b was rewritten'
+}
+
+read_during_refill() {
+    coproc refill { psql --no-psqlrc --quiet; }
+    printf '%s\n' 'BEGIN; TRUNCATE b; INSERT INTO b VALUES (2);' '\echo held' >&"${refill[1]}"
+    read -r <&"${refill[0]}"
+    start quern group --sum n "$@"
+    wait_until is_waiting_for_a_lock
+    printf '%s\n' 'COMMIT;' '\quit' >&"${refill[1]}"
 }
 
 is_waiting_for_a_lock() {

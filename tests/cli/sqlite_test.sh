@@ -35,6 +35,7 @@ test_a_file_name_is_only_a_file_name() {
 test_options_must_fit_together() {
     expect_failure 2 'need an input such as sqlite:FILE' quern wordcount app.db --table t
     expect_failure 2 'not both' quern wordcount $DB --table t --query 'SELECT 1'
+    expect_failure 2 'a database each' quern wordcount $DB --table a --table b
     expect_failure 2 'with --into' quern wordcount -o $DB
     expect_failure 2 'need -o sqlite:FILE' quern wordcount -o app.db --into t
     expect_failure 2 'only -o' quern wordcount -O $DB
@@ -50,6 +51,12 @@ test_a_copy_keeps_every_value_and_its_type() {
     local values='quote(id), quote(b), quote(r), quote(t), quote(d), quote(any)'
     sql "SELECT $values FROM b" | expect_same <(sql "SELECT $values FROM a") -
     expect_equal "$(columns_of a)" "$(columns_of b)"
+}
+
+test_a_column_without_a_type_gets_counts_as_numbers() {
+    sql 'CREATE TABLE words (word, count)'
+    echo 7 | run quern wordcount -o $DB --into words --append
+    expect_rows 'SELECT quote(word), quote(count) FROM words' "'7'|1"
 }
 
 test_a_number_is_never_rounded_to_fit() {

@@ -55,6 +55,42 @@ test_views_and_queries_are_read() {
     expect_output count 4
 }
 
+make_shop() {
+    sql "CREATE TABLE orders (id integer, who integer, note text);
+         INSERT INTO orders VALUES (1, 7, 'b a'), (2, NULL, ''), (3, 8, NULL), (3, 8, NULL);
+         CREATE TABLE people (who integer, height $REAL);
+         INSERT INTO people VALUES (7, 2), (NULL, 1.5)"
+}
+
+test_tables_join_with_tables_and_files() {
+    make_shop
+    run quern join --left --by who "$DB" "$DB" --table orders --table people -o "$DB" --into pairs
+    expect_rows 'SELECT id, who, note, height FROM pairs WHERE id = 2' '2|NULL||NULL'
+    expect_equal "id $INTEGER,who $INTEGER,note text,height $REAL" \
+        "$(columns_of pairs | paste -sd ,)"
+    run quern join --by who "$DB" "$DB" --query 'SELECT id, who FROM orders' \
+        --query 'SELECT who, who + 1 AS next FROM people'
+    expect_output id,who,next 1,7,8
+    printf '%s\n' who,name 7,Ann >names.csv
+    run quern join --by who names.csv "$DB" --table orders
+    expect_output who,name,id,note '7,Ann,1,b a'
+}
+
+test_every_job_reads_a_table() {
+    make_shop
+    run quern uniq --count "$DB" --table orders -o "$DB" --into once
+    expect_rows 'SELECT * FROM once' '1|7|b a|1' '2|NULL||1' '3|8|NULL|2'
+    run quern grep 'b a' "$DB" --table orders
+    expect_output id,who,note '1,7,b a'
+    run quern index "$DB" "$DB" --table orders --table once --column note -o "$DB" --into words
+    expect_rows "SELECT file FROM words WHERE word = 'a'" "$DB#once" "$DB#orders"
+    run quern shard --by id --partitions 2 "$DB" --table orders -O parts
+    expect_same <(printf '%s\n' '1,7,b a' '2,,""' 3,8, 3,8,) <(tail -qn +2 parts/part-* | sort)
+    run quern run "$DB" --query 'SELECT id FROM orders' --map cat --reduce 'uniq | cut -f 1' \
+        -o "$DB" --into ids
+    expect_rows 'SELECT key FROM ids' 1 2 3
+}
+
 test_a_query_cannot_change_anything() {
     make_feedback
     local query
@@ -185,10 +221,25 @@ test_writers_do_not_disturb_a_read() {
     expect_counted_events
 }
 
+# The pipe between the two holds up the second read.
+test_two_queries_see_one_state() {
+    make_events gate
+    sql "$SHARE"
+    sql "SELECT what FROM events" >>events.txt
+    mkfifo pipe
+    start_at_gate quern run "$MISHAP" "$DB" pipe "$DB" --query 'SELECT what FROM events' \
+        -o "$DB" --into counts
+    sql 'DELETE FROM events'
+    rm shut
+    : >pipe
+    finish 0
+    expect_counted_events
+}
+
 test_a_killed_worker_loses_and_doubles_nothing() {
     make_events 'kill-worker 1'
-    run "${EVENTS[@]}" --workers 2 -o "$DB" --into counts
-    expect_contains waiting hang
+    run "${EVENTS[@]}" --workers 2 -o "$DB" --into counts --stats stats
+    (($(figure stats attempts failed) > 0))
     expect_counted_events
 }
 
