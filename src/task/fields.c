@@ -98,10 +98,9 @@ const quern_schema *quern_want_records(quern_task *task, size_t input)
         return NULL;
     const quern_options *options = &task->attempt->runtime->options;
     const qn_schema *first = link->reading.schemas;
-    const qn_row_format *output = qn_row_format_asked(options);
-    if (!output && first)
-        output = first->format->writes;
-    link->reading.flattens = output && !output->takes_objects;
+    const qn_row_format *asked = qn_row_format_asked(options);
+    link->reading.flattens =
+        asked ? !asked->takes_objects : first && !first->format->writes->takes_objects;
     qn_schema *schema = survey_schema(task, link, input);
     if (!schema)
         return NULL;
@@ -208,7 +207,7 @@ quern_bytes quern_field(quern_task *task, const char *name)
     }
     quern_error err;
     quern_value value = QN_NULL_CELL;
-    size_t column;
+    size_t column = 0;
     quern_status st = binding->look_up ? binding->look_up(binding, name, &value, &err)
                                        : qn_heading_find(&binding->heading, name, &column, &err);
     if (st == QUERN_FAILED)

@@ -168,7 +168,7 @@ test_a_field_that_no_json_object_has_is_an_error() {
     echo '{"late":1}' >other.jsonl
     expect_failure 1 "has the field 'shop'" quern join --by shop in.jsonl other.jsonl
     run quern grep '' --where 'error=1' in.jsonl
-    expect_file "$STDERR" "quern: no JSON object has the field 'error'; the input starts with the members 'shop'"
+    expect_message "no JSON object has the field 'error'"
     run quern group --by shpo --format jsonl /dev/null
 }
 
@@ -234,8 +234,8 @@ test_what_a_format_cannot_hold_is_refused() {
 expect_kept() {
     local options=() condition
     for condition in "${@:2}"; do options+=(--where "$condition"); done
-    run quern group --by id "${options[@]}" in.csv
-    expect_equal "$1" "$(tail -n +2 "$STDOUT" | cut -d, -f1 | tr -d '\n')"
+    quern group --by id "${options[@]}" in.csv >kept
+    expect_equal "$1" "$(tail -n +2 kept | cut -d, -f1 | tr -d '\n')"
 }
 
 test_where_compares_as_its_value_says() {

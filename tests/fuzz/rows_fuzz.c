@@ -90,7 +90,9 @@ static quern_status transcribe(const struct setting *setting, quern_bytes bytes,
 {
     static const atomic_bool never;
     _Atomic uint64_t shown_offset;
-    quern_task task = {{map, &task, &task.status, &never, &shown_offset}, .transcript = transcript};
+    quern_task task = {.transcript = transcript};
+    task.feed = (qn_feed){map, .task = &task, .status = &task.status, .cancelled = &never,
+                          .shown_offset = &shown_offset};
     qn_reading reading = {&setting->options,
                           &setting->job,
                           .max_record_bytes = QN_MIB,

@@ -1,4 +1,4 @@
-"""Reading and writing rows agrees with Python's csv and json, on random files however they are cut."""
+"""Rows are read and written as Python's csv and json do it, however the files are cut."""
 
 import csv
 import io
@@ -15,7 +15,23 @@ from pathlib import Path
 
 SEED = int(os.environ.get("QUERN_SEED", "1"))
 ROUNDS = int(os.environ.get("QUERN_ROUNDS", "12"))
-PLAIN_PIECES = ["a", "b", "7", " ", ",", ";", "|", '"', "\\", "#", "茶", "é", "🙂", "\x01", "x" * 70]
+PLAIN_PIECES = [
+    "a",
+    "b",
+    "7",
+    " ",
+    ",",
+    ";",
+    "|",
+    '"',
+    "\\",
+    "#",
+    "茶",
+    "é",
+    "🙂",
+    "\x01",
+    "x" * 70,
+]
 # The last looks like rows, to mislead a split that starts inside its quotes.
 PIECES = [*PLAIN_PIECES, "\t", "\n", "\r\n", "\r", '""', "\n1,a,b\n1;a;b\n1|a|b" * 30]
 
@@ -25,11 +41,13 @@ def random_text(rng, pieces=PIECES):
 
 
 def random_number(rng):
-    return rng.choice([
-        str(rng.randrange(-5, 5)),
-        f"{rng.randrange(-1000, 1000)}.{rng.randrange(100):02}",
-        f"{rng.randrange(-10**22, 10**22)}e{rng.randrange(-25, 3)}",
-    ])
+    return rng.choice(
+        [
+            str(rng.randrange(-5, 5)),
+            f"{rng.randrange(-1000, 1000)}.{rng.randrange(100):02}",
+            f"{rng.randrange(-(10**22), 10**22)}e{rng.randrange(-25, 3)}",
+        ]
+    )
 
 
 def random_rows(rng, names, pieces=PIECES):
@@ -48,7 +66,11 @@ def as_csv(rng, rows, names):
 
     def cell(text):
         is_needed = text.startswith('"') or any(mark in text for mark in separator + "\r\n")
-        return '"' + text.replace('"', '""') + '"' if is_needed or rng.random() < odds_of_quotes else text
+        return (
+            '"' + text.replace('"', '""') + '"'
+            if is_needed or rng.random() < odds_of_quotes
+            else text
+        )
 
     table = [names] + [[row[name] for name in names] for row in rows]
     text = "".join(separator.join(map(cell, cells)) + rng.choice(ends) for cells in table)
@@ -67,9 +89,18 @@ def json_rows(text):
 def random_json(rng, depth=0):
     kind = rng.randrange(6 if depth < 3 else 4)
     if kind < 4:
-        return [random_text(rng), rng.randrange(-99, 10**20), rng.random() * 1e-7, rng.choice([None, True])][kind]
+        return [
+            random_text(rng),
+            rng.randrange(-99, 10**20),
+            rng.random() * 1e-7,
+            rng.choice([None, True]),
+        ][kind]
     values = [random_json(rng, depth + 1) for _ in range(rng.randrange(3))]
-    return values if kind == 4 else {rng.choice(["k", "n", random_text(rng)]): value for value in values}
+    return (
+        values
+        if kind == 4
+        else {rng.choice(["k", "n", random_text(rng)]): value for value in values}
+    )
 
 
 class Records(unittest.TestCase):
@@ -86,9 +117,19 @@ class Records(unittest.TestCase):
         return name
 
     def attempt(self, rng, *args, stdin=""):
-        cutting = ["--workers", str(rng.randint(1, 3)), "--split-size", str(rng.choice([4096, 5003, 30011, 10**6]))]
-        return subprocess.run([os.environ["QUERN"], *args, *cutting], cwd=self.folder,
-                              input=stdin.encode(), capture_output=True, check=False)
+        cutting = [
+            "--workers",
+            str(rng.randint(1, 3)),
+            "--split-size",
+            str(rng.choice([4096, 5003, 30011, 10**6])),
+        ]
+        return subprocess.run(
+            [os.environ["QUERN"], *args, *cutting],
+            cwd=self.folder,
+            input=stdin.encode(),
+            capture_output=True,
+            check=False,
+        )
 
     def quern(self, rng, *args, stdin=""):
         done = self.attempt(rng, *args, stdin=stdin)
@@ -106,8 +147,19 @@ class Records(unittest.TestCase):
             tables = [random_rows(rng, names) for _ in range(2)]
             inputs = [self.write("in.csv", as_csv(rng, tables[0], names)), "-"]
             to, read = rng.choice([("csv", csv_rows), ("jsonl", json_rows)])
-            result = self.quern(rng, "grep", "", *inputs, "--format", "csv", "--where", "id>=0", "--to", to,
-                                stdin=as_csv(rng, tables[1], names))
+            result = self.quern(
+                rng,
+                "grep",
+                "",
+                *inputs,
+                "--format",
+                "csv",
+                "--where",
+                "id>=0",
+                "--to",
+                to,
+                stdin=as_csv(rng, tables[1], names),
+            )
             self.assert_same_rows(read(result), tables[0] + tables[1])
 
         self.each_seed(check)
@@ -138,7 +190,9 @@ class Records(unittest.TestCase):
             self.assertIn(f"in.csv:{lines[0]}: the row has 3 cells".encode(), done.stderr)
             done = self.attempt(rng, *command, "--skip-bad-records", "3")
             self.assertEqual(done.stdout.decode(), f"sum_id\n{sum(range(1500)) - sum(bad)}\n")
-            self.assertEqual(list(map(int, re.findall(rb"skipped in.csv:(\d+)", done.stderr))), lines)
+            self.assertEqual(
+                list(map(int, re.findall(rb"skipped in.csv:(\d+)", done.stderr))), lines
+            )
 
         self.each_seed(check)
 
@@ -147,12 +201,21 @@ class Records(unittest.TestCase):
             lines, sums = [], defaultdict(Decimal)
             for _ in range(rng.choice([1, 40, 1200])):
                 key, number = random_text(rng), random_number(rng)
-                members = [("u", {"x": random_json(rng), "k": key}), ("n", "NUMBER"), ("k", random_json(rng))]
-                line = json.dumps(dict(rng.sample(members, 3)), ensure_ascii=rng.random() < 0.5,
-                                  separators=rng.choice([(",", ":"), (" , ", "\t: ")]))
+                members = [
+                    ("u", {"x": random_json(rng), "k": key}),
+                    ("n", "NUMBER"),
+                    ("k", random_json(rng)),
+                ]
+                line = json.dumps(
+                    dict(rng.sample(members, 3)),
+                    ensure_ascii=rng.random() < 0.5,
+                    separators=rng.choice([(",", ":"), (" , ", "\t: ")]),
+                )
                 lines.append(line.replace('"NUMBER"', number) + rng.choice(["\n", "\r\n", "\n\n"]))
                 sums[key] += Decimal(number)
-            result = self.quern(rng, "group", "--by", "u.k", "--sum", "n", self.write("in.jsonl", "".join(lines)))
+            result = self.quern(
+                rng, "group", "--by", "u.k", "--sum", "n", self.write("in.jsonl", "".join(lines))
+            )
             got = [json.loads(line, parse_float=Decimal) for line in result.split("\n")[:-1]]
             self.assert_same_rows(got, [{"u.k": key, "sum_n": sums[key]} for key in sorted(sums)])
 
@@ -165,23 +228,41 @@ class Records(unittest.TestCase):
             for number in range(2, 300):
                 line = json.dumps({"k": random_json(rng), "n": random_json(rng)})
                 at = rng.randrange(1, len(line) + 1)
-                lines.append(line[:at] + rng.choice(["", *'{}[]",:\\0-.eu \t']) + line[at + rng.randrange(2):])
+                lines.append(
+                    line[:at]
+                    + rng.choice(["", *'{}[]",:\\0-.eu \t'])
+                    + line[at + rng.randrange(2) :]
+                )
                 try:
                     json.loads(lines[-1])
                 except ValueError:
                     bad.append(number)
-            done = self.attempt(rng, "group", self.write("in.jsonl", "\n".join(lines)), "--skip-bad-records", "300")
+            done = self.attempt(
+                rng, "group", self.write("in.jsonl", "\n".join(lines)), "--skip-bad-records", "300"
+            )
             self.assertEqual(json.loads(done.stdout), {"count": len(lines) - len(bad)})
-            self.assertEqual(list(map(int, re.findall(rb"skipped in.jsonl:(\d+)", done.stderr))), bad)
+            self.assertEqual(
+                list(map(int, re.findall(rb"skipped in.jsonl:(\d+)", done.stderr))), bad
+            )
 
         self.each_seed(check)
 
     def test_sort_is_stable_under_any_keys(self):
         def check(rng):
             rows = [{**row, "n": random_number(rng)} for row in random_rows(rng, ["id", "a"])]
-            keys = [(key, rng.choice(["", ":desc"])) for key in rng.sample(["a", "n:num"], rng.randint(1, 2))]
-            result = self.quern(rng, "sort", "--by", ",".join(map("".join, keys)), "--to", "csv",
-                                self.write("in.csv", as_csv(rng, rows, ["id", "a", "n"])))
+            keys = [
+                (key, rng.choice(["", ":desc"]))
+                for key in rng.sample(["a", "n:num"], rng.randint(1, 2))
+            ]
+            result = self.quern(
+                rng,
+                "sort",
+                "--by",
+                ",".join(map("".join, keys)),
+                "--to",
+                "csv",
+                self.write("in.csv", as_csv(rng, rows, ["id", "a", "n"])),
+            )
             readers = {"a": lambda row: row["a"], "n:num": lambda row: Decimal(row["n"])}
             for key, direction in reversed(keys):
                 rows.sort(key=readers[key], reverse=bool(direction))
@@ -193,13 +274,24 @@ class Records(unittest.TestCase):
         def check(rng):
             keys = [random_text(rng) for _ in range(rng.choice([8, 300]))]
             left, right = (
-                [{"k": rng.choice(keys), name: f"{i}{random_text(rng)}"} for i in range(rng.choice([1, 150]))]
+                [
+                    {"k": rng.choice(keys), name: f"{i}{random_text(rng)}"}
+                    for i in range(rng.choice([1, 150]))
+                ]
                 for name in "lr"
             )
             kind = rng.choice([[], ["--left"], ["--right"], ["--full"]])
-            result = self.quern(rng, "join", "--by", "k", *kind, "--to", "jsonl",
-                                self.write("l.csv", as_csv(rng, left, ["k", "l"])),
-                                self.write("r.csv", as_csv(rng, right, ["k", "r"])))
+            result = self.quern(
+                rng,
+                "join",
+                "--by",
+                "k",
+                *kind,
+                "--to",
+                "jsonl",
+                self.write("l.csv", as_csv(rng, left, ["k", "l"])),
+                self.write("r.csv", as_csv(rng, right, ["k", "r"])),
+            )
             wanted = []
             for key in sorted(set(keys)):
                 lefts, rights = ([row for row in rows if row["k"] == key] for rows in (left, right))
