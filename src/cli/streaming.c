@@ -60,8 +60,8 @@ static quern_status set_own_options(qn_invocation *invocation, const char *const
                                     quern_error *err)
 {
     for (; *settings; settings++) {
-        quern_bytes value = quern_text(*settings), name;
-        name = qn_take_until(&value, '=');
+        quern_bytes value = quern_text(*settings);
+        quern_bytes name = qn_take_until(&value, '=');
         const qn_option *option = own_option_named(name);
         if (!option)
             return qn_error(err, QUERN_USAGE, "quern.%s: quern streaming has no such option",
@@ -107,6 +107,9 @@ int qn_run_streaming(const char *const *words, qn_file_system usual)
         st = set_own_options(&invocation, qn_roster_items(&job.arguments.own_options), &err);
     if (st == QUERN_OK && !job.arguments.wants_help)
         st = qn_submission_prepare(&job, usual, &invocation.options, &err);
+    if (st == QUERN_OK && (qn_submission_reads(&job, invocation.stats_path) ||
+                           qn_submission_reads(&job, invocation.report_path)))
+        st = qn_error(&err, QUERN_USAGE, "quern.stats or quern.report would write over an input");
     int status = job.paths_are_at_fault ? EXIT_BAD_PATH : QN_EXIT_FAILED;
     if (st != QUERN_OK)
         qn_hadoop_log(QN_STREAM_ERROR, "Error launching job: %s", err.message);

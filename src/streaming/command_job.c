@@ -130,8 +130,8 @@ static void emit_grouped(quern_task *task, quern_bytes row)
         return;
     /* Null and empty sort alike, but a command would see two groups. */
     for (size_t i = 0; i < rows->field_count; i++)
-        quern_append(task, &own->key,
-                     qn_bytes(quern_fields(task)[i].type == QUERN_NULL ? "0" : "1", 1));
+        if (quern_fields(task)[i].type == QUERN_NULL)
+            quern_key_int(task, &own->key, (int64_t)i, QUERN_ASCENDING);
     quern_emit_ordered(task, qn_bytes(own->key.data, own->key.size),
                        qn_bytes(own->order.data, own->order.size), row);
 }

@@ -254,15 +254,13 @@ void qn_pump_overflow(qn_pump *pump, quern_bytes bytes)
         pump->batch_size = (size_t)(qn_put(pump->batch, bytes) - pump->batch);
 }
 
-uint64_t qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
-                              quern_values *values)
+void qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                          quern_values *values)
 {
-    uint64_t total = 0;
     quern_bytes value;
-    for (uint64_t count; (count = qn_next_repeated(values, &value)); total += count)
+    for (uint64_t count; (count = qn_next_repeated(pump->task, values, &value));)
         for (uint64_t i = 0; i < count; i++)
             qn_pump_write_pair(pump, key, value.data ? separator : value, value);
-    return total;
 }
 
 void qn_pump_finish(qn_pump *pump)

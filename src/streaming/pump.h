@@ -64,8 +64,8 @@ static inline void qn_pump_write_pair(qn_pump *pump, quern_bytes key, quern_byte
     qn_pump_write(pump, quern_text("\n"));
 }
 
-/* Writes each of the key's values as a line, and returns how many. It takes qn_repeats. */
-uint64_t qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
-                              quern_values *values);
+/* Writes each of the key's values as a line. It takes qn_repeats. */
+void qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                          quern_values *values);
 
 #endif

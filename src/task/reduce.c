@@ -1,5 +1,6 @@
 /* The attempts that read runs: a merge, which writes fewer and longer ones, and a reduce. */
 #include "shuffle/merge.h"
+#include "task/repeats.h"
 #include "task/values.h"
 
 static qn_reduced merge_and_reduce(quern_task *task, qn_reducer *reducer)
@@ -75,6 +76,7 @@ void qn_run_reduce(qn_attempt *attempt)
     attempt->outcome.piece = qn_piece_finish(piece);
     qn_piece_free(piece);
     qn_attempt_count(attempt, "quern.reduce_keys", totals.keys);
-    qn_attempt_count(attempt, "quern.reduce_input_pairs", totals.pairs);
+    qn_attempt_count(attempt, "quern.reduce_input_pairs",
+                     job->fold == &qn_repeats ? task.unfolded_count : totals.pairs);
     qn_attempt_count(attempt, "quern.reduce_output_pairs", task.row_count);
 }

@@ -40,10 +40,10 @@ const quern_fold qn_repeats = {sizeof(repeat), start, merge, .state_type = QUERN
 bool qn_repeats_are_unseen(const quern_task *task)
 {
     const quern_options *options = &task->attempt->runtime->options;
-    return !options->trace && !options->phase;
+    return !options->trace && !options->census && !options->phase;
 }
 
-uint64_t qn_next_repeated(quern_values *values, quern_bytes *value)
+static uint64_t next_run(quern_values *values, quern_bytes *value)
 {
     const void *state;
     quern_value plain;
@@ -57,6 +57,13 @@ uint64_t qn_next_repeated(quern_values *values, quern_bytes *value)
     size_t size_and_one = run->value.size_and_one;
     *value = size_and_one ? qn_bytes(run->value.data, size_and_one - 1) : (quern_bytes){0};
     return run->count;
+}
+
+uint64_t qn_next_repeated(quern_task *task, quern_values *values, quern_bytes *value)
+{
+    uint64_t count = next_run(values, value);
+    task->unfolded_count += count;
+    return count;
 }
 
 uint64_t qn_repeat_count(const qn_pair *pair)

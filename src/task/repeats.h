@@ -11,12 +11,12 @@
 /* It takes values that are bytes or NULL. */
 extern const quern_fold qn_repeats;
 
-/* Whether a job may use the fold. A trace and --phase show the pairs that cross the shuffle. */
+/* Whether a job may use the fold. A trace, a census and --phase show what is in the shuffle. */
 bool qn_repeats_are_unseen(const quern_task *task);
 
 /* Takes the key's next value, with or without the fold. Returns how often it occurs, or 0 at the
  * end. `data` is NULL for no value. */
-uint64_t qn_next_repeated(quern_values *values, quern_bytes *value);
+uint64_t qn_next_repeated(quern_task *task, quern_values *values, quern_bytes *value);
 
 /* How many pairs one of the fold's runs stands for. */
 uint64_t qn_repeat_count(const qn_pair *pair);

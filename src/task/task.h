@@ -94,6 +94,7 @@ struct quern_task {
     qn_rows *rows;
     bool is_watched; /* traced, or on trial */
     uint64_t row_count;
+    uint64_t unfolded_count; /* values taken through qn_next_repeated */
     qn_attempt *attempt;
     void *state;
     struct qn_holding *holdings;

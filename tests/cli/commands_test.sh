@@ -55,7 +55,8 @@ test_lines_pass_through_unchanged() {
 test_values_that_repeat_keep_their_order() {
     awk 'BEGIN { srand(1); n = split(",\t,\t1,\t1,\t1,\t1234567,\t12345678", values, ",")
         for (i = 0; i < 200000; i++) print "k" int(rand() * 50) values[int(rand() * n) + 1] }' >in
-    run quern run --reduce cat --split-size 300K in
+    run quern run --reduce cat --split-size 300K in --stats stats
+    expect_contains stats '"reduce_input_pairs": 200000'
     expect_same <(sort -s -t $'\t' -k 1,1 in) "$STDOUT"
 }
 
@@ -94,7 +95,7 @@ test_by_feeds_whole_rows_grouped_and_in_order() {
 test_by_feeds_json_as_it_was_written() {
     printf '%s\n' '{"u":"", "n":1}' '{"n":2,"u":null,"more":[1]}' '{"u":"","n":10}' '{"n":3}' >in.jsonl
     run quern run --by u --order-by n:num:desc --reduce cat in.jsonl -o out.csv
-    expect_file out.csv '{"n":3}' '{"n":2,"u":null,"more":[1]}' '{"u":"","n":10}' '{"u":"", "n":1}'
+    expect_file out.csv '{"u":"","n":10}' '{"u":"", "n":1}' '{"n":3}' '{"n":2,"u":null,"more":[1]}'
 }
 
 test_to_turns_lines_into_rows() {

@@ -112,8 +112,10 @@ test_a_session_of_mrjob() {
     expect_message 'INFO mapreduce.Job: Counters: 8' $'\tmy group' $'\t\truns=1' \
         "INFO streaming.StreamJob: Output directory: $tmp/step-output/0000"
     grep -qE 'Running job: job_[0-9]+_[0-9]{4}$' "$STDERR"
-    expect_equal 0 "$(grep -cvE $'^(\t|[0-9-]{10} [0-9:,]{12} INFO [A-Za-z.]+: )' "$STDERR")"
-    run hadoop jar "$jar" -D mapreduce.job.reduces=0 -input $tmp/step-output/0000 -output $tmp/output -mapper cat
+    # mrjob gives the job a terminal, where nothing but the log may appear.
+    run python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' hadoop jar "$jar" \
+        -D mapreduce.job.reduces=0 -input $tmp/step-output/0000 -output $tmp/output -mapper cat
+    expect_equal 0 "$(grep -cvE $'^(\t|[0-9-]{10} [0-9:,]{12} INFO [A-Za-z.]+: )' "$STDOUT")"
     run hadoop fs -ls -R $tmp/output
     expect_same <(printf "$tmp/output/%s\n" _SUCCESS part-00000) <(awk '{ print $8 }' "$STDOUT")
     run hadoop fs -cat $tmp/output/part-00000

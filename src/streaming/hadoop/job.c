@@ -17,8 +17,8 @@ typedef struct plan {
 typedef struct state {
     const plan *plan;
     const qn_hadoop_config *config;
-    uint64_t offset;          /* of map's record */
-    uint64_t groups, records; /* that have reached reduce, and its command */
+    uint64_t offset; /* of map's record */
+    int64_t groups;
     quern_buffer sortable, result, group;
     qn_aggregation aggregation;
     qn_process process;
@@ -143,9 +143,7 @@ static void end(quern_task *task)
 {
     state *own = quern_state(task);
     qn_process_finish(&own->process, task);
-    quern_count(task, QN_GROUPS_COUNTER, (int64_t)own->groups);
-    if (own->config->reducer)
-        quern_count(task, QN_FED_COUNTER, (int64_t)own->records);
+    quern_count(task, QN_GROUPS_COUNTER, own->groups);
 }
 
 /* ---- Map ---- */
@@ -196,7 +194,7 @@ static const char *describe_split(size_t number, uint64_t *bytes, void *context)
 
 /* ---- Combine and reduce ---- */
 
-static void combine(quern_task *task, quern_bytes sortable, quern_values *values)
+static void send_values(quern_task *task, quern_bytes sortable, quern_values *values)
 {
     state *own = quern_state(task);
     qn_pump_write_values(&own->process.pump, key_of(own->config, sortable),
@@ -221,8 +219,7 @@ static void reduce(quern_task *task, quern_bytes sortable, quern_values *values)
     quern_bytes key = key_of(own->config, sortable);
     count_group(task, sortable, key);
     if (own->config->reducer) {
-        own->records += qn_pump_write_values(&own->process.pump, key,
-                                             own->config->reduce.input_separator, values);
+        send_values(task, sortable, values);
     } else if (own->config->aggregates) {
         qn_aggregation *done = &own->aggregation;
         qn_aggregate(task, key, values, done);
@@ -259,7 +256,7 @@ static void prepare(quern_task *task, quern_job *job)
     load_splits(task, own);
     job->source = &own->source;
     if (own->config.combiner)
-        job->combine = combine;
+        job->combine = send_values;
     else if (own->config.reducer && qn_repeats_are_unseen(task))
         job->fold = &qn_repeats;
     if (own->config.reducers > 1)

@@ -9,7 +9,5 @@ extern const quern_job qn_hadoop_job;
 
 /* The counter for keys that reach a reducer, where those that tie are one. */
 #define QN_GROUPS_COUNTER "quern.reduce_groups"
-/* The one for lines that reach its command, which may cross the shuffle as fewer pairs. */
-#define QN_FED_COUNTER "quern.reduce_lines"
 
 #endif

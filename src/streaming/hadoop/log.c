@@ -23,17 +23,16 @@ void qn_hadoop_log(const char *source, const char *format, ...)
     (void)fprintf(stderr, "%s,%03ld %s: %s\n", date, now.tv_nsec / 1000000, source, line.message);
 }
 
-/* Where two of ours stand for one of Hadoop's, the greater counts. */
 static const struct {
-    const char *ours, *hadoops, *also_ours;
+    const char *ours, *hadoops;
 } framework_counters[QN_FRAMEWORK_COUNTERS] = {
-    {"quern.map_input_records", "Map input records", NULL},
-    {"quern.map_output_pairs", "Map output records", NULL},
-    {"quern.combine_input_pairs", "Combine input records", NULL},
-    {"quern.combine_output_pairs", "Combine output records", NULL},
-    {QN_GROUPS_COUNTER, "Reduce input groups", NULL},
-    {"quern.reduce_input_pairs", "Reduce input records", QN_FED_COUNTER},
-    {"quern.reduce_output_pairs", "Reduce output records", NULL},
+    {"quern.map_input_records", "Map input records"},
+    {"quern.map_output_pairs", "Map output records"},
+    {"quern.combine_input_pairs", "Combine input records"},
+    {"quern.combine_output_pairs", "Combine output records"},
+    {QN_GROUPS_COUNTER, "Reduce input groups"},
+    {"quern.reduce_input_pairs", "Reduce input records"},
+    {"quern.reduce_output_pairs", "Reduce output records"},
 };
 
 void qn_hadoop_note_counter(const quern_event *event, void *counters)
@@ -42,13 +41,9 @@ void qn_hadoop_note_counter(const quern_event *event, void *counters)
     quern_error err;
     if (event->kind != QUERN_EVENT_COUNTER)
         return;
-    for (size_t i = 0; i < QN_COUNT_OF(framework_counters); i++) {
-        const char *also = framework_counters[i].also_ours;
-        if (event->value > counts->framework[i] &&
-            (strcmp(event->text, framework_counters[i].ours) == 0 ||
-             (also && strcmp(event->text, also) == 0)))
+    for (size_t i = 0; i < QN_COUNT_OF(framework_counters); i++)
+        if (strcmp(event->text, framework_counters[i].ours) == 0)
             counts->framework[i] = event->value;
-    }
     if (strchr(event->text, ',') &&
         qn_counters_add(&counts->users, event->text, event->value, &err) != QUERN_OK)
         qn_hadoop_log(QN_STREAM_WARNING, "counter %s: %s", event->text, err.message);
@@ -64,8 +59,8 @@ void qn_hadoop_log_counters(const qn_hadoop_counters *counts)
                       counts->framework[i]);
     quern_bytes last_group = {0};
     for (size_t i = 0; i < counts->users.count; i++) {
-        quern_bytes name = quern_text(counts->users.items[i].name), group;
-        group = qn_take_until(&name, ',');
+        quern_bytes name = quern_text(counts->users.items[i].name);
+        quern_bytes group = qn_take_until(&name, ',');
         if (i == 0 || !quern_equal(group, last_group))
             (void)fprintf(stderr, "\t%.*s\n", (int)group.size, group.data);
         (void)fprintf(stderr, "\t\t%s=%" PRId64 "\n", name.data, counts->users.items[i].value);

@@ -38,8 +38,8 @@ quern_status qn_uri_parse(qn_uri *uri, const char *text, qn_file_system usual, q
 bool qn_path_tidy(char *path)
 {
     char *end = path;
-    for (quern_bytes rest = quern_text(path), name; rest.size;) {
-        name = qn_take_until(&rest, '/');
+    for (quern_bytes rest = quern_text(path); rest.size;) {
+        quern_bytes name = qn_take_until(&rest, '/');
         if (quern_equal(name, quern_text(".."))) {
             if (end == path)
                 return false;

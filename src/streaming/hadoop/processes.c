@@ -34,8 +34,8 @@ static void export_property(const char *property, qn_roster *environment)
 
 static void export_variables(const char *settings, qn_roster *variables)
 {
-    for (quern_bytes rest = quern_text(settings), word; rest.size;) {
-        word = qn_take_until(&rest, ' ');
+    for (quern_bytes rest = quern_text(settings); rest.size;) {
+        quern_bytes word = qn_take_until(&rest, ' ');
         if (memchr(word.data, '=', word.size))
             qn_roster_add_bytes(variables, word);
     }

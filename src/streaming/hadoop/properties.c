@@ -84,8 +84,8 @@ static void rename_all(qn_roster *out, const char *const *given)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (const char *const *setting = given; *setting; setting++) {
-            quern_bytes value = quern_text(*setting), name;
-            name = qn_take_until(&value, '=');
+            quern_bytes value = quern_text(*setting);
+            quern_bytes name = qn_take_until(&value, '=');
             name = qn_trimmed(name);
             quern_bytes now = new_name(name);
             if ((now.data == name.data) == pass)
@@ -217,8 +217,8 @@ void qn_properties_refuse_unsupported(qn_properties *properties)
                                strstr(lacking[i].name, ".env") ? "not supported; use -cmdenv"
                                                                : "not supported");
     for (const char *const *setting = properties->list; *setting; setting++) {
-        quern_bytes value = quern_text(*setting), name;
-        name = qn_take_until(&value, '=');
+        quern_bytes value = quern_text(*setting);
+        quern_bytes name = qn_take_until(&value, '=');
         if (value.size && names_unknown_class(name))
             qn_property_refuse(properties, qn_excerpt_of(name).text, "quern runs no Java classes");
     }

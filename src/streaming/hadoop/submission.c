@@ -1,6 +1,7 @@
 #include "streaming/hadoop/submission.h"
 
 #include "base/hash.h"
+#include "jobs/params.h"
 #include "streaming/hadoop/files.h"
 #include "streaming/hadoop/processes.h"
 #include "streaming/hadoop/shipping.h"
@@ -91,6 +92,21 @@ quern_status qn_submission_prepare(qn_submission *job, qn_file_system usual, que
     options->omit_empty_parts = job->config.is_lazy;
     options->to = "text";
     return qn_make_parents(job->output.local, err);
+}
+
+bool qn_submission_reads(const qn_submission *submission, const char *path)
+{
+    struct stat wanted, each;
+    if (!path || stat(path, &wanted) != 0)
+        return false;
+    const qn_roster *properties = &submission->arguments.properties;
+    for (size_t i = 0; i < properties->count; i++) {
+        const char *split = qn_param_value(properties->items[i], QN_SPLIT_PROPERTY);
+        if (split && stat(qn_hadoop_split_load(split).file.path, &each) == 0 &&
+            each.st_dev == wanted.st_dev && each.st_ino == wanted.st_ino)
+            return true;
+    }
+    return false;
 }
 
 void qn_submission_release(qn_submission *submission)
