@@ -22,7 +22,8 @@ QUERN_SOURCE_DIR=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 QUERN=$(realpath "${QUERN:-$QUERN_SOURCE_DIR/build/quern}")
 QUERN_BUILD_DIR=$(dirname "$QUERN")
 # As for -fsanitize; empty in a plain build.
-QUERN_SANITIZE=$(sed -n 's/^QUERN_SANITIZE:[A-Z]*=//p' "$QUERN_BUILD_DIR/CMakeCache.txt")
+[[ -v QUERN_SANITIZE ]] ||
+    QUERN_SANITIZE=$(sed -n 's/^QUERN_SANITIZE:[A-Z]*=//p' "$QUERN_BUILD_DIR/CMakeCache.txt")
 export QUERN QUERN_SOURCE_DIR QUERN_BUILD_DIR QUERN_SANITIZE
 export PATH=$QUERN_BUILD_DIR:$PATH LC_ALL=C
 
@@ -125,7 +126,6 @@ report_failed_line() {
 run_case() (
     mkdir "$case_root"/{work,tmp,cache,reports}
     export TMPDIR=$case_root/tmp XDG_CACHE_HOME=$case_root/cache
-    STDOUT=$case_root/stdout STDERR=$case_root/stderr
     # Reports go to files, so that one from a child or from inside a pipeline is not missed.
     local log=log_path=$case_root/reports/report
     export ASAN_OPTIONS=${ASAN_OPTIONS:-}:$log UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:$log
@@ -138,17 +138,27 @@ run_case() (
     [[ -z $(ls -A "$case_root/tmp") ]] || fail "left in TMPDIR: $(ls -A "$case_root/tmp")"
 )
 
+# In a build that lacks some libraries, a case that needs one must end with quern's refusal.
+was_refused() {
+    [[ ${QUERN_ABSENT:-} ]] && grep -qs 'quern was built without' "$case_root/log" "$STDERR"
+}
+
 # run_tests [PART_OF_A_CASE_NAME]
 run_tests() {
-    local name status passed=0 failed=0
+    local name status verdict passed=0 failed=0
     for name in $(compgen -A function test_); do
         [[ $name == *"${1:-}"* ]] || continue
         case_root=$(mktemp -d) || exit
+        STDOUT=$case_root/stdout STDERR=$case_root/stderr
         # Not inside `if` or before `||`, where bash would switch off the case's `set -e`.
         run_case "$name" </dev/null >"$case_root/log" 2>&1
         status=$?
+        verdict=ok
+        if ((status != 0)) && was_refused; then
+            status=0 verdict=refused
+        fi
         if ((status == 0)) && [[ -z $(ls -A "$case_root/reports") ]]; then
-            echo "ok      $name"
+            printf '%-7s %s\n' $verdict "$name"
             passed=$((passed + 1))
         else
             echo "FAILED  $name"
