@@ -68,8 +68,8 @@ static pid_t parent_to_die_with(void)
 }
 
 /* We must go with the master even when we are stopped or the host program catches signals. While
- * `prepare` runs, that takes SIGKILL. After it we watch for ourselves, so as to end the strays
- * first, and SIGCONT is enough. */
+ * its code runs, that takes SIGKILL. While ours does, we watch for ourselves so as to end the
+ * strays first, and SIGCONT is enough. */
 static void set_death_signal(const supervisor *self, int number)
 {
     if (self->parent)
@@ -327,6 +327,7 @@ quern_status quern_serve(const quern_job *job, quern_error *error)
         say_goodbye(&self, st, error);
     release_supervisor(&self);
     qn_strays_end();
+    set_death_signal(&self, SIGKILL);
     sigprocmask(SIG_SETMASK, &mask_before, NULL);
     return st;
 }
