@@ -5,4 +5,4 @@
 
 BUILT_JOB=$(mktemp --suffix=.so) || exit
 trap 'rm -f "$BUILT_JOB"' EXIT
-cc -shared -fPIC -I "$QUERN_SOURCE_DIR/include" -o "$BUILT_JOB" "$QUERN_SOURCE_DIR/tests/cli/jobs/$1.c" || exit
+cc -O1 -shared -fPIC -I "$QUERN_SOURCE_DIR/include" -o "$BUILT_JOB" "$QUERN_SOURCE_DIR/tests/cli/jobs/$1.c" || exit

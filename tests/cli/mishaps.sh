@@ -1,11 +1,9 @@
 # shellcheck shell=bash
 # What the tests of failure share: the job jobs/mishap.c, inputs for it, and its processes.
-. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/built_job.sh" mishap
 
 ulimit -c 0
-MISHAP=$(mktemp --suffix=.so)
-trap 'rm -f "$MISHAP"' EXIT
-cc -O1 -shared -fPIC -I "$QUERN_SOURCE_DIR/include" -o "$MISHAP" "$QUERN_SOURCE_DIR/tests/cli/jobs/mishap.c" || exit
+MISHAP=$BUILT_JOB
 
 # lines TEXT...: prints each as a line of 100 bytes, which is one task's input for $JOB.
 lines() {
