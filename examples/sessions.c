@@ -8,36 +8,36 @@
 static void map(quern_task *task, quern_bytes row)
 {
     (void)row;
+    quern_bytes text = quern_field(task, "time");
     quern_time time;
-    if (!quern_read_time(task, "time", quern_field(task, "time"), &time))
+    if (!quern_read_time(task, "time", text, &time))
         return;
     quern_buffer *order = quern_state(task);
     order->size = 0;
-    quern_key_int(task, order, time.seconds, QUERN_ASCENDING);
-    quern_emit_ordered(task, quern_field(task, "user"), quern_buffer_bytes(order), quern_text(""));
+    quern_key_time(task, order, time, QUERN_ASCENDING);
+    quern_emit_ordered(task, quern_field(task, "user"), quern_buffer_bytes(order), text);
 }
 
-static bool next_click(quern_values *clicks, int64_t *time)
+static bool next_click(quern_values *clicks, quern_time *time)
 {
-    quern_bytes nothing;
-    if (!quern_next_value(clicks, &nothing))
-        return false;
-    quern_bytes order = quern_value_order(clicks);
-    return quern_key_take_int(&order, QUERN_ASCENDING, time);
+    quern_bytes text;
+    return quern_next_value(clicks, &text) && quern_parse_time(text, time);
 }
 
 static void reduce(quern_task *task, quern_bytes user, quern_values *clicks)
 {
-    int64_t gap = quern_param_int(task, "gap", 1800), time;
+    int64_t gap = quern_param_int(task, "gap", 1800);
+    quern_time time;
     for (bool more = next_click(clicks, &time); more;) {
-        int64_t start = time, end = time, count = 1;
-        for (; (more = next_click(clicks, &time)) && time - end <= gap; count++)
+        quern_time start = time, end = time;
+        int64_t count = 1;
+        for (; (more = next_click(clicks, &time)) && time.seconds - end.seconds <= gap; count++)
             end = time;
         char room[QUERN_BUCKET_SIZE];
         const quern_value cells[] = {
             {QUERN_BYTES, .bytes = user},
-            {QUERN_BYTES, .bytes = quern_time_bucket((quern_time){start, 0}, QUERN_MINUTE, room)},
-            {QUERN_INT, .integer = end - start},
+            {QUERN_BYTES, .bytes = quern_time_bucket(start, QUERN_MINUTE, room)},
+            {QUERN_INT, .integer = end.seconds - start.seconds},
             {QUERN_INT, .integer = count}};
         quern_emit_row(task, cells, 4);
     }

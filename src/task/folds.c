@@ -1,10 +1,14 @@
 /* The stock folds. A state holds what fits machine words; any other value is declined and reaches
  * the reducer as it is, which finishes at any width. So no result depends on which values happened
  * to share a state. */
+#include "task/folds.h"
+
 #include "base/bytes.h"
 #include "base/total.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 /* A double counts as its shortest decimal text. `number` may borrow from `value` and `room`. */
 static bool number_of(quern_task *task, const quern_value *value, char room[QN_NUMBER_TEXT_BYTES],
@@ -161,6 +165,18 @@ typedef struct mean_state {
 static quern_number sum_in(const mean_state *mean)
 {
     return (quern_number){.digits = mean->digits, .scale = (int)mean->scale};
+}
+
+quern_bytes qn_mean_state_text(const void *state, char room[QN_MEAN_TEXT_BYTES])
+{
+    const mean_state *mean = state;
+    char digits[QN_TOTAL_TEXT_BYTES], integer[QN_NUMBER_TEXT_BYTES];
+    quern_number sum = sum_in(mean);
+    quern_value value = qn_decimal_value(&sum, digits);
+    quern_bytes text = qn_value_text(&value, integer);
+    (void)snprintf(room, QN_MEAN_TEXT_BYTES, "%.*s/%" PRIu64, (int)text.size, text.data,
+                   mean->count);
+    return quern_text(room);
 }
 
 static bool start_mean(quern_task *task, void *state, const quern_value *value)

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "task/folds.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -88,13 +89,18 @@ void qn_trace_finish(qn_trace *trace)
                                            .value = (int64_t)(trace->counts[step] - trace->limit)});
 }
 
-/* Only the fold knows what its state means, so one that is no number is shown word by word. */
+/* Only a user's fold knows what its state means, so one that is no number is shown word by word. */
 static quern_value show_state(const quern_fold *fold, quern_bytes packed, short_text *room)
 {
     int64_t words[QUERN_MAX_STATE_SIZE / 8] = {0};
     qn_unpack_state(packed, words, fold->state_size);
     if (fold->state_type == QUERN_INT || fold->state_type == QUERN_DOUBLE)
         return (quern_value){fold->state_type, .integer = words[0]};
+    if (fold == &quern_mean) {
+        char text[QN_MEAN_TEXT_BYTES];
+        append(room, qn_mean_state_text(words, text));
+        return (quern_value){QUERN_BYTES, .bytes = {room->data, room->size}};
+    }
     for (size_t i = 0; i < fold->state_size / 8; i++) {
         char word[QN_NUMBER_TEXT_BYTES];
         (void)snprintf(word, sizeof word, "%s%" PRId64, i ? ":" : "state:", words[i]);

@@ -31,6 +31,12 @@ test_only_the_stages_that_a_job_has_are_shown() {
     expect_stages SPLITS RESULTS
 }
 
+test_a_mean_travels_as_a_sum_over_a_count() {
+    printf '%s\n' 'k 1.5' 'k 2' 'k 10' >in
+    run job mean --trace in
+    expect_message 'k: [3.5/2, 10/1]' '(k, 4.5)'
+}
+
 test_a_chain_is_shown_job_by_job_with_binary_keys_escaped() {
     echo 'a b a' >in
     run job chain --trace in
