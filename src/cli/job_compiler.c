@@ -26,7 +26,7 @@ QN_EMBED(qn_public_header, "include/quern.h");
 enum { MOST_WORDS = 1024, MOST_LAST_WORDS = 4 };
 
 typedef struct command {
-    const char *words[MOST_WORDS + MOST_LAST_WORDS];
+    const char *words[MOST_WORDS];
     size_t count;
     qn_wire text; /* the words, each with its NUL */
 } command;
@@ -71,12 +71,14 @@ static quern_status write_command(command *c, const char *header_folder, const c
 
 /* Runs the command with some last words. `*printed` is the hash of its stdout. A compiler that says
  * no is QUERN_FAILED. */
-static quern_status run(command *c, const char *const last_words[MOST_LAST_WORDS],
+static quern_status run(const command *c, const char *const last_words[MOST_LAST_WORDS],
                         uint64_t *printed, quern_error *err)
 {
-    memcpy(c->words + c->count, last_words, MOST_LAST_WORDS * sizeof *last_words);
+    const char *words[MOST_WORDS + MOST_LAST_WORDS];
+    memcpy(words, c->words, c->count * sizeof *words);
+    memcpy(words + c->count, last_words, MOST_LAST_WORDS * sizeof *words);
     qn_child child;
-    qn_child_spec spec = {c->words, .out = QN_CHILD_PIPE, .errors = QN_CHILD_INHERIT};
+    qn_child_spec spec = {words, .out = QN_CHILD_PIPE, .errors = QN_CHILD_INHERIT};
     if (qn_child_start(&child, &spec, err) != QUERN_OK)
         return errno != ENOENT ? QUERN_SYSTEM
                                : qn_error(err, QUERN_SYSTEM,
@@ -149,7 +151,7 @@ static qn_digest add_linked_files(qn_digest key, const command *c)
 }
 
 /* -dD adds the predefined macros, which tell the compiler's version and the CPU that it aims at. */
-static quern_status find_key(command *c, qn_digest *key, quern_error *err)
+static quern_status find_key(const command *c, qn_digest *key, quern_error *err)
 {
     static const char *const preprocess[MOST_LAST_WORDS] = {"-E", "-dD", "-w"};
     uint64_t source_hash;
@@ -160,7 +162,8 @@ static quern_status find_key(command *c, qn_digest *key, quern_error *err)
     return QUERN_OK;
 }
 
-static quern_status compile(char object[PATH_MAX], command *c, const char *cache, quern_error *err)
+static quern_status compile(char object[PATH_MAX], const command *c, const char *cache,
+                            quern_error *err)
 {
     qn_digest key, key_afterwards;
     qn_cache_entry entry;

@@ -112,10 +112,11 @@ test_a_function_of_the_wrong_shape_is_an_error_and_no_crash() {
 
 test_the_cache_is_private() {
     write_job job.c 1
-    (umask 0 && run quern run job.c in)
-    expect_equal 700 "$(stat -c %a "$XDG_CACHE_HOME/quern")"
-    chmod g+w "$XDG_CACHE_HOME/quern"
-    expect_failure 1 'other users can write' quern run job.c in
+    umask 0
+    XDG_CACHE_HOME=$PWD run quern run job.c in
+    expect_equal 700 "$(stat -c %a quern)"
+    chmod g+w quern
+    XDG_CACHE_HOME=$PWD expect_failure 1 'other users can write' quern run job.c in
 }
 
 test_many_runs_may_compile_one_job_at_once() {

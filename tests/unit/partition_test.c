@@ -66,13 +66,14 @@ enum { MOST_PARTS = 8 };
 static size_t fewest_moves(const qn_bucket_map *old, size_t parts)
 {
     size_t held[MOST_PARTS] = {0}, most_kept = 0;
+    size_t share = old->bucket_count / parts, extras = old->bucket_count % parts;
     for (size_t bucket = 0; bucket < old->bucket_count; bucket++)
         held[old->part_of[bucket]]++;
     for (unsigned larger = 0; larger < 1U << parts; larger++) {
         size_t kept = 0;
         for (size_t part = 0; part < parts; part++)
-            kept += qn_min(held[part], old->bucket_count / parts + (larger >> part & 1));
-        if ((size_t)__builtin_popcount(larger) == old->bucket_count % parts)
+            kept += qn_min(held[part], share + (larger >> part & 1));
+        if ((size_t)__builtin_popcount(larger) == extras)
             most_kept = qn_max(most_kept, kept);
     }
     return old->bucket_count - most_kept;
@@ -85,7 +86,7 @@ static void rebalancing_evens_any_map_with_the_fewest_moves(void **state)
         quern_error err;
         qn_bucket_map old = {0}, map = {0};
         size_t buckets = MOST_PARTS + random_below(&seed, 40);
-        size_t parts = 1 + random_below(&seed, MOST_PARTS), held[MOST_PARTS] = {0}, moved = 0;
+        size_t parts = 1 + (size_t)round % MOST_PARTS, held[MOST_PARTS] = {0}, moved = 0;
         assert_ok(qn_bucket_map_make(&old, buckets, 1 + random_below(&seed, MOST_PARTS), &err));
         for (uint64_t edits = random_below(&seed, buckets); edits; edits--)
             old.part_of[random_below(&seed, buckets)] =

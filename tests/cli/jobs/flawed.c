@@ -73,7 +73,8 @@ static void count(quern_task *task, quern_bytes key, quern_values *values)
 
 static void mean(quern_task *task, quern_bytes key, quern_values *values)
 {
-    double total = 0, taken = 0;
+    double total = 0;
+    int taken = 0;
     for (double value; quern_next_double(values, &value); taken++)
         total += value;
     quern_emit_double(task, key, total / taken);
