@@ -13,6 +13,10 @@ typedef enum qn_db_kind {
     QN_DB_REAL,
     QN_DB_BOOLEAN,
     QN_DB_JSON,
+    QN_DB_DATE,
+    QN_DB_TIMESTAMP,
+    QN_DB_ZONED_TIMESTAMP,
+    QN_DB_UUID,
     QN_DB_ANY, /* in SQLite, a column without a type: each value has its own */
     QN_DB_KIND_COUNT,
 } qn_db_kind;
@@ -24,6 +28,8 @@ typedef struct qn_db_column {
     const char *type; /* as its database spells it; empty if another table could not have it */
     qn_db_kind kind;
     int places; /* to which the database would round a decimal */
+    bool is_for_strings;
+    bool empty_is_null; /* when it is written to */
 } qn_db_column;
 
 /* Start from {0}. */
@@ -41,6 +47,14 @@ const qn_db_column *qn_db_columns_find(const qn_db_columns *columns, const char 
 /* Each appends to SQL: a name in quotes, or the columns' names with commas between. */
 void qn_sql_name(qn_wire *sql, quern_bytes name);
 void qn_sql_names(qn_wire *sql, const qn_db_columns *columns);
+
+/* Takes the cell that goes into `column` off the front of a row. */
+static inline qn_cell qn_take_cell_for(const qn_db_column *column, quern_bytes *cells)
+{
+    qn_cell cell = qn_take_cell(cells);
+    cell.type = column->empty_is_null && cell.text.size == 0 ? QUERN_NULL : cell.type;
+    return cell;
+}
 
 /* A number as a database prints it. NaN and the infinities are text. */
 qn_cell qn_number_cell(quern_bytes text);

@@ -3,6 +3,7 @@
 #include "base/take.h"
 #include "db/source.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #define BIT(number) (1U << (number))
@@ -34,12 +35,42 @@ static bool is_one_of(quern_bytes text, const char *const *words)
     return *words;
 }
 
+/* In `shape`, 9 is any digit and f any hexadecimal one. */
+static bool starts_in_shape(quern_bytes text, const char *shape)
+{
+    size_t i = 0;
+    while (i < text.size && shape[i] &&
+           (shape[i] == '9'   ? qn_is_digit(text.data[i])
+            : shape[i] == 'f' ? isxdigit((unsigned char)text.data[i])
+                              : text.data[i] == shape[i]))
+        i++;
+    return !shape[i];
+}
+
+/* Only as PostgreSQL prints them, so that a month or an hour made from a time stays text. */
+static unsigned printed_kind_of(quern_bytes text)
+{
+    static const char date[] = "9999-99-99", timestamp[] = "9999-99-99 99:99:99",
+                      uuid[] = "ffffffff-ffff-ffff-ffff-ffffffffffff";
+    quern_time time;
+    if (text.size == strlen(uuid) && starts_in_shape(text, uuid))
+        return BIT(QN_DB_UUID);
+    if (!starts_in_shape(text, date) || !quern_parse_time(text, &time))
+        return 0;
+    if (!starts_in_shape(text, timestamp))
+        return text.size == strlen(date) ? BIT(QN_DB_DATE) : 0;
+    quern_bytes zone = qn_skip(text, strlen(timestamp));
+    qn_take(&zone, ".");
+    qn_take_digits(&zone);
+    return BIT(zone.size ? QN_DB_ZONED_TIMESTAMP : QN_DB_TIMESTAMP);
+}
+
 static unsigned kinds_of(qn_cell cell)
 {
     static const char *const truths[] = {"true", "false", "1", "0", NULL};
     static const char *const infinities[] = {"NaN", "Infinity", "-Infinity", "inf", "-inf", NULL};
     int64_t integer;
-    unsigned kinds = BIT(QN_DB_TEXT) | BIT(QN_DB_BLOB);
+    unsigned kinds = BIT(QN_DB_TEXT) | BIT(QN_DB_BLOB) | printed_kind_of(cell.text);
     if (cell.text.size <= 5 && is_one_of(cell.text, truths))
         kinds |= BIT(QN_DB_BOOLEAN);
     if (cell.type != QUERN_BYTES)
@@ -54,9 +85,12 @@ static void note(survey *column, qn_cell cell)
 {
     if (cell.type == QUERN_NULL)
         return;
+    if (cell.type == QUERN_JSON && is_plain_number(cell.text)) /* one with an exponent */
+        cell.type = QUERN_DECIMAL;
     column->types |= BIT(cell.type);
     /* Text and counts, which most results are, need no closer look. */
-    if (!column->source && (cell.type == QUERN_BYTES || cell.type == QUERN_INT))
+    bool is_from_text = !column->source || column->source->kind == QN_DB_TEXT;
+    if (is_from_text && (cell.type == QUERN_BYTES || cell.type == QUERN_INT))
         return;
     column->misfits |= ~kinds_of(cell);
     column->has_wide_number |= !qn_fits_machine_number(cell.text);
@@ -105,12 +139,13 @@ static qn_db_column choose_column(const qn_fitting *fitting, const survey *colum
 {
     const qn_db_column *source = column->source;
     if (source && fitting->copies_types && *source->type)
-        return (qn_db_column){declared.name, source->type, source->kind, source->places};
+        return (qn_db_column){declared.name, source->type, source->kind, .places = source->places};
     qn_db_kind kind = choose_kind(column, declared.type);
     if (kind == QN_DB_DECIMAL && column->has_wide_number)
         return (qn_db_column){declared.name, fitting->writing->wide_decimal_type, QN_DB_TEXT,
-                              QN_ANY_PLACES};
-    return (qn_db_column){declared.name, fitting->writing->types[kind], kind, QN_ANY_PLACES};
+                              .places = QN_ANY_PLACES};
+    return (qn_db_column){declared.name, fitting->writing->types[kind], kind,
+                          .places = QN_ANY_PLACES};
 }
 
 quern_status qn_fit_new_table(const qn_fitting *fitting, qn_spool *rows, qn_db_columns *columns,
@@ -173,7 +208,10 @@ quern_status qn_fit_old_table(const qn_fitting *fitting, qn_spool *rows,
             return refuse_column(style->columns[i].name, existing, err);
         qn_db_column column = *found;
         if (style->columns[i].type == QUERN_DOUBLE && column.kind == QN_DB_DECIMAL)
-            column = (qn_db_column){found->name, found->type, QN_DB_REAL, QN_ANY_PLACES};
+            column = (qn_db_column){found->name, found->type, QN_DB_REAL, .places = QN_ANY_PLACES};
+        /* A file's empty cell can mean nothing else there. A table would have given a null. */
+        column.empty_is_null = !column.is_for_strings &&
+                               !qn_sources_find_column(fitting->inputs, style->columns[i].name);
         QN_TRY(qn_db_columns_add(columns, column, err));
     }
     return QUERN_OK;

@@ -56,4 +56,8 @@ quern_status qn_postgres_finish(qn_postgres *self, quern_error *err);
 /* Runs a single statement, which may hold a user's SQL, and releases `sql`. */
 quern_status qn_postgres_run(qn_postgres *self, qn_wire *sql, quern_error *err);
 
+/* Cuts a row of a binary COPY into a cell for each qn_db_kind in `kinds`. */
+quern_status qn_postgres_cut_row(quern_bytes row, quern_bytes kinds, qn_cell *cells,
+                                 quern_error *err);
+
 #endif

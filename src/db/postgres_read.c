@@ -22,7 +22,11 @@ enum {
     JSON_OID = 114,
     FLOAT4_OID = 700,
     FLOAT8_OID = 701,
+    DATE_OID = 1082,
+    TIMESTAMP_OID = 1114,
+    TIMESTAMPTZ_OID = 1184,
     NUMERIC_OID = 1700,
+    UUID_OID = 2950,
     JSONB_OID = 3802,
 };
 
@@ -36,10 +40,20 @@ static qn_db_kind kind_of(Oid type)
     static const struct {
         Oid type;
         qn_db_kind kind;
-    } kinds[] = {{BOOL_OID, QN_DB_BOOLEAN},   {BYTEA_OID, QN_DB_BLOB},   {INT2_OID, QN_DB_INTEGER},
-                 {INT4_OID, QN_DB_INTEGER},   {INT8_OID, QN_DB_INTEGER}, {FLOAT4_OID, QN_DB_REAL},
-                 {FLOAT8_OID, QN_DB_REAL},    {JSON_OID, QN_DB_JSON},    {JSONB_OID, QN_DB_JSON},
-                 {NUMERIC_OID, QN_DB_DECIMAL}};
+    } kinds[] = {{BOOL_OID, QN_DB_BOOLEAN},
+                 {BYTEA_OID, QN_DB_BLOB},
+                 {INT2_OID, QN_DB_INTEGER},
+                 {INT4_OID, QN_DB_INTEGER},
+                 {INT8_OID, QN_DB_INTEGER},
+                 {FLOAT4_OID, QN_DB_REAL},
+                 {FLOAT8_OID, QN_DB_REAL},
+                 {JSON_OID, QN_DB_JSON},
+                 {JSONB_OID, QN_DB_JSON},
+                 {NUMERIC_OID, QN_DB_DECIMAL},
+                 {DATE_OID, QN_DB_DATE},
+                 {TIMESTAMP_OID, QN_DB_TIMESTAMP},
+                 {TIMESTAMPTZ_OID, QN_DB_ZONED_TIMESTAMP},
+                 {UUID_OID, QN_DB_UUID}};
     for (size_t i = 0; i < QN_COUNT_OF(kinds); i++)
         if (kinds[i].type == type)
             return kinds[i].kind;
@@ -61,18 +75,21 @@ static quern_status add_columns(qn_postgres *self, const PGresult *shape, qn_db_
     if (count == 0)
         return qn_error(err, QUERN_FAILED, "there are no columns");
     qn_wire sql = {0};
-    qn_wire_printf(&sql, "SELECT (SELECT format_type(oid, modifier) FROM pg_type WHERE oid = type "
-                         "AND oid < 10000 AND typtype <> 'p') FROM (VALUES ");
+    qn_wire_printf(&sql, "SELECT CASE WHEN oid < 10000 AND typtype <> 'p' THEN format_type(oid, "
+                         "modifier) END, typcategory = 'S' FROM (VALUES ");
     for (int i = 0; i < count; i++)
         qn_wire_printf(&sql, "%s(%d, %u::oid, %d)", i ? ", " : "", i, self->lib.PQftype(shape, i),
                        self->lib.PQfmod(shape, i));
-    qn_wire_printf(&sql, ") AS shape(place, type, modifier) ORDER BY place");
+    qn_wire_printf(&sql,
+                   ") AS shape(place, type, modifier) JOIN pg_type ON oid = type ORDER BY place");
     QN_TRY(qn_postgres_run(self, &sql, err));
     for (int i = 0; i < count; i++) {
         Oid type = self->lib.PQftype(shape, i);
         qn_db_column column = {self->lib.PQfname(shape, i),
                                self->lib.PQgetvalue(self->result, i, 0), kind_of(type),
-                               places_of(type, self->lib.PQfmod(shape, i))};
+                               places_of(type, self->lib.PQfmod(shape, i)),
+                               .is_for_strings = type == BYTEA_OID ||
+                                                 *self->lib.PQgetvalue(self->result, i, 1) == 't'};
         QN_TRY(qn_db_columns_add(columns, column, err));
     }
     return QUERN_OK;
@@ -203,18 +220,18 @@ static qn_cell cell_of(qn_db_kind kind, quern_bytes text)
 }
 
 /* A row is a count in 2 bytes, and each cell after its size in 4; a size of -1 is a null. */
-static quern_status cut_row(qn_postgres *self, quern_bytes row, quern_error *err)
+quern_status qn_postgres_cut_row(quern_bytes row, quern_bytes kinds, qn_cell *cells,
+                                 quern_error *err)
 {
     row = qn_skip(row, qn_min(row.size, 2));
-    for (size_t i = 0; i < self->db.cell_count; i++) {
+    for (size_t i = 0; i < kinds.size; i++) {
         uint32_t size = row.size >= 4 ? __builtin_bswap32(qn_load32(row.data)) : 0;
         bool is_null = size == UINT32_MAX;
         size = is_null ? 0 : size;
         if (row.size < 4 + (size_t)size)
             return qn_error(err, QUERN_FAILED, "the server sent a malformed row");
-        self->db.cells[i] =
-            is_null ? (qn_cell){0}
-                    : cell_of((qn_db_kind)self->kinds.data[i], qn_bytes(row.data + 4, size));
+        cells[i] = is_null ? (qn_cell){0}
+                           : cell_of((qn_db_kind)kinds.data[i], qn_bytes(row.data + 4, size));
         row = qn_skip(row, 4 + (size_t)size);
     }
     return QUERN_OK;
@@ -228,7 +245,8 @@ static quern_status next_row(qn_database *db, bool *found, quern_error *err)
         QN_TRY(receive(self, &row, err));
     while (quern_equal(row, quern_text("\xff\xff"))); /* the trailer */
     *found = row.size > 0;
-    return *found ? cut_row(self, row, err) : qn_postgres_finish(self, err);
+    return *found ? qn_postgres_cut_row(row, qn_wire_content(&self->kinds), db->cells, err)
+                  : qn_postgres_finish(self, err);
 }
 
 /* Lists a table and its partitions, and locks them. A range of blocks is worth asking for from

@@ -84,7 +84,7 @@ static quern_status send_rows(qn_postgres *self, const qn_db_columns *columns, q
     while (qn_spool_next(rows, &st, err)) {
         quern_bytes cells = rows->row;
         for (size_t i = 0; i < columns->count; i++) {
-            put_cell(&out, &columns->items[i], qn_take_cell(&cells));
+            put_cell(&out, &columns->items[i], qn_take_cell_for(&columns->items[i], &cells));
             if (qn_rows_room(&out, 1))
                 *out.at++ = i + 1 < columns->count ? '\t' : '\n';
         }
@@ -189,6 +189,10 @@ const qn_db_writing qn_postgres_writing = {
               [QN_DB_REAL] = "double precision",
               [QN_DB_BOOLEAN] = "boolean",
               [QN_DB_JSON] = "json",
+              [QN_DB_DATE] = "date",
+              [QN_DB_TIMESTAMP] = "timestamp",
+              [QN_DB_ZONED_TIMESTAMP] = "timestamptz",
+              [QN_DB_UUID] = "uuid",
               [QN_DB_ANY] = "text"},
     .wide_decimal_type = "numeric",
     .commit_is_sent = true,

@@ -42,7 +42,10 @@ static quern_status describe(qn_database *db, qn_relation *relation, quern_error
         if (!name)
             return qn_error_oom(err);
         type = type ? type : "";
-        qn_db_column column = {name, is_plain_type(type) ? type : "", kind_of(type), QN_ANY_PLACES};
+        qn_db_kind kind = kind_of(type);
+        qn_db_column column = {name, is_plain_type(type) ? type : "", kind, QN_ANY_PLACES,
+                               .is_for_strings =
+                                   kind == QN_DB_TEXT || kind == QN_DB_BLOB || kind == QN_DB_ANY};
         QN_TRY(qn_db_columns_add(&relation->columns, column, err));
     }
     return QUERN_OK;

@@ -50,7 +50,7 @@ static quern_status insert_row(qn_sqlite *self, const qn_db_columns *columns, qu
 {
     for (size_t i = 0; i < columns->count; i++) {
         const qn_db_column *column = &columns->items[i];
-        qn_cell cell = qn_take_cell(&cells);
+        qn_cell cell = qn_take_cell_for(column, &cells);
         bool converts = column->kind == QN_DB_INTEGER || column->kind == QN_DB_DECIMAL;
         if (converts && !qn_fits_machine_number(cell.text))
             return qn_error(err, QUERN_FAILED,
@@ -112,6 +112,10 @@ const qn_db_writing qn_sqlite_writing = {
               [QN_DB_REAL] = "REAL",
               [QN_DB_BOOLEAN] = "BOOLEAN",
               [QN_DB_JSON] = "TEXT",
+              [QN_DB_DATE] = "TEXT",
+              [QN_DB_TIMESTAMP] = "TEXT",
+              [QN_DB_ZONED_TIMESTAMP] = "TEXT",
+              [QN_DB_UUID] = "TEXT",
               [QN_DB_ANY] = ""},
     .wide_decimal_type = "TEXT",
     .load = load,

@@ -19,7 +19,8 @@ quern_status qn_survey_begin(qn_survey *survey, const quern_options *options, qu
     size_t tables = 0;
     for (size_t i = 0; i < listing->count && tables == i; i++) {
         const qn_format *format = qn_row_format_of_file(listing->inputs[i].path);
-        tables += listing->inputs[i].rows || format == &qn_csv_format || format == &qn_tsv_format;
+        tables += listing->inputs[i].rows || format == &qn_csv_format || format == &qn_tsv_format ||
+                  (format && options->into);
     }
     qn_wire_number(&survey->findings, qn_max(qn_list_length(options->inputs), 1));
     qn_wire_number(&survey->findings, tables && tables == listing->count);

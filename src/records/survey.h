@@ -25,7 +25,7 @@ quern_status qn_survey_begin(qn_survey *survey, const quern_options *options, qu
 void qn_survey_release(qn_survey *survey);
 
 size_t qn_survey_input_count(const qn_survey *survey);
-/* Whether the name of every file says that it is CSV or TSV. */
+/* Whether the name of every file says that it is CSV or TSV, or JSON Lines bound for a table. */
 bool qn_survey_names_tables(const qn_survey *survey);
 
 /* The layout of the first file with any rows under that input, or QUERN_ALL_INPUTS. It is empty if

@@ -82,6 +82,7 @@ test_a_name_may_have_a_schema() {
     expect_failure 1 'schema "shp" does not exist' quern wordcount -o "$DB" --into shp.words
     make_feedback
     run quern group "$DB" --table PUBLIC.Feedback
+    expect_output count 5
 }
 
 make_values() {
@@ -122,6 +123,15 @@ test_values_keep_their_types_in_files() {
     expect_output at,count ,1 2024-01-31T08,1 2024-02-01T00,1
 }
 
+test_a_key_that_is_a_time_or_an_id_keeps_its_type() {
+    sql "CREATE TABLE a AS SELECT current_date AS day, now() AS at, now()::timestamp AS here,
+                                  gen_random_uuid() AS id, now() AS rough"
+    PGTZ=America/St_Johns run quern group "$DB" --table a --by day,at,here,id,rough:month \
+        -o "$DB" --into b
+    expect_rows 'SELECT pg_typeof(rough) FROM b WHERE (day, at, here, id) IN
+                 (SELECT day, at, here, id FROM a)' text
+}
+
 test_what_a_column_cannot_hold_is_refused() {
     printf 'a b\xff' | expect_failure 1 'row 2 (' quern wordcount -o "$DB" --into words
     expect_message 'only UTF-8'
@@ -129,6 +139,8 @@ test_what_a_column_cannot_hold_is_refused() {
     printf '%s\n' n 1.005 | expect_failure 1 'row 1 (1.005): column sum_n would round' \
         quern group --sum n -o "$DB" --into totals --append
     printf '%s\n' n 1.2500 | run quern group --sum n -o "$DB" --into totals --append
+    expect_failure 1 'row 1 (""): invalid input syntax' \
+        quern sort "$DB" --query "SELECT '' AS sum_n" -o "$DB" --into totals --append
     expect_equal totals "$(table_names)"
 }
 
@@ -145,7 +157,8 @@ test_a_password_goes_nowhere() {
     make_events gate
     sql 'GRANT SELECT ON events TO guest'
     start_at_gate quern run "$MISHAP" $GUEST --table events --split-size 8K --work work \
-        --stats stats -o 'postgresql:///postgres?user=guest&password=hush%40hush' --into counts
+        --stats stats --report report.html \
+        -o 'postgresql:///postgres?user=guest&password=hush%40hush' --into counts
     read -r _ _ _ worker <waiting
     cat "/proc/$worker/cmdline" "/proc/$worker/environ" >worker
     cp -r work work-meanwhile

@@ -128,6 +128,17 @@ test_a_job_without_columns_gets_types_from_its_results() {
     expect_rows 'SELECT * FROM mine' 'a|1'
 }
 
+test_files_go_into_tables_by_their_columns() {
+    sql 'CREATE TABLE t (n integer, day date, note text)'
+    printf '%s\n' note,n,day a,,2024-01-31 ,2, >in.csv
+    run quern sort in.csv -o "$DB" --into t --append
+    expect_rows 'SELECT * FROM t' '2|NULL|' 'NULL|2024-01-31|a'
+    printf '%s\n' '{"n":0.5,"zip":"01"}' '{"n":1e2,"zip":null}' >in.jsonl
+    run quern grep . in.jsonl -o "$DB" --into objects
+    expect_rows 'SELECT * FROM objects' '0.5|01' '100|NULL'
+    expect_equal 'n numeric,zip text' "$(columns_of objects | paste -sd ,)"
+}
+
 test_no_rows_make_an_empty_table() {
     sql 'CREATE TABLE blank (body text)'
     run quern wordcount "$DB" --table blank --column body -o "$DB" --into words
