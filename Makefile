@@ -6,7 +6,7 @@ BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
 .PHONY: all demo test test-asan test-tsan test-cluster test-install test-minimal
-.PHONY: package asan fuzz lint bench limits clean
+.PHONY: package asan fuzz lint bench bench-databases limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -66,6 +66,9 @@ lint: packages-build+test+lint
 
 bench: packages-build+bench all
 	scripts/with-conda-tools 'duckdb-cli polars' bench/compare --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+bench-databases: packages-build+test+bench all
+	bench/databases --data $(BENCH_DATA) $(BENCH_FLAGS)
 
 limits: packages-build+bench all
 	bench/limits --data $(BENCH_DATA) $(BENCH_FLAGS)
