@@ -1,5 +1,7 @@
 #include "jobs/group.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A number that keeps its own copy of its digits. */
@@ -12,6 +14,7 @@ typedef struct kept_number {
 typedef struct qn_group_totals {
     uint64_t count;
     quern_total *sum;
+    int places; /* the most that any of its numbers has */
     kept_number least, greatest, finished_sum;
 } qn_group_totals;
 
@@ -39,13 +42,18 @@ static quern_number number_at(const int64_t *measure, size_t word)
     return (quern_number){.digits = measure[word], .scale = (int)(measure[HEAD] & SCALE_MASK)};
 }
 
+static void add_to_sum(qn_group_totals *totals, quern_number number)
+{
+    quern_total_add(totals->sum, &number);
+    totals->places = number.scale > totals->places ? number.scale : totals->places;
+}
+
 static void add_measure(quern_task *task, qn_group_totals *totals, const int64_t *measure,
                         bool extremes)
 {
     if (measure[HEAD] == 0)
         return;
-    quern_number sum = number_at(measure, SUM);
-    quern_total_add(totals->sum, &sum);
+    add_to_sum(totals, number_at(measure, SUM));
     if (extremes)
         add_extremes(task, totals, number_at(measure, LEAST), number_at(measure, GREATEST));
     totals->count += (uint64_t)measure[HEAD] >> SCALE_BITS;
@@ -59,7 +67,7 @@ static void add_wide_number(quern_task *task, qn_group_totals *all_totals, quern
     quern_bytes digits = {comma + 1, (size_t)(text.data + text.size - comma) - 2};
     quern_number number;
     quern_parse_number(digits, &number);
-    quern_total_add(totals->sum, &number);
+    add_to_sum(totals, number);
     add_extremes(task, totals, number, number);
     totals->count++;
 }
@@ -67,6 +75,31 @@ static void add_wide_number(quern_task *task, qn_group_totals *all_totals, quern
 static quern_value integer(int64_t value)
 {
     return (quern_value){.type = QUERN_INT, .integer = value};
+}
+
+/* As on paper and in SQL, 1.25 + 1.25 is 2.50. `cell` is from quern_number_value with `room`. */
+static quern_value with_places(quern_task *task, quern_value cell, int places, quern_buffer *room)
+{
+    size_t missing = (size_t)places;
+    if (places == 0 || cell.type == QUERN_NULL)
+        return cell;
+    if (cell.type == QUERN_INT) {
+        char digits[24];
+        (void)snprintf(digits, sizeof digits, "%" PRId64 ".", cell.integer);
+        quern_append(task, room, quern_text(digits));
+    } else {
+        size_t size = room->size = cell.bytes.size;
+        if (size > missing && room->data[size - 1 - missing] == '.')
+            return cell;
+        const char *point = memchr(room->data, '.', size);
+        if (point)
+            missing -= (size_t)(room->data + size - 1 - point);
+        else
+            quern_append(task, room, quern_text("."));
+    }
+    for (; missing; missing--)
+        quern_append(task, room, quern_text("0"));
+    return (quern_value){QUERN_DECIMAL, {{room->data, room->size}}};
 }
 
 static quern_value number_cell(quern_task *task, qn_group_function function,
@@ -79,11 +112,11 @@ static quern_value number_cell(quern_task *task, qn_group_function function,
             task, function == QN_GROUP_MIN ? &totals->least.number : &totals->greatest.number,
             room);
     quern_number number = totals->finished_sum.number;
-    if (function == QN_GROUP_MEAN) {
-        quern_total_clear(totals->sum);
-        quern_total_add(totals->sum, &number);
-        number = quern_total_mean(totals->sum, totals->count);
-    }
+    if (function == QN_GROUP_SUM)
+        return with_places(task, quern_number_value(task, &number, room), totals->places, room);
+    quern_total_clear(totals->sum);
+    quern_total_add(totals->sum, &number);
+    number = quern_total_mean(totals->sum, totals->count);
     return quern_number_value(task, &number, room);
 }
 
@@ -150,6 +183,7 @@ static void reduce(quern_task *task, quern_bytes key, quern_values *values)
         distincts[i] = 0;
     for (size_t i = 0; i < shape.measures; i++) {
         own->totals[i].count = 0;
+        own->totals[i].places = 0;
         quern_total_clear(own->totals[i].sum);
     }
 

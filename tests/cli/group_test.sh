@@ -6,7 +6,7 @@ test_columns_come_in_the_order_asked() {
     printf 'shop,amount\nb,1.50\na,2\nb,-4\nb,1.50\n' >in.csv
     run quern group --max amount --by shop --count --distinct amount --mean amount --sum amount in.csv
     expect_output shop,max_amount,count,distinct_amount,mean_amount,sum_amount \
-        a,2,1,1,2,2 b,1.5,3,2,-0.33333333333333333,-1
+        a,2,1,1,2,2 b,1.5,3,2,-0.33333333333333333,-1.00
 }
 
 test_without_an_aggregate_rows_are_counted() {

@@ -110,9 +110,9 @@ test_null_is_not_empty_text() {
 
 test_a_key_keeps_its_type_and_sums_are_exact() {
     sql "CREATE TABLE orders (shop integer, zip text, amount numeric);
-         INSERT INTO orders VALUES (7, '01', 0.1), (7, '01', 0.2), (7, '01', 0.7), (NULL, '2', 0.1)"
+         INSERT INTO orders VALUES (7, '01', 0.1), (7, '01', 0.2), (7, '01', 0.4), (NULL, '2', 0.1)"
     run quern group "$DB" --table orders --by shop,zip --sum amount --mean amount -o "$DB" --into t
-    expect_rows 'SELECT shop + 1, zip, sum_amount FROM t' 'NULL|2|0.1' '8|01|1'
+    expect_rows 'SELECT shop + 1, zip, sum_amount FROM t' 'NULL|2|0.1' '8|01|0.7'
     expect_equal "shop $INTEGER,zip text,sum_amount numeric,mean_amount $REAL" \
         "$(columns_of t | paste -sd ,)"
     printf '%s\n' n 12345678901234567890.123 1 | run quern group --sum n -o "$DB" --into wide

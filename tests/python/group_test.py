@@ -85,19 +85,29 @@ def mean(numbers):
     return exact.quantize(Decimal(1).scaleb(exponent), decimal.ROUND_HALF_UP)
 
 
+def places(number):
+    """As it was written; but one that does not fit a machine word loses its trailing zeros."""
+    written = max(-number.as_tuple().exponent, 0)
+    fits = written <= 18 and -(2**63) <= number.scaleb(written) < 2**63
+    return written if fits else max(-number.normalize().as_tuple().exponent, 0)
+
+
 def aggregate(rows, function, field):
     if function == "count":
         return len(rows)
     cells = [row[field] for row in rows if row[field]]
     if function == "distinct":
         return len(set(cells))
-    if not cells and function != "sum":
+    numbers = list(map(Decimal, cells))
+    if function == "sum":
+        return round(sum(numbers, Decimal(0)), max(map(places, numbers), default=0))
+    if not numbers:
         return None
-    return {"sum": sum, "min": min, "max": max, "mean": mean}[function](list(map(Decimal, cells)))
+    return {"min": min, "max": max, "mean": mean}[function](numbers).normalize()
 
 
 def printed(number):
-    return "" if number is None else f"{Decimal(number).normalize() + 0:f}"
+    return "" if number is None else f"{Decimal(number) + 0:f}"
 
 
 def expected_table(rows, keys, aggregates, top):
