@@ -113,6 +113,13 @@ static quern_status wait_for_news(qn_pool *base, int bell, int timeout_ms,
     return pool->crew.status;
 }
 
+static void free_pool(process_pool *pool)
+{
+    free(pool->polled);
+    free(pool->seats);
+    free(pool);
+}
+
 static bool close_pool(qn_pool *base)
 {
     process_pool *pool = (process_pool *)base;
@@ -125,9 +132,7 @@ static bool close_pool(qn_pool *base)
         st = tend_seats(pool, -1, LONGEST_WAIT_US, &unused);
     for (size_t i = 0; i < pool->seat_count; i++)
         qn_seat_release(&pool->seats[i]);
-    free(pool->polled);
-    free(pool->seats);
-    free(pool);
+    free_pool(pool);
     return true;
 }
 
@@ -143,7 +148,7 @@ quern_status qn_launcher_open(qn_pool **pool, const qn_launcher *launcher, quern
     made->seats = calloc(launcher->command_count, sizeof *made->seats);
     made->polled = calloc(launcher->command_count * QN_SEAT_DESCRIPTORS + 1, sizeof *made->polled);
     if (!made->seats || !made->polled) {
-        close_pool(&made->base);
+        free_pool(made);
         return qn_error_oom(err);
     }
     quern_status st = QUERN_OK;
