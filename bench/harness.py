@@ -2,10 +2,10 @@
 
 import argparse
 import os
-import select
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -42,15 +42,18 @@ def proportional_kib(pid: int) -> int:
     return int(words[words.index("Pss:") + 1])
 
 
-def watch_memory(pid: int, cpu_share: float) -> int:
+def watch_memory(process: subprocess.Popen[bytes], cpu_share: float) -> int:
     """Returns, when the process ends, the most KiB that its descendants were seen to hold."""
     peak_kib, pause_seconds = 0, 0.01
-    with os.fdopen(os.pidfd_open(pid)) as ended:
-        while not select.select([ended], [], [], pause_seconds)[0]:
-            start = time.thread_time()
-            peak_kib = max(peak_kib, sum(map(proportional_kib, descendants(pid))))
-            pause_seconds = (time.thread_time() - start) / cpu_share
-    return peak_kib
+    waiter = threading.Thread(target=process.wait)  # a wait with a timeout would poll
+    waiter.start()
+    while True:
+        waiter.join(pause_seconds)
+        if not waiter.is_alive():
+            return peak_kib
+        start = time.thread_time()
+        peak_kib = max(peak_kib, sum(map(proportional_kib, descendants(process.pid))))
+        pause_seconds = (time.thread_time() - start) / cpu_share
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Shell:
         gnu_time = ("time", "--format=%M", "--output=peak-kib")
         start = time.perf_counter()
         process = self.start(command, gnu_time)
-        together_kib = watch_memory(process.pid, watcher_share)
+        together_kib = watch_memory(process, watcher_share)
         if process.wait() != 0:
             sys.exit(f"failed: {command}")
         seconds = time.perf_counter() - start
