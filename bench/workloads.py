@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import KERNEL_C_FILES
+from harness import BENCH, KERNEL_C_FILES
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -87,6 +87,23 @@ def polars(
     return "python3 -W ignore -c " + shlex.quote(f"import polars as pl; c = pl.col; {frame}.{sink}")
 
 
+def spark(query: str, table: str, header: str = "") -> str:
+    """In local mode, its start included. `table` declares `t`, and the query gives whole lines."""
+    submit = (
+        f"SPARK_LOCAL_IP=127.0.0.1 spark-submit --master 'local[{CORES}]' --driver-memory 4G "
+        f"--conf spark.sql.shuffle.partitions={2 * CORES} --conf spark.ui.enabled=false "
+        "--conf spark.local.dir=. --conf spark.log.level=ERROR "
+    ) + shlex.join([str(BENCH / "spark_query.py"), "parts", f"CREATE TEMP VIEW t {table}", query])
+    return (
+        f"{submit} &> log || {{ cat log >&2; false; }}; "
+        f"printf '{header}' | cat - parts/part-* > OUT; rm -r parts"
+    )
+
+
+def spark_lines(file: str) -> str:
+    return f"(l STRING) USING text OPTIONS (path '{file}')"
+
+
 def duckdb_lines(file: str) -> str:
     return (
         rf"read_csv('{file}', delim=E'\x01', quote='', escape='', header=false, "
@@ -101,8 +118,8 @@ def polars_lines(file: str) -> str:
     )
 
 
-def word_count(file: str, duckdb_line: str = "l", polars_line: str = "c('l')") -> Workload:
-    words = f"SELECT unnest(string_split({duckdb_line}, ' ')) w FROM {duckdb_lines(file)}"
+def word_count(file: str, sql_line: str = "l", polars_line: str = "c('l')") -> Workload:
+    words = f"SELECT unnest(string_split({sql_line}, ' ')) w FROM {duckdb_lines(file)}"
     return Workload(
         inputs=[file],
         quern=f"quern wordcount {file} > OUT",
@@ -114,6 +131,12 @@ def word_count(file: str, duckdb_line: str = "l", polars_line: str = "c('l')") -
                 f"{polars_lines(file)}.select({polars_line}.str.split(' ').explode())"
                 ".filter(c('l') != '').group_by('l').len().sort('l')"
             ),
+            "spark": spark(
+                "SELECT concat(w, chr(9), count(*)) "
+                f"FROM (SELECT explode(split({sql_line}, ' ')) w FROM t) "
+                "WHERE w <> '' GROUP BY w ORDER BY w",
+                spark_lines(file),
+            ),
         },
     )
 
@@ -122,7 +145,7 @@ WORKLOADS = {
     "words": word_count("words.txt"),
     "source": word_count(
         "source.txt",
-        duckdb_line="replace(l, chr(9), ' ')",
+        sql_line="replace(l, chr(9), ' ')",
         polars_line=r"c('l').str.replace_all('\t', ' ', literal=True)",
     ),
     "weather": Workload(
@@ -140,6 +163,10 @@ WORKLOADS = {
                 "schema={'s': pl.String, 't': pl.Float64}).group_by('s')"
                 ".agg(a=c('t').min(), b=c('t').mean(), d=c('t').max()).sort('s')",
                 "separator=';', include_header=False",
+            ),
+            "spark": spark(
+                "SELECT concat_ws(';', s, min(c), avg(c), max(c)) FROM t GROUP BY s ORDER BY s",
+                "(s STRING, c DOUBLE) USING csv OPTIONS (path 'weather.txt', sep ';')",
             ),
         },
         same_answer=same_but_for_rounding,
@@ -160,6 +187,12 @@ WORKLOADS = {
                 "schema={'user': pl.String, 'country': pl.String, 'amount': pl.Decimal(12, 2)})"
                 ".group_by('user').agg(count=pl.len(), sum_amount=c('amount').sum()).sort('user')",
                 "include_header=True",
+            ),
+            "spark": spark(
+                "SELECT concat_ws(',', u, count(*), sum(a)) FROM t GROUP BY u ORDER BY u",
+                "(u STRING, c STRING, a DECIMAL(12,2)) USING csv "
+                "OPTIONS (path 'events.csv', header true)",
+                header=r"user,count,sum_amount\n",
             ),
         },
         same_answer=same_but_for_trailing_zeros,
@@ -212,6 +245,7 @@ WORKLOADS = {
             "sort": f"sort --parallel={CORES} -S 4G records.txt > OUT",
             "duckdb": duckdb(f"SELECT l FROM {duckdb_lines('records.txt')} ORDER BY l"),
             "polars": polars(f"{polars_lines('records.txt')}.sort('l')"),
+            "spark": spark("SELECT l FROM t ORDER BY l", spark_lines("records.txt")),
         },
     ),
     "sort-64M": Workload(
