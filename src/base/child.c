@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAM_COUNT = 3, EXIT_CANNOT_RUN = 127 };
+enum { STREAM_COUNT = 3, EXIT_CANNOT_RUN = 127, NUDGE_MS = 200 };
 
 /* What the forked child needs. */
 typedef struct launch {
@@ -132,6 +133,14 @@ static _Noreturn void become_program(const launch *plan)
     _exit(EXIT_CANNOT_RUN);
 }
 
+/* A child that was stopped before its exec would keep us here for ever, so it is continued. */
+static void await_exec(int report, pid_t child)
+{
+    struct pollfd reported = {.fd = report, .events = POLLIN};
+    while (TEMP_FAILURE_RETRY(poll(&reported, 1, NUDGE_MS)) == 0)
+        kill(child, SIGCONT);
+}
+
 /* Signals are blocked across the fork, or the host program's handlers could run in the child. */
 static launch_failure fork_and_exec(launch *plan, pid_t *pid)
 {
@@ -147,6 +156,7 @@ static launch_failure fork_and_exec(launch *plan, pid_t *pid)
         return failure;
     *pid = forked;
     qn_pipe_close(&plan->report[1]);
+    await_exec(plan->report[0], forked);
     if (TEMP_FAILURE_RETRY(read(plan->report[0], &failure, sizeof failure)) < 0)
         failure.number = errno;
     return failure;

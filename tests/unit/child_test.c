@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,6 +104,25 @@ static void a_host_without_stdin_can_still_pipe_to_a_child(void **state)
     close(saved);
 }
 
+static bool stops_at_birth;
+
+static void stop_if_asked(void)
+{
+    if (stops_at_birth)
+        (void)raise(SIGSTOP);
+}
+
+static void a_child_that_is_stopped_before_its_exec_still_starts(void **state)
+{
+    (void)state;
+    assert_int_equal(pthread_atfork(NULL, NULL, stop_if_asked), 0);
+    stops_at_birth = true;
+    qn_child child = start_shell("echo started", (qn_child_spec){0});
+    stops_at_birth = false;
+    assert_output(&child, "started\n");
+    qn_child_release(&child);
+}
+
 static void a_group_ends_with_its_leader(void **state)
 {
     (void)state;
@@ -157,6 +177,7 @@ int main(void)
         test_in_folder(a_program_that_cannot_run_is_an_error_and_leaves_nothing),
         cmocka_unit_test(blocked_and_ignored_signals_are_not_inherited),
         cmocka_unit_test(a_host_without_stdin_can_still_pipe_to_a_child),
+        cmocka_unit_test(a_child_that_is_stopped_before_its_exec_still_starts),
         cmocka_unit_test(a_group_ends_with_its_leader),
         cmocka_unit_test(writing_neither_blocks_nor_raises_sigpipe),
         cmocka_unit_test(the_tail_keeps_the_last_whole_lines),
