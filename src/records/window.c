@@ -34,7 +34,7 @@ static quern_status make_room(qn_window *window, size_t most_bytes, quern_error 
         st = qn_region_reserve(&window->memory, capacity, err);
     else if (held < QN_WINDOW_BYTES / 2 && window->memory.capacity > 16 * QN_WINDOW_BYTES)
         qn_region_trim(&window->memory, 8 * QN_WINDOW_BYTES);
-    window->bytes.data = window->memory.data;
+    window->bytes.data = window->memory.data ? window->memory.data : "";
     return qn_error_wrap(err, st, "the record at byte %" PRIu64, window->offset);
 }
 
