@@ -9,6 +9,7 @@ MISHAP=$BUILT_JOB
 lines() {
     printf '%-99s\n' "$@"
 }
+# shellcheck disable=SC2034 # the tests use it
 JOB=(quern run "$MISHAP" --split-size 100 --workers 2)
 
 # counted FILE: prints what the job makes of the file.
