@@ -3,7 +3,6 @@
 import filecmp
 import math
 import os
-import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,12 +47,6 @@ def same_but_for_rounding(left: Path, right: Path) -> bool:
         )
         for x, y in zip(a, b, strict=True)
     )
-
-
-def same_but_for_trailing_zeros(left: Path, right: Path) -> bool:
-    """For rows that end in a sum of money, which the peers print with two places."""
-    a, b = (re.sub(rb"\.00\n|(\.\d)0\n", rb"\1\n", path.read_bytes()) for path in (left, right))
-    return a == b
 
 
 def same_lines(left: Path, right: Path) -> bool:
@@ -195,7 +188,6 @@ WORKLOADS = {
                 header=r"user,count,sum_amount\n",
             ),
         },
-        same_answer=same_but_for_trailing_zeros,
     ),
     "jsonl": Workload(
         inputs=["orders.jsonl"],
@@ -209,7 +201,6 @@ WORKLOADS = {
                 "HEADER",
             ),
         },
-        same_answer=same_but_for_trailing_zeros,
     ),
     "logs": Workload(
         inputs=["logs"],
