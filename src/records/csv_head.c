@@ -280,6 +280,12 @@ quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_o
     return st;
 }
 
+static bool all_rows_agree(const shape *table)
+{
+    return table->width > 1 && table->agreeing > 1 &&
+           table->agreeing >= table->row_count - table->header;
+}
+
 /* A job that wants other fields is told which columns there are instead. One that wants none takes
  * a table only if there is no doubt. */
 static bool is_plain_text(const head *self, const shape *table)
@@ -290,8 +296,7 @@ static bool is_plain_text(const head *self, const shape *table)
     for (size_t i = 0; i < reading->field_count; i++)
         if (strcmp(reading->fields[i].name, QN_LINE_COLUMN) != 0)
             return false;
-    return reading->field_count || table->width < 2 || table->agreeing < 2 ||
-           table->agreeing < table->row_count - table->header;
+    return reading->field_count || !all_rows_agree(table);
 }
 
 /* R and some exports put quotes around all text, names too, in a file with tabs. */
@@ -315,7 +320,8 @@ static const qn_format *format_of_shape(const head *self, const shape *table, bo
         return !self->reading->options->no_header && quotes_all_names(table) ? &qn_csv_format
                                                                              : &qn_tsv_format;
     bool has_tabs = memchr(self->sample.text.data, '\t', self->sample.text.size) != NULL;
-    bool is_cut = table->has_names && table->rows[table->header].row.count > 1;
+    bool is_cut = !self->reading->options->no_header && table->rows[table->header].row.count > 1 &&
+                  (table->has_names || (self->reading->field_count == 0 && all_rows_agree(table)));
     return is_named_tsv && (has_tabs || !is_cut) ? &qn_tsv_format : &qn_csv_format;
 }
 

@@ -1,4 +1,5 @@
 /* Results as JSON Lines: an object for each row, named by the columns. */
+#include "base/hash.h"
 #include "base/number.h"
 #include "base/take.h"
 #include "base/unicode.h"
@@ -111,21 +112,29 @@ static void put_name(qn_rows *rows, bool is_first, quern_bytes name)
 
 /* ---- Rows whose names may clash: those with whole objects among their cells ---- */
 
-/* `rows->scratch` holds the names written so far, each after its size. */
+enum { BUCKETS = 256, ENTRY_HEAD_BYTES = 8 };
+
+/* `rows->scratch` holds the names written so far, in hash chains. An entry is the link to the next,
+ * the name's size and the name; a link is an entry's offset plus 1, or 0. */
 typedef struct merger {
     qn_rows *rows;
-    size_t names_bytes, earlier_bytes; /* of all, and of those from earlier cells */
+    size_t names_bytes;
+    uint32_t chains[BUCKETS];
     qn_json json;
 } merger;
 
-static bool has_name(const merger *self, quern_bytes name)
+static uint32_t *chain_of(merger *self, quern_bytes name)
 {
-    for (size_t at = 0; at < self->earlier_bytes;) {
-        const char *entry = self->rows->scratch.data + at;
-        quern_bytes written = {entry + 4, qn_load32(entry)};
-        if (quern_equal(written, name))
+    return &self->chains[qn_hash(name, 0) % BUCKETS];
+}
+
+static bool has_name(merger *self, quern_bytes name)
+{
+    for (uint32_t link = *chain_of(self, name); link;) {
+        const char *entry = self->rows->scratch.data + link - 1;
+        if (quern_equal(qn_bytes(entry + ENTRY_HEAD_BYTES, qn_load32(entry + 4)), name))
             return true;
-        at += 4 + written.size;
+        link = qn_load32(entry);
     }
     return false;
 }
@@ -138,25 +147,29 @@ static bool is_shared(const qn_row_style *style, quern_bytes name)
     return false;
 }
 
-/* Writes the name, with _2 or the like if an earlier cell has taken it. A field that the records
+/* Writes the name, with _2 or the like if it is taken. A field that the records
  * were brought together by is written only once. */
 static bool put_new_name(merger *self, quern_bytes name)
 {
     qn_rows *rows = self->rows;
     if (*rows->status != QUERN_OK || (has_name(self, name) && is_shared(rows->style, name)))
         return false;
-    size_t most_bytes = self->names_bytes + 4 + name.size + 1 + QN_NUMBER_TEXT_BYTES;
+    size_t most_bytes = self->names_bytes + ENTRY_HEAD_BYTES + name.size + 1 + QN_NUMBER_TEXT_BYTES;
     if ((*rows->status = qn_region_grow(&rows->scratch, most_bytes, rows->err)) != QUERN_OK)
         return false;
-    char *entry = rows->scratch.data + self->names_bytes, *suffix = qn_put(entry + 4, name);
-    name.data = entry + 4;
+    char *entry = rows->scratch.data + self->names_bytes,
+         *suffix = qn_put(entry + ENTRY_HEAD_BYTES, name);
+    name.data = entry + ENTRY_HEAD_BYTES;
     for (int64_t number = 2; has_name(self, name); number++) {
         *suffix = '_';
         name.size = (size_t)(qn_format_int(suffix + 1, number) - name.data);
     }
-    qn_store32(entry, (uint32_t)name.size);
+    uint32_t *chain = chain_of(self, name);
+    qn_store32(entry, *chain);
+    qn_store32(entry + 4, (uint32_t)name.size);
+    *chain = (uint32_t)self->names_bytes + 1;
     put_name(rows, self->names_bytes == 0, name);
-    self->names_bytes += 4 + name.size;
+    self->names_bytes += ENTRY_HEAD_BYTES + name.size;
     return true;
 }
 
@@ -180,7 +193,6 @@ static bool put_merged(qn_rows *rows, const quern_value *cells, size_t count)
     merger self = {rows, .json = {.mirror = {.budget = rows->buffer.budget}}};
     for (size_t i = 0; i < count; i++) {
         const char *name = rows->style->columns[i].name;
-        self.earlier_bytes = self.names_bytes;
         if (!name && cells[i].type == QUERN_JSON)
             put_members(&self, cells[i].bytes);
         else if (name && put_new_name(&self, quern_text(name)))

@@ -56,6 +56,8 @@ test_a_tsv_file_whose_header_is_csv_is_read_as_that() {
     expect_totals a.tsv '"shop"\t"amount"\n"east"\t3\n"west"\t4\n'
     expect_failure 1 "the columns are '\"shop\"'" quern group --by shop --format tsv a.tsv
     expect_totals a.tsv 'shop;amount\neast;3\nwest;4\n'
+    run quern sort a.tsv --to csv
+    expect_output shop,amount east,3 west,4
     printf 'name\nDoe, J\nRoe, R\n' >one.tsv
     run quern sort --by name:desc one.tsv
     expect_output name 'Roe, R' 'Doe, J'

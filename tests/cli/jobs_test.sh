@@ -51,6 +51,12 @@ test_join_pairs_json_with_csv_and_null_with_nothing() {
     expect_output '{"u":null,"v":"y","id":null,"city":null}' '{"u":{"id":1},"v":"x","id":"1","city":"Oslo"}'
 }
 
+test_joined_objects_never_have_a_name_twice() {
+    echo '{"k":1,"v":"a"}' >left.jsonl
+    echo '{"k":1,"v":"b","v_2":"c"}' | run quern join --by k left.jsonl -
+    expect_output '{"k":1,"v":"a","v_2":"b","v_2_2":"c"}'
+}
+
 test_a_condition_of_a_join_is_for_the_side_that_has_its_field() {
     make_sides
     run quern join --by id --where city=Rome --where 'n<3' left.csv right.csv
