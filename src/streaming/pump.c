@@ -257,10 +257,10 @@ void qn_pump_overflow(qn_pump *pump, quern_bytes bytes)
 void qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
                           quern_values *values)
 {
-    quern_bytes value;
+    quern_bytes value, none = quern_text("");
     for (uint64_t count; (count = qn_next_repeated(pump->task, values, &value));)
         for (uint64_t i = 0; i < count; i++)
-            qn_pump_write_pair(pump, key, value.data ? separator : value, value);
+            qn_pump_write_pair(pump, key, value.data ? separator : none, value.data ? value : none);
 }
 
 void qn_pump_finish(qn_pump *pump)

@@ -149,10 +149,12 @@ static int act_on_all(qn_fs_call *call, const char *const *words)
 {
     const command *c = call->command;
     bool has_destination = c->destination != NONE && c->destination != STANDARD_OUTPUT;
-    static const char *const home[] = {".", NULL};
-    if (!*words && (c->act == qn_fs_list || c->act == qn_fs_measure))
-        words = home;
+    static const char *const home[] = {"."};
     size_t count = qn_list_length(words);
+    if (count == 0 && (c->act == qn_fs_list || c->act == qn_fs_measure)) {
+        words = home;
+        count = 1;
+    }
     bool needs_destination =
         c->act == qn_fs_merge || (c->source == PATTERN && c->destination == NAME);
     if (count < 1U + needs_destination)

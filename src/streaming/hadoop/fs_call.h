@@ -28,6 +28,6 @@ bool qn_fs_has_flag(const qn_fs_call *call, const char *flag);
 typedef struct qn_fs_name {
     char text[PATH_MAX + 256];
 } qn_fs_name;
-qn_fs_name qn_fs_name_of(const qn_hadoop_path *operand, const char *path);
+qn_fs_name qn_fs_name_of(const qn_hadoop_path *given, const char *path);
 
 #endif

@@ -236,7 +236,7 @@ void qn_process_start(qn_process *process, quern_task *task, const qn_processes 
                        make_folders(process, task, processes->has_shipments, &spec, scratch, &err),
                        &err))
         return;
-    const char *const *words = qn_roster_items(processes->words[role]);
+    const char *const *words = (const char *const *)processes->words[role]->items;
     char path[PATH_MAX];
     qn_roster_add(argv, "%s%s",
                   is_in_folder(*words, spec.folder ? spec.folder : ".", path) ? "./" : "", *words);

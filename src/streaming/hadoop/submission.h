@@ -20,8 +20,8 @@ typedef struct qn_submission {
 
 /* Paths without a scheme are in the `usual` file system, unless the job names another. What
  * `options` has already is kept; the rest is borrowed from the submission. */
-quern_status qn_submission_prepare(qn_submission *submission, qn_file_system usual,
-                                   quern_options *options, quern_error *err);
+quern_status qn_submission_prepare(qn_submission *job, qn_file_system usual, quern_options *options,
+                                   quern_error *err);
 /* Whether a file, which may be NULL, is one of the job's inputs. */
 bool qn_submission_reads(const qn_submission *submission, const char *path);
 void qn_submission_release(qn_submission *submission);
