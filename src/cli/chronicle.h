@@ -17,7 +17,7 @@ typedef struct qn_past_stage {
     uint64_t begin_ms, end_ms;
     double idle_ms; /* for which it left slots without work, as a share of all slots */
 
-    /* The plan counts a compressed file as it is stored, and a task as it is read. */
+    /* The plan can only guess what a compressed file holds. */
     uint64_t planned_bytes;
     uint64_t read_bytes, written_bytes;
     uint64_t tallied_planned_bytes, tallied_read_bytes;

@@ -1,7 +1,7 @@
 #include "cli/pace.h"
 
 enum { WINDOW_MS = 5000, LEAST_WINDOW_MS = 400 };
-/* A split reads on to the end of its last record, so it may pass its plan a little. */
+/* A split reads whole records, so it may miss its plan a little without being compressed. */
 #define COMPRESSED_RATIO 1.2
 #define LEAST_COMPRESSED_BYTES (256 * QN_KIB)
 
@@ -10,7 +10,7 @@ static double expansion(const qn_chronicle *chronicle, const qn_past_stage *stag
 {
     double ratio =
         (double)stage->tallied_read_bytes / (double)qn_max(stage->tallied_planned_bytes, 1);
-    if (ratio > COMPRESSED_RATIO)
+    if (ratio > COMPRESSED_RATIO || (ratio > 0 && ratio < 1 / COMPRESSED_RATIO))
         return ratio;
     for (size_t i = 0; stage->phase == QUERN_MAP && i < stage->task_count; i++) {
         const qn_past_task *task = &chronicle->tasks[stage->first_task + i];
@@ -44,7 +44,7 @@ void qn_pace_update(qn_pace *pace, const qn_chronicle *chronicle)
     uint64_t planned_bytes = is_open ? chronicle->input_bytes : stage->planned_bytes;
     double ratio = expansion(chronicle, stage);
     pace->knows_share = planned_bytes && ratio > 0;
-    pace->total_bytes = ratio == 1 && stage->read_bytes <= planned_bytes ? planned_bytes : 0;
+    pace->total_bytes = ratio == 1 && planned_bytes ? qn_max(planned_bytes, stage->read_bytes) : 0;
     pace->now = (qn_pace_mark){chronicle->now_ms, qn_max(stage->read_bytes, pace->now.read_bytes)};
     pace->share = 0;
     if (pace->knows_share)

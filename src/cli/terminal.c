@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 #define CLEAR_BELOW "\033[J"
+/* The window may be narrower already than we have been told. */
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
 #define CLEAR_LINE "\033[K"
 enum { USUAL_COLUMNS = 80 };
 
@@ -61,7 +64,7 @@ static bool set_turn(short type)
 void qn_terminal_draw(qn_terminal *terminal, const char *line)
 {
     if ((terminal->is_drawn = set_turn(F_WRLCK)))
-        (void)fprintf(stderr, "\r%s" CLEAR_BELOW "\r", line);
+        (void)fprintf(stderr, "\r" NO_WRAP "%s" CLEAR_BELOW WRAP "\r", line);
 }
 
 void qn_terminal_erase(qn_terminal *terminal)

@@ -370,14 +370,19 @@ void quern_cancel(quern_canceller *canceller)
     __atomic_store_n(&canceller->requested, true, __ATOMIC_RELAXED);
 }
 
+static uint64_t expected_bytes(const qn_master *master)
+{
+    if (!master->demands.reads_streams)
+        return qn_max(master->listing.total_bytes, master->planned_bytes);
+    return master->bytes_to_come ? master->planned_bytes + master->bytes_to_come : 0;
+}
+
 static void tick(const qn_master *master)
 {
-    qn_tell_user(
-        master,
-        (quern_event){QUERN_EVENT_TICK,
-                      .bytes = master->demands.reads_streams ? 0 : master->listing.total_bytes,
-                      .awaits_input = master->intake && qn_intake_is_open(master->intake),
-                      .awaits_output = master->output_lags});
+    qn_tell_user(master,
+                 (quern_event){QUERN_EVENT_TICK, .bytes = expected_bytes(master),
+                               .awaits_input = master->intake && qn_intake_is_open(master->intake),
+                               .awaits_output = master->output_lags});
 }
 
 static quern_status wait_for_reports(qn_master *master, int timeout_ms, quern_error *err)

@@ -99,7 +99,8 @@ typedef struct qn_master {
     qn_listing likes; /* see --like */
     qn_budget planner_budget;
     uint64_t split_bytes, least_streamed_bytes;
-    qn_digest identity;        /* of the options */
+    uint64_t planned_bytes, bytes_to_come; /* of the input, as of the latest split */
+    qn_digest identity;                    /* of the options */
     qn_object_id first_object; /* random, so that no two masters of a work folder use one id */
 
     qn_workdir *workdir;

@@ -106,6 +106,8 @@ quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, qn
                             .continues = planned->continues,
                             .has_chunk = planned->has_chunk,
                             .chunk = planned->chunk};
+    master->planned_bytes += planned->bytes;
+    master->bytes_to_come = planned->bytes_to_come;
     return add_task(master, task, planned->guesses, err);
 }
 

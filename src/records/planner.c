@@ -123,6 +123,16 @@ static quern_status cut_by_scan(planner *p, qn_parser *parser, qn_extent extent,
     return QUERN_OK;
 }
 
+/* The rest of a compressed file is taken to unpack like what has been read. */
+static uint64_t bytes_to_come(const planner *p, const qn_input *input)
+{
+    uint64_t used = qn_reader_used_bytes(p->window.reader), size = input->stamp.size;
+    if (!used || used > size)
+        return 0;
+    double decoded = (double)(p->window.offset + p->window.bytes.size);
+    return p->window.bytes.size + (uint64_t)(decoded / (double)used * (double)(size - used));
+}
+
 static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent, quern_error *err)
 {
     qn_object_writer chunk;
@@ -148,7 +158,8 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     qn_digest identity = qn_digest_add((qn_digest){0}, qn_bytes(facts, sizeof facts));
     qn_planned_split planned = {.identity = qn_digest_add(identity, extent->layout),
                                 .has_chunk = true,
-                                .chunk = extent->object};
+                                .chunk = extent->object,
+                                .bytes_to_come = bytes_to_come(p, &extent->input)};
     return add_extent(p, extent, planned, err);
 }
 

@@ -19,6 +19,7 @@ typedef struct qn_planned_split {
     bool guesses;       /* where it begins */
     bool has_chunk;
     qn_object_id chunk;
+    uint64_t bytes_to_come; /* in the rest of a chunk's input, by estimate; 0 if unknown */
 } qn_planned_split;
 
 typedef struct qn_planning {

@@ -20,6 +20,7 @@ typedef struct decoder {
     qn_region buffer;
     quern_bytes input;   /* what is left in `buffer` */
     size_t member_bytes; /* decoded from this member */
+    uint64_t source_bytes;
     bool needs_input, source_ended, in_member, has_begun, ended;
     quern_bytes ahead; /* in `ahead_room` */
     char ahead_room[AHEAD_BYTES];
@@ -36,6 +37,7 @@ static quern_status read_input(decoder *d, quern_error *err)
     memmove(d->buffer.data, d->input.data, kept);
     QN_TRY(d->source->ops->read(d->source, d->buffer.data + kept, INPUT_BYTES - kept, &got, err));
     d->input = qn_bytes(d->buffer.data, kept + got);
+    d->source_bytes += got;
     d->source_ended = got == 0;
     d->needs_input = false;
     return QUERN_OK;
@@ -144,6 +146,13 @@ static quern_status verify_source(qn_reader *reader, quern_error *err)
     return qn_reader_verify(((decoder *)reader)->source, err);
 }
 
+static uint64_t used_bytes(qn_reader *reader)
+{
+    decoder *d = (decoder *)reader;
+    uint64_t further_down = qn_reader_used_bytes(d->source);
+    return further_down ? further_down : d->source_bytes - d->input.size;
+}
+
 static void close_decoder(qn_reader *reader)
 {
     decoder *d = (decoder *)reader;
@@ -159,6 +168,7 @@ static quern_status push_decoder(qn_reader **reader, const qn_coder_ops *coder, 
     static const qn_reader_ops ops = {.read = read_decoded,
                                       .idle = decoder_is_idle,
                                       .verify = verify_source,
+                                      .used_bytes = used_bytes,
                                       .close = close_decoder};
     decoder *d = calloc(1, sizeof *d);
     if (!d)

@@ -54,6 +54,11 @@ static quern_status verify_peeked(qn_reader *reader, quern_error *err)
     return qn_reader_verify(((peeker *)reader)->source, err);
 }
 
+static uint64_t used_by_source(qn_reader *reader)
+{
+    return qn_reader_used_bytes(((peeker *)reader)->source);
+}
+
 static void close_peeker(qn_reader *reader)
 {
     qn_reader_close(((peeker *)reader)->source);
@@ -66,6 +71,7 @@ static quern_status push_peeker(qn_reader **reader, peeker **top, quern_error *e
     static const qn_reader_ops ops = {.read = read_after_peek,
                                       .idle = peeker_is_idle,
                                       .verify = verify_peeked,
+                                      .used_bytes = used_by_source,
                                       .close = close_peeker};
     if (*top && &(*top)->reader == *reader)
         return QUERN_OK;

@@ -17,6 +17,8 @@ typedef struct qn_reader_ops {
     bool (*idle)(qn_reader *reader);
     /* Fails if the file has changed in a way that puts what was read in doubt. May be NULL. */
     quern_status (*verify)(qn_reader *reader, quern_error *err);
+    /* How much of the stored input a decoder, here or further down, has used. May be NULL. */
+    uint64_t (*used_bytes)(qn_reader *reader);
     /* Frees the reader, and those under it. */
     void (*close)(qn_reader *reader);
 } qn_reader_ops;
@@ -33,6 +35,12 @@ static inline bool qn_reader_idle(qn_reader *reader)
 static inline quern_status qn_reader_verify(qn_reader *reader, quern_error *err)
 {
     return reader->ops->verify ? reader->ops->verify(reader, err) : QUERN_OK;
+}
+
+/* 0 if there is no decoder. */
+static inline uint64_t qn_reader_used_bytes(qn_reader *reader)
+{
+    return reader->ops->used_bytes ? reader->ops->used_bytes(reader) : 0;
 }
 
 static inline void qn_reader_close(qn_reader *reader)

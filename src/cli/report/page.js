@@ -33,6 +33,12 @@ function readFacts() {
 
 const engineCount = (stage, name) => Number(stage.counters.get(ENGINE_PREFIX + name) ?? 0);
 const withFate = (attempts, fate) => attempts.filter(attempt => attempt.fate === fate).length;
+// "map task 3", and under it what that reads.
+function taskName({name}) {
+  const [, number, reads] = name.match(/^(.*?)(?: \((.*)\))?$/su);
+  return [number, reads && html("div", {class: "reads"}, shown(reads))];
+}
+
 const ofJob = (link, {stages}) => stages.at(-1).link ? ` of job ${link + 1}` : "";
 
 function pageHeader({job}) {
@@ -93,7 +99,7 @@ function partitionChart(tasks, mean) {
     const perBar = Math.ceil(tasks.length / (width / 3));
     bars = Array.from({length: Math.ceil(tasks.length / perBar)}, (_, i) =>
       largest(tasks.slice(i * perBar, (i + 1) * perBar), task => task.items, 1)[0]);
-    step = width / bars.length;
+    step = Math.min(70, width / bars.length);
     return svg("svg", {width, height, role: "img", "aria-label": "Pairs in each partition"},
       bars.map(({items}, i) => svg("rect", {class: "reduce", x: i * step, width: step * 0.8,
         y: Math.min(height - 1, y(items)), height})),
@@ -114,7 +120,7 @@ function partitionsSection(stage, facts) {
       note(`Pairs in each of ${count(stage.tasks.length)} reduce tasks. The largest has ${ratio.toFixed(1)} times the mean, which is dashed.`),
       partitionChart(stage.tasks, mean)],
     table(["largest", "pairs", "share", "time"], largest(tasks, task => task.items, 5).map(task =>
-      [shown(task.name), count(task.items), percent(task.items / pairs), time(task.ms)])));
+      [taskName(task), count(task.items), percent(task.items / pairs), time(task.ms)])));
 }
 
 // The built-in jobs end each text field of a key with a zero byte.
@@ -122,7 +128,8 @@ const shownKey = text => text ? html("code", {}, shown(text.replace(/(?<=.)\0$/s
 
 function keysSection(stage, facts) {
   const pairs = engineCount(stage, "map_output_pairs");
-  const keys = facts.keys.filter(key => key.link === stage.link && key.pairs > 1);
+  const keys = facts.keys.filter(key => key.link === stage.link && key.pairs > 1)
+    .sort((a, b) => b.pairs - a.pairs || a.text.localeCompare(b.text));
   const isShuffled = stage.counters.has(`${ENGINE_PREFIX}shuffle_bytes`);
   return isShuffled && pairs > 0 && section(`keys${stage.link}`, `Heaviest keys${ofJob(stage.link, facts)}`,
     keys.length === 0 ? note("No key stands out.") : [
@@ -132,9 +139,9 @@ function keysSection(stage, facts) {
 }
 
 function slowestSection({tasks}) {
-  const slowest = largest(tasks.filter(task => task.isDone && task.ms), task => task.ms, 8);
+  const slowest = largest(tasks.filter(task => task.isDone && task.ms), task => task.ms, 6);
   return slowest.length > 0 && section("slowest", "Slowest tasks", table(["task", "read", "time"], slowest.map(task =>
-    [shown(task.name), size(task.read), meter(time(task.ms), task.ms / slowest[0].ms, task.phase)])));
+    [taskName(task), size(task.read), meter(time(task.ms), task.ms / slowest[0].ms, task.phase)])));
 }
 
 function countersSection({stages}) {
