@@ -68,6 +68,12 @@ foreach(script ${python_tests})
     --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python --pattern ${name}.py)
 endforeach()
 
+# A sanitizer would learn nothing more from the browser, which is slow to start.
+if(NOT QUERN_SANITIZE)
+  add_quern_test(browser/report_test python3 -m unittest discover --verbose
+    --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/browser --pattern *_test.py)
+endif()
+
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 add_quern_test(docs/links ${CMAKE_CURRENT_SOURCE_DIR}/docs/check-links ${pages})
