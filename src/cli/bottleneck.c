@@ -103,6 +103,10 @@ void qn_word_bottleneck(qn_wire *sentence, const qn_chronicle *chronicle)
         word_failure(sentence, chronicle);
         return;
     }
+    if (chronicle->has_ended && !(chronicle->stage_count && chronicle->stages->read_bytes)) {
+        qn_wire_printf(sentence, "The job had no input.");
+        return;
+    }
     double lost_ms[CAUSE_COUNT] = {
         chronicle->no_workers_ms, chronicle->input_wait_ms, chronicle->output_wait_ms,
         (double)chronicle->failed_ms / (double)qn_max(chronicle->most_slots, 1)};

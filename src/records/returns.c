@@ -45,6 +45,11 @@ static quern_status verify(qn_reader *reader, quern_error *err)
     return qn_reader_verify(((converter *)reader)->source, err);
 }
 
+static uint64_t used_bytes(qn_reader *reader)
+{
+    return qn_reader_used_bytes(((converter *)reader)->source);
+}
+
 static void close_converter(qn_reader *reader)
 {
     qn_reader_close(((converter *)reader)->source);
@@ -71,7 +76,7 @@ static quern_status has_only_returns(qn_window *window, bool *has, quern_error *
 quern_status qn_convert_returns(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                 quern_error *err)
 {
-    static const qn_reader_ops ops = {read_converted, is_idle, verify, close_converter};
+    static const qn_reader_ops ops = {read_converted, is_idle, verify, used_bytes, close_converter};
     bool is_needed = false;
     if (reading->options->record_separator.size == 0)
         QN_TRY(has_only_returns(window, &is_needed, err));

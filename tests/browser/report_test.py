@@ -75,7 +75,7 @@ class ReportTest(unittest.TestCase):
         self.assertEqual([(row[0], row[1], row[3], row[5]) for row in stages],
                          [("map", "2", "4,000", "4,000"), ("reduce", "4", "4,000", "4,000")])
         self.assertEqual((stages[0][4], stages[1][6]), ("16.0 kB", "16.0 kB"))
-        self.assertEqual(self.rows("#keys0"), [["hot", "3,000", "75%"]])
+        self.assertEqual(self.rows("#keys0"), [["hot", "≈ 3,000", "75%"]])
         self.assertEqual(self.rows("#partitions0")[0][1:3], ["3,000", "75%"])
         self.assertIn("3.0 times the mean", self.text("#partitions0"))
         self.assertIn("limited the job", self.text("#verdict"))

@@ -7,16 +7,6 @@ heavy_keys() {
     sed -nE 's/^\["key",0,"(.*)",([0-9]+)\]$/\1 \2/p' "$1"
 }
 
-expect_verdict() {
-    [[ $(figure stats verdict) == $1 ]] || fail "the verdict is: $(figure stats verdict)"
-}
-
-# Returns once the job has run for a second, most of it at the gate.
-hold_for_a_second() {
-    wait_until grep -qsE '"ms":[0-9]{4}' report.html
-    rm shut
-}
-
 test_progress_is_plain_lines_that_stop_before_the_result() {
     lines a b c gate >in
     touch shut
@@ -27,6 +17,14 @@ test_progress_is_plain_lines_that_stop_before_the_result() {
     expect_same <(counted in) <(tail -n 5 both | head -n 4)
     tail -n 1 both | grep -qE '^quern: done in [0-9.]+ s, 400 B in, 408 B out, [0-9]+ B/s, 2 workers$'
     if grep -q $'[\033\r]' both; then fail "the log has control characters"; fi
+}
+
+test_a_compressed_file_has_an_estimated_size() {
+    { lines gate && python3 -c 'import os; print(os.urandom(1000000).hex("\n", 50))'; } | gzip >in.gz
+    start_at_gate "${JOB[@]}" in.gz --split-size 200K --workers 1 -o out --progress
+    wait_until grep -qE 'map, 0%, 0.0/(1.9|2.0|2.1) MB' "$STDERR"
+    rm shut
+    finish 0
 }
 
 test_the_report_is_replaced_whole_and_outlives_an_interruption() {
@@ -88,25 +86,62 @@ test_heavy_keys_are_estimated_in_a_large_one_whatever_its_rhythm() {
     done < <(heavy_keys report.html)
 }
 
-test_the_verdict_names_a_slow_input() {
-    touch shut
-    { hold_for_a_second && echo word; } | run quern wordcount --report report.html --stats stats
-    expect_verdict 'The input limited the job*'
+WATCHED=(--report report.html --stats stats)
+
+# hold_until REGEX: removes `shut` once that has been the verdict of a job that is a second old.
+hold_until() {
+    wait_until grep -qsE -- "\"verdict\":\"($1).*\"ms\":[0-9]{4}" report.html
+    rm shut
 }
 
-test_the_verdict_names_a_slow_reader() {
+slow_input() {
+    { hold_until 'The input' && echo word; } | quern wordcount "${WATCHED[@]}"
+}
+
+slow_reader() {
     seq 400000 >in
-    touch shut
-    quern grep . in --report report.html --stats stats | { hold_for_a_second && cat >out; }
-    expect_verdict 'The output limited the job*'
+    quern grep . in "${WATCHED[@]}" | { hold_until 'The output' && cat; }
 }
 
-test_the_verdict_names_a_slow_task() {
+slow_task() {
     lines a b c gate >in
-    start_at_gate "${JOB[@]}" in --workers 4 --report report.html --stats stats
-    hold_for_a_second
-    finish 0
-    expect_verdict 'A slow task limited the job: map task 3 *'
+    hold_until 'The job is waiting' &
+    "${JOB[@]}" in --workers 4 "${WATCHED[@]}"
+}
+
+# hot_key PARTS
+hot_key() {
+    { yes hot | head -n 900 && seq 100; } >in
+    hold_until 'The job is waiting for the last tasks of reduce|Too few.*: reduce' &
+    quern run --map cat --reduce 'if grep hot; then while [ -e shut ]; do sleep .02; done; fi' in \
+        --workers 4 -O parts --partitioner mod --partitions "$1" "${WATCHED[@]}"
+}
+
+# expect_verdict PATTERN COMMAND...
+expect_verdict() {
+    cd "$(mktemp -d -p .)" || exit
+    touch shut
+    "${@:2}" >out
+    # shellcheck disable=SC2053
+    [[ $(figure stats verdict) == $1 ]] || fail "the verdict on $2 is: $(figure stats verdict)"
+}
+
+# Side by side, since they mostly wait.
+test_the_verdict_names_what_held_the_job_up() {
+    local pid pids=()
+    expect_verdict 'The input limited the job*' slow_input &
+    pids+=($!)
+    expect_verdict 'The output limited the job*' slow_reader &
+    pids+=($!)
+    expect_verdict 'A slow task limited the job: map task 3 *' slow_task &
+    pids+=($!)
+    expect_verdict 'Skew limited the job: reduce task ?, one of 4, got 9?% of the pairs*' hot_key 4 &
+    pids+=($!)
+    expect_verdict 'Too few tasks limited the job: reduce had 1 task for 4 workers*' hot_key 1 &
+    pids+=($!)
+    for pid in "${pids[@]}"; do
+        wait "$pid"
+    done
 }
 
 run_tests "$@"

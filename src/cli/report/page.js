@@ -126,15 +126,17 @@ function partitionsSection(stage, facts) {
 // The built-in jobs end each text field of a key with a zero byte.
 const shownKey = text => text ? html("code", {}, shown(text.replace(/(?<=.)\0$/su, ""))) : html("i", {class: "absent"}, "the empty key");
 
+const estimate = number => number < 1000 ? count(number) : `≈ ${count(Number(number.toPrecision(2)))}`;
+
 function keysSection(stage, facts) {
   const pairs = engineCount(stage, "map_output_pairs");
-  const keys = facts.keys.filter(key => key.link === stage.link && key.pairs > 1)
+  const keys = facts.keys.filter(key => key.link === stage.link && key.pairs > Math.max(1, pairs / 2000))
     .sort((a, b) => b.pairs - a.pairs || a.text.localeCompare(b.text));
   const isShuffled = stage.counters.has(`${ENGINE_PREFIX}shuffle_bytes`);
   return isShuffled && pairs > 0 && section(`keys${stage.link}`, `Heaviest keys${ofJob(stage.link, facts)}`,
     keys.length === 0 ? note("No key stands out.") : [
       note("By the pairs that map emitted, before any fold or combiner. Large counts are estimated from a sample."),
-      table(["key", "pairs", "share"], keys.map(key => [shownKey(key.text), count(key.pairs),
+      table(["key", "pairs", "share"], keys.map(key => [shownKey(key.text), estimate(key.pairs),
         meter(percent(Math.min(1, key.pairs / pairs)), key.pairs / keys[0].pairs, "map")]))]);
 }
 
@@ -191,7 +193,7 @@ function followJob() {
 
 function showPage(facts) {
   const {job, stages} = facts, inPhase = phase => stages.filter(stage => stage.phase === phase);
-  const pair = (...sections) => sections.flat().some(Boolean) && html("div", {class: "pair"}, sections);
+  const pair = (...sections) => sections.some(Boolean) && html("div", {class: "pair"}, sections);
   document.title = `quern ${job.command}: ${job.state}`;
   fill(document.querySelector("main"), {}, [
     pageHeader(facts),
@@ -199,9 +201,11 @@ function showPage(facts) {
     facts.attempts.length > 0 && timelineSection(facts),
     failuresSection(facts),
     stages.length > 0 && stagesSection(facts),
-    inPhase("map").map(map => pair(
-      inPhase("reduce").filter(stage => stage.link === map.link).map(stage => partitionsSection(stage, facts)),
-      keysSection(map, facts))),
+    inPhase("map").map(map => {
+      const reduce = inPhase("reduce").find(stage => stage.link === map.link);
+      const onlyGathers = map.link > 0 && reduce?.tasks.length === 1; // as for --top
+      return !onlyGathers && pair(reduce && partitionsSection(reduce, facts), keysSection(map, facts));
+    }),
     pair(slowestSection(facts), countersSection(facts)),
     linesSection("skips", "Skipped records", facts.skips, job.skipped),
     linesSection("notices", "Notices", facts.notices, 0),

@@ -1,5 +1,5 @@
 
-// The timeline: a band for each worker, with a lane for each attempt that it ran at once.
+// The timeline: a band for each machine or process, with a lane for each attempt that it ran at once.
 
 const LABELS_WIDTH = 130, AXIS_HEIGHT = 22, BAND_GAP = 10;
 
@@ -92,7 +92,7 @@ function timelineSection(facts) {
     const lanes = bands.flatMap(band => band.lanes.map((lane, i) =>
       drawLane(lane.filter(isInView), x, band.top + i * laneHeight, laneHeight)));
     const label = ({host, number, isLost}) =>
-      (host ? `${number}: ${host.slice(0, 10)}` : `worker ${number}`) + (isLost ? " (lost)" : "");
+      (host ? `${number}: ${host.slice(0, 10)}` : bands.length > 1 ? `process ${number}` : "this machine") + (isLost ? " (lost)" : "");
     return svg("svg", {width, height, role: "img", "aria-label": "Attempts by worker over time"},
       bands.map(band => [
         svg("rect", {class: "band", x: LABELS_WIDTH, y: band.top, width: plotWidth, height: band.height}),
@@ -130,6 +130,6 @@ function timelineSection(facts) {
     if (ends[1] - ends[0] > 4 && range[1] - range[0] >= 1) zoom(range);
   });
   return section("timeline", "Attempts by worker",
-    note("Each lane is one of a worker's slots. Point at an attempt to see its task. Drag across a stretch to zoom in."),
+    note("Each lane is a worker. Point at an attempt to see its task. Drag across a stretch to zoom in."),
     html("div", {class: "legend"}, legend(facts.attempts), reset), frame);
 }
