@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "task/order.h"
+#include "task/repeats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -135,8 +136,9 @@ static quern_status tally(qn_chronicle *self, qn_past_task *task, const quern_ev
         stage->tallied_planned_bytes += task->planned_bytes;
         stage->tallied_read_bytes += task->read_bytes;
     } else if (strcmp(event->text, QN_ENGINE_PREFIX "map_input_records") == 0 ||
-               strcmp(event->text, QN_ENGINE_PREFIX "reduce_input_pairs") == 0) {
-        task->input_count = (uint64_t)event->value;
+               strcmp(event->text, QN_ENGINE_PREFIX "reduce_input_pairs") == 0 ||
+               strcmp(event->text, QN_FED_COUNTER) == 0) {
+        task->input_count = qn_max(task->input_count, (uint64_t)event->value);
     }
     /* Past the counters' limits the job fails too, with a message of its own. */
     quern_status st = qn_counters_add(&stage->counters, event->text, event->value, err);

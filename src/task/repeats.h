@@ -8,6 +8,9 @@
 
 #include "base/pair.h"
 
+/* The counter for lines that reach a reducer, which may cross the shuffle as fewer pairs. */
+#define QN_FED_COUNTER "quern.reduce_lines"
+
 /* It takes values that are bytes or NULL. */
 extern const quern_fold qn_repeats;
 

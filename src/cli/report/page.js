@@ -72,16 +72,16 @@ function summarySection({job, stages, tasks, attempts}) {
 
 function stagesSection({job, stages}) {
   const mostBytes = most(stages, stage => Math.max(stage.read, stage.written));
-  const figure = (stage, name) => stage.phase === "merge" ? "" : count(engineCount(stage, name));
   const rows = stages.map(stage => {
     const {phase, tasks} = stage, done = tasks.filter(task => task.isDone).length;
+    const figure = number => phase === "merge" ? "" : count(number);
     return [
       stage.name,
       done < tasks.length ? `${count(done)} of ${count(tasks.length)}` : count(done),
       meter(time(stage.end - stage.begin), (stage.end - stage.begin) / job.ms, phase),
-      figure(stage, phase === "map" ? "map_input_records" : "reduce_input_pairs"),
+      figure(sum(tasks, task => task.items)),
       meter(size(stage.read), stage.read / mostBytes, phase),
-      figure(stage, `${phase}_output_pairs`),
+      figure(engineCount(stage, `${phase}_output_pairs`)),
       meter(size(stage.written), stage.written / mostBytes, phase),
     ];
   });
