@@ -207,7 +207,7 @@ quern_status qn_drive(qn_master *master, quern_error *err);
 
 /* results.c */
 
-quern_status qn_accept(qn_master *master, uint32_t task, qn_attempt_record *attempt,
+quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *attempt,
                        quern_error *err);
 /* Gives the publisher what it can take next, hears its news, and holds tasks back while it lags. */
 quern_status qn_publish(qn_master *master, bool *committed, quern_error *err);

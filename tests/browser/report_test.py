@@ -1,4 +1,4 @@
-"""The page of --report, in Chromium. With $QUERN_SCREENSHOTS, that folder gets a picture of each."""
+"""The page of --report, in Chromium. The folder $QUERN_SCREENSHOTS gets a picture of each."""
 
 import os
 import subprocess
@@ -130,7 +130,7 @@ class ReportTest(unittest.TestCase):
     def test_one_failure_stands_out_among_ten_thousand_tasks(self):
         lines = [f"key{n % 97}" for n in range(10000)]
         lines[7777] = "retry 1"
-        self.show(*self.mishaps(*lines), "--on", "threads", "--partitions", "100")
+        self.show(*self.mishaps(*lines), "--on", "threads")
         browser = self.browser
         self.assertEqual(self.rows("#stages")[0][1], "10,000")
         self.assertLess(browser.value("document.documentElement.scrollHeight"), 2500)

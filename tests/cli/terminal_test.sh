@@ -17,7 +17,7 @@ open_terminal() {
     printf '#!/bin/bash\nexec %s --attempts 2 "$@"\n' "${JOB[*]@Q}" >job
     chmod +x job
     PATH=$PWD:$PATH terminal new-session -d -x "$1" -y 20 \
-        "env -u NO_COLOR PS1='$ ' HISTFILE= bash --norc --noprofile"
+        env -u NO_COLOR PS1='$ ' HISTFILE= bash --norc --noprofile
     trap 'screen; terminal kill-server' EXIT
     wait_until shows '^\$$'
     terminal pipe-pane -O "cat >'$PWD/written'"

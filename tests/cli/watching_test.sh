@@ -21,6 +21,7 @@ test_progress_is_plain_lines_that_stop_before_the_result() {
 
 test_a_compressed_file_has_an_estimated_size() {
     { lines gate && python3 -c 'import os; print(os.urandom(1000000).hex("\n", 50))'; } | gzip >in.gz
+    run quern grep --count . in.gz # a build without gzip refuses here
     start_at_gate "${JOB[@]}" in.gz --split-size 200K --workers 1 -o out --progress
     wait_until grep -qE 'map, 0%, 0.0/(1.9|2.0|2.1) MB' "$STDERR"
     rm shut
