@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "task/order.h"
-#include "task/repeats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,9 +38,14 @@ static quern_status note_worker(qn_chronicle *self, const quern_event *event, qu
                             sizeof *self->workers, err));
     self->worker_count = qn_max(self->worker_count, event->worker + 1);
     qn_past_worker *worker = &self->workers[event->worker];
-    self->slots += (size_t)event->value - worker->slots;
-    self->most_slots = qn_max(self->most_slots, self->slots);
+    if (event->value == 0) {
+        self->slots -= worker->is_lost ? 0 : worker->slots;
+        worker->is_lost = true;
+        return QUERN_OK;
+    }
     worker->slots = (size_t)event->value;
+    self->slots += worker->slots;
+    self->most_slots = qn_max(self->most_slots, self->slots);
     if (event->text)
         (void)snprintf(worker->host, sizeof worker->host, "%s", event->text);
     return QUERN_OK;
@@ -136,9 +140,8 @@ static quern_status tally(qn_chronicle *self, qn_past_task *task, const quern_ev
         stage->tallied_planned_bytes += task->planned_bytes;
         stage->tallied_read_bytes += task->read_bytes;
     } else if (strcmp(event->text, QN_ENGINE_PREFIX "map_input_records") == 0 ||
-               strcmp(event->text, QN_ENGINE_PREFIX "reduce_input_pairs") == 0 ||
-               strcmp(event->text, QN_FED_COUNTER) == 0) {
-        task->input_count = qn_max(task->input_count, (uint64_t)event->value);
+               strcmp(event->text, QN_ENGINE_PREFIX "reduce_input_pairs") == 0) {
+        task->input_count = (uint64_t)event->value;
     }
     /* Past the counters' limits the job fails too, with a message of its own. */
     quern_status st = qn_counters_add(&stage->counters, event->text, event->value, err);

@@ -44,7 +44,8 @@ typedef struct qn_past_attempt {
 
 typedef struct qn_past_worker {
     char host[64];
-    size_t slots; /* 0 once it has gone */
+    size_t slots;
+    bool is_lost;
 } qn_past_worker;
 
 typedef struct qn_chronicle {

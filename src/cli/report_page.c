@@ -78,8 +78,8 @@ static void add_job(page *out, const qn_chronicle *job, const qn_page_facts *fac
                            whole(job->most_slots), "skipped", whole(job->skipped_count)));
     qn_wire_release(&verdict);
     for (size_t i = 0; i < job->worker_count; i++)
-        add_row(out, json_pack("[s o b]", "worker", qn_json_of_text(job->workers[i].host),
-                               job->workers[i].slots == 0));
+        add_row(out, json_pack("[s o I b]", "worker", qn_json_of_text(job->workers[i].host),
+                               whole(job->workers[i].slots), job->workers[i].is_lost));
 }
 
 static void add_stage(page *out, const qn_past_stage *stage, size_t index)

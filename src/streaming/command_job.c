@@ -21,7 +21,6 @@ typedef struct grouping {
 typedef struct state {
     qn_pump pump;
     quern_buffer key, order;
-    uint64_t fed_count;
 } state;
 
 static const char *option(const quern_task *task, const char *name)
@@ -105,14 +104,6 @@ static void finish(quern_task *task)
     qn_pump_finish(&((state *)quern_state(task))->pump);
 }
 
-static void finish_reduce(quern_task *task)
-{
-    const state *own = quern_state(task);
-    finish(task);
-    if (own->fed_count)
-        quern_count(task, QN_FED_COUNTER, (int64_t)own->fed_count);
-}
-
 /* ---- Lines to a command ---- */
 
 static void send_record(quern_task *task, quern_bytes record)
@@ -124,8 +115,7 @@ static void send_record(quern_task *task, quern_bytes record)
 
 static void send_pairs(quern_task *task, quern_bytes key, quern_values *values)
 {
-    state *own = quern_state(task);
-    own->fed_count += qn_pump_write_values(&own->pump, key, quern_text("\t"), values);
+    qn_pump_write_values(&((state *)quern_state(task))->pump, key, quern_text("\t"), values);
 }
 
 /* ---- Whole rows, for --by ---- */
@@ -231,7 +221,7 @@ static void prepare(quern_task *task, quern_job *job)
     if (option(task, "reduce")) {
         job->reduce_setup = start_reduce;
         job->reduce = send_pairs;
-        job->reduce_teardown = finish_reduce;
+        job->reduce_teardown = finish;
     }
     if (option(task, "fold"))
         job->fold = fold_named(task, option(task, "fold"));

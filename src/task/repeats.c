@@ -40,7 +40,7 @@ const quern_fold qn_repeats = {sizeof(repeat), start, merge, .state_type = QUERN
 bool qn_repeats_are_unseen(const quern_task *task)
 {
     const quern_options *options = &task->attempt->runtime->options;
-    return !options->trace && !options->census && !options->phase;
+    return !options->trace && !options->phase;
 }
 
 static uint64_t next_run(quern_values *values, quern_bytes *value)

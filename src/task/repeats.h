@@ -8,13 +8,10 @@
 
 #include "base/pair.h"
 
-/* The counter for lines that reach a reducer, which may cross the shuffle as fewer pairs. */
-#define QN_FED_COUNTER "quern.reduce_lines"
-
 /* It takes values that are bytes or NULL. */
 extern const quern_fold qn_repeats;
 
-/* Whether a job may use the fold. A trace, a census and --phase show what is in the shuffle. */
+/* Whether a job may use the fold. A trace and --phase show what is in the shuffle. */
 bool qn_repeats_are_unseen(const quern_task *task);
 
 /* Takes the key's next value, with or without the fold. Returns how often it occurs, or 0 at the

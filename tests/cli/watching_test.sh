@@ -77,6 +77,18 @@ test_heavy_keys_are_exact_in_a_small_job() {
     done
 }
 
+test_a_report_may_be_asked_for_only_on_resuming() {
+    local job=(quern run --map cat --reduce 'printenv READY >&2 && uniq -c' in --work work --attempts 1)
+    printf '%s\t1\n' a a b a >in
+    run_with_status 1 "${job[@]}" --report first.html
+    expect_file <(heavy_keys first.html) 'a 3' 'b 1'
+    rm -r work
+    run_with_status 1 "${job[@]}"
+    READY=1 run "${job[@]}" --report report.html
+    expect_output $'      3 a\t1' $'      1 b\t1'
+    expect_contains report.html '"map","resumed"'
+}
+
 test_heavy_keys_are_estimated_in_a_large_one_whatever_its_rhythm() {
     local key count
     seq 100000 | sed 's/.*/first & second &x/' >in

@@ -7,7 +7,7 @@ function readFacts() {
   const facts = {workers: [], stages: [], tasks: [], attempts: [], keys: [], failures: [], skips: [], notices: []};
   const readers = {
     job: job => facts.job = job,
-    worker: (host, isLost) => facts.workers.push({host, isLost}),
+    worker: (host, slots, isLost) => facts.workers.push({host, slots, isLost}),
     stage: stage => facts.stages.push({...stage, tasks: [], counters: new Map()}),
     counter: (stage, name, value) => facts.stages[stage].counters.set(name, BigInt(value)),
     key: (link, text, pairs) => facts.keys.push({link, text, pairs}),

@@ -12,11 +12,11 @@ function arrangeBands({workers, attempts}) {
     if (free) free.push(attempt);
     else lanes.push([attempt]);
   }
-  const laneCount = sum(bands, band => band.lanes.length);
+  const lanesOf = band => Math.max(band.slots, band.lanes.length), laneCount = sum(bands, lanesOf);
   const laneHeight = Math.max(1, Math.min(26, Math.floor(520 / laneCount)));
   let top = AXIS_HEIGHT + BAND_GAP;
   for (const band of bands) {
-    Object.assign(band, {top, height: Math.max(14, band.lanes.length * laneHeight)});
+    Object.assign(band, {top, height: Math.max(14, lanesOf(band) * laneHeight)});
     top += band.height + BAND_GAP;
   }
   return {bands, laneHeight, height: top};

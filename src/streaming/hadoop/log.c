@@ -2,7 +2,6 @@
 
 #include "base/take.h"
 #include "streaming/hadoop/job.h"
-#include "task/repeats.h"
 
 #include <inttypes.h>
 #include <stdio.h>
