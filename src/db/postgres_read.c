@@ -240,7 +240,7 @@ quern_status qn_postgres_cut_row(quern_bytes row, quern_bytes kinds, qn_cell *ce
 static quern_status next_row(qn_database *db, bool *found, quern_error *err)
 {
     qn_postgres *self = (qn_postgres *)db;
-    quern_bytes row;
+    quern_bytes row = {0};
     do
         QN_TRY(receive(self, &row, err));
     while (quern_equal(row, quern_text("\xff\xff"))); /* the trailer */

@@ -49,7 +49,8 @@ static bool would_be_rounded(quern_bytes text, int places)
         return false; /* the server will say what is wrong with it */
     for (; !number.wide.data && number.scale > places && number.digits % 10 == 0; number.scale--)
         number.digits /= 10;
-    for (size_t end = number.wide.size; end && number.wide.data[end - 1] == '0'; end--)
+    for (size_t end = number.wide.size; number.wide.data && end && number.wide.data[end - 1] == '0';
+         end--)
         number.scale--;
     return number.scale > places;
 }

@@ -53,8 +53,8 @@ static quern_status read_rows(qn_reader *reader, char *into, size_t size, size_t
     row_reader *self = (row_reader *)reader;
     char *at = into, *end = into + size;
     while (at < end && (self->db || self->unread.size)) {
-        quern_bytes part = {self->unread.data, qn_min(self->unread.size, (size_t)(end - at))};
-        if (part.size) {
+        if (self->unread.size) {
+            quern_bytes part = {self->unread.data, qn_min(self->unread.size, (size_t)(end - at))};
             at = qn_put(at, part);
             self->unread = qn_skip(self->unread, part.size);
         } else {

@@ -101,7 +101,7 @@ static quern_status describe_query(qn_source *self, quern_bytes query, quern_err
 /* A list has one item for all the databases among the inputs, or one for each. */
 static const char *item_for(const char *const *list, const qn_search *search, uint32_t input)
 {
-    if (qn_list_length(list) <= 1)
+    if (!list || qn_list_length(list) <= 1)
         return list ? *list : NULL;
     for (uint32_t i = 0; i < input; i++)
         list += qn_is_database(search->arguments[i]);

@@ -160,7 +160,7 @@ test_a_password_goes_nowhere() {
         --stats stats --report report.html \
         -o 'postgresql:///postgres?user=guest&password=hush%40hush' --into counts
     read -r _ _ _ worker <waiting
-    cat "/proc/$worker/cmdline" "/proc/$worker/environ" >worker
+    cat "/proc/$worker/cmdline" "/proc/$worker/environ" >process
     cp -r work work-meanwhile
     rm shut
     finish 0

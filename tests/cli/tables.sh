@@ -271,6 +271,7 @@ test_a_resume_does_not_mix_two_states() {
 die_at_sync() {
     [[ -e die.so ]] || cc -shared -fPIC -o die.so "$QUERN_SOURCE_DIR/tests/cli/jobs/die_at_sync.c"
     local status=0
+    # shellcheck disable=SC2031 # we are inside the subshell that set it
     DIE_AT_SYNC=$1 LD_PRELOAD=$PWD/die.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 \
         "${@:2}" 2>"$STDERR" || status=$?
     ((status == 0 || status == 137)) || fail "exit status $status: $(<"$STDERR")"
