@@ -254,13 +254,35 @@ void qn_pump_overflow(qn_pump *pump, quern_bytes bytes)
         pump->batch_size = (size_t)(qn_put(pump->batch, bytes) - pump->batch);
 }
 
+/* Once a line is in the batch, its copies double for as long as they fit. */
+static void write_repeatedly(qn_pump *pump, quern_bytes key, quern_bytes separator,
+                             quern_bytes value, uint64_t count)
+{
+    size_t line_bytes = key.size + separator.size + value.size + 1;
+    for (uint64_t left_bytes = count * line_bytes; left_bytes;) {
+        qn_pump_write_pair(pump, key, separator, value);
+        left_bytes -= line_bytes;
+        if (pump->batch_size < line_bytes) /* its start has been sent */
+            continue;
+        const char *first = pump->batch + pump->batch_size - line_bytes;
+        for (size_t copied_bytes = line_bytes; left_bytes;) {
+            size_t size = qn_min(copied_bytes, left_bytes);
+            if (size > QN_PUMP_BATCH_BYTES - pump->batch_size)
+                break;
+            qn_pump_write(pump, qn_bytes(first, size));
+            copied_bytes += size;
+            left_bytes -= size;
+        }
+    }
+}
+
 void qn_pump_write_values(qn_pump *pump, quern_bytes key, quern_bytes separator,
                           quern_values *values)
 {
     quern_bytes value, none = quern_text("");
     for (uint64_t count; (count = qn_next_repeated(pump->task, values, &value));)
-        for (uint64_t i = 0; i < count; i++)
-            qn_pump_write_pair(pump, key, value.data ? separator : none, value.data ? value : none);
+        write_repeatedly(pump, key, value.data ? separator : none, value.data ? value : none,
+                         count);
 }
 
 void qn_pump_finish(qn_pump *pump)

@@ -19,8 +19,11 @@ static bool start(quern_task *task, void *state, const quern_value *value)
     if (value->bytes.size > MOST_BYTES)
         return false;
     first->count = 1;
-    first->value.size_and_one = (uint8_t)(value->bytes.size + (value->type != QUERN_NULL));
-    qn_put(first->value.data, value->bytes);
+    /* Stored as one word, since the engine reads it back as one straight away. */
+    uint64_t word = value->bytes.size + (value->type != QUERN_NULL);
+    for (size_t i = 0; i < value->bytes.size; i++)
+        word |= (uint64_t)(unsigned char)value->bytes.data[i] << 8 * (i + 1);
+    qn_store64(&first->value, word);
     return true;
 }
 

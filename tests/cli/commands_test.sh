@@ -60,6 +60,14 @@ test_values_that_repeat_keep_their_order() {
     expect_same <(sort -s -t $'\t' -k 1,1 in) "$STDOUT"
 }
 
+test_lines_of_any_length_may_repeat() {
+    for length in 1 1000 40000 65533 65534 70000; do
+        yes "$(printf "%0${length}d" 0)"$'\t1' | head -n $((200000 / length + 3))
+    done >in
+    run quern run --reduce cat --split-size 1G in
+    expect_same in "$STDOUT"
+}
+
 test_one_reducer_sees_everything_even_of_no_input() {
     seq 100000 >in
     run quern run --map cat --reduce 'wc -l' --split-size 100K --workers 4 in

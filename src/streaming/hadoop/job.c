@@ -26,8 +26,8 @@ typedef struct state {
 
 /* ---- Pairs on their way out ---- */
 
-static void cut_line(quern_bytes line, const qn_framing *framing, quern_bytes *key,
-                     quern_bytes *value)
+QN_INLINE void cut_line(quern_bytes line, const qn_framing *framing, quern_bytes *key,
+                        quern_bytes *value)
 {
     quern_bytes separator = framing->output_separator;
     *key = *value = line;
