@@ -109,6 +109,7 @@ nodes_are_ready() {
 start_cluster() {
     trap stop_cluster EXIT
     mkdir -p $CLUSTER/state
+    # shellcheck disable=SC2031
     export XDG_CACHE_HOME=$PRIVATE/cache
     write_slurm_config >"$SLURM_CONF"
     mungekey --create --keyfile $CLUSTER/munge.key
