@@ -72,8 +72,8 @@ QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *pa
 
 static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)
 {
-    return (uint32_t *)((uintptr_t)table->slots.data +
-                        (tag & table->home_mask)); // NOLINT: may be NULL
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the slots may be NULL */
+    return (uint32_t *)((uintptr_t)table->slots.data + (tag & table->home_mask));
 }
 
 /* Writes a state row up to its state, and returns that. */
