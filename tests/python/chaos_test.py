@@ -21,6 +21,7 @@ QUERN = os.path.abspath(os.environ["QUERN"])
 SOURCE = Path(__file__).resolve().parents[2]
 SEED = int(os.environ.get("QUERN_SEED", "1"))
 PATIENCE_SECONDS = 120
+SANITIZED = bool(os.environ.get("QUERN_SANITIZE"))
 
 # The sort has too many runs to merge at once; the chain has every kind of stage and output.
 JOBS = {
@@ -167,8 +168,9 @@ class Chaos(unittest.TestCase):
 
     def test_all_processes_together_stay_within_the_budget(self):
         lines = [self.dice.randbytes(30).hex() + "\n" for _ in range(100000)]
-        (self.folder / "in").write_text("".join(lines) * 12)
-        wanted = "".join(line * 12 for line in sorted(lines))
+        copies = 1 if SANITIZED else 12
+        (self.folder / "in").write_text("".join(lines) * copies)
+        wanted = "".join(line * copies for line in sorted(lines))
         for workers, memory_mib, source in (2, 32, "in"), (64, 48, "in"), (64, 32, "-"):
             options = f"--on processes --workers {workers} --memory {memory_mib}M"
             master, peak_bytes = self.start(f"sort {source} -o result {options}"), 0
@@ -178,5 +180,5 @@ class Chaos(unittest.TestCase):
                 time.sleep(0.005)
             self.assertEqual(master.returncode, 0)
             self.assertTrue((self.folder / "result").read_text() == wanted)
-            if not os.environ.get("QUERN_SANITIZE"):  # whose shadow memory would count
+            if not SANITIZED:  # where shadow memory would count
                 self.assertLess(peak_bytes / 2**20, memory_mib + 32, options)

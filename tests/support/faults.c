@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,6 +68,13 @@ static bool strikes(fault_kind kind, const char *name, int error)
     return true;
 }
 
+/* A job with a work folder hashes its program. Ours is large enough for that to take most of the
+ * sweep's time. */
+static const char *lighter(const char *path)
+{
+    return strcmp(path, "/proc/self/exe") == 0 ? "/bin/sh" : path;
+}
+
 /* The names are the linker's. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
  */
@@ -87,9 +95,9 @@ WRAP(fork, SPAWN, EMFILE, pid_t, -1, (void), ())
 WRAP(pipe2, SPAWN, EMFILE, int, -1, (int *a, int b), (a, b))
 WRAP(eventfd, SPAWN, EMFILE, int, -1, (unsigned a, int b), (a, b))
 WRAP(signalfd, SPAWN, EMFILE, int, -1, (int a, const void *b, int c), (a, b, c))
-WRAP(open64, OPEN, EMFILE, int, -1, (const char *a, int b, mode_t c), (a, b, c))
+WRAP(open64, OPEN, EMFILE, int, -1, (const char *a, int b, mode_t c), (lighter(a), b, c))
 WRAP(openat64, OPEN, EMFILE, int, -1, (int a, const char *b, int c, mode_t d), (a, b, c, d))
-WRAP(statx, STATUS, EIO, int, -1, (int a, const char *b, int c, unsigned d, void *e), (a, b, c, d, e))
+WRAP(statx, STATUS, EIO, int, -1, (int a, const char *b, int c, unsigned d, void *e), (a, lighter(b), c, d, e))
 WRAP(stat64, STATUS, EIO, int, -1, (const char *a, void *b), (a, b))
 WRAP(lstat64, STATUS, EIO, int, -1, (const char *a, void *b), (a, b))
 WRAP(fstat64, STATUS, EIO, int, -1, (int a, void *b), (a, b))

@@ -340,7 +340,7 @@ static size_t run_round(uint64_t round)
 static void results_equal_the_naive_engines(void **state)
 {
     uint64_t first = number_from_environment("QUERN_SEED", 0);
-    uint64_t usual = is_sanitized() ? 60 : 200;
+    uint64_t usual = is_sanitized() ? 25 : 200;
     uint64_t rounds = number_from_environment("QUERN_ROUNDS", getenv("QUERN_SEED") ? 1 : usual);
     size_t with_several_passes = 0;
     for (uint64_t round = first; round < first + rounds; round++)

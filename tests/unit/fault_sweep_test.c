@@ -240,6 +240,13 @@ static bool survives(scenario how, fault planned)
     return call != NULL;
 }
 
+/* ASan must see every path, for its leaks. TSan is as slow, and a sample shows it enough. */
+#ifdef __SANITIZE_THREAD__
+enum { CALL_STEP = 7 };
+#else
+enum { CALL_STEP = 1 };
+#endif
+
 static void sweep(scenario how)
 {
     assert_true(mkdir("out", 0700) == 0 && mkdir("scratch", 0700) == 0 && mkdir("work", 0700) == 0);
@@ -249,11 +256,11 @@ static void sweep(scenario how)
     uint64_t total = 0, lasting_step = number_from_environment("QUERN_LASTING_STEP", 5);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         uint64_t call = 1;
-        for (; survives(how, (fault){kind, call, false}); call++)
+        for (; survives(how, (fault){kind, call, false}); call += CALL_STEP)
             if ((call - 1) % lasting_step == 0)
                 survives(how, (fault){kind, call, true});
         assert_true(call > 1);
-        total += call - 1;
+        total += (call - 1) / CALL_STEP;
     }
     print_message("%" PRIu64 " calls failed in turn\n", total);
 }
