@@ -26,8 +26,8 @@ static void kernels_agree_with_plain_c_at_every_alignment(void **state)
         fill(text, sizeof text, &seed, 2 + shift % 4);
         memset(text + shift * 7, text[shift * 7], shift * 2);
         const char *start = text + shift, byte = text[shift * 7];
+        plain->byte(start, BLOCKS, byte, wanted);
         for (const qn_scanner *const *kernel = qn_scanners(); *kernel; kernel++) {
-            plain->byte(start, BLOCKS, byte, wanted);
             (*kernel)->byte(start, BLOCKS, byte, found);
             assert_memory_equal(wanted, found, sizeof found);
             uint16_t wanted_edges[ENOUGH + QN_SPARE_EDGES], edges[ENOUGH + QN_SPARE_EDGES];
