@@ -58,17 +58,17 @@ target_link_libraries(quern_jobs PUBLIC quern_common)
 target_compile_options(quern_jobs PRIVATE ${warnings} -fno-semantic-interposition)
 
 # The program exports quern_* to the jobs that it loads.
-file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(quern ${program_sources})
 target_link_libraries(quern PRIVATE quern_jobs quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
 target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
 # For src/cli/embed.h.
-set_source_files_properties(src/cli/job_compiler.c src/cli/report_page.c PROPERTIES
+set_source_files_properties(src/cli/user_job/job_compiler.c src/cli/views/report_page.c PROPERTIES
   COMPILE_DEFINITIONS QN_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-file(GLOB page_files CONFIGURE_DEPENDS src/cli/report/*)
-set_source_files_properties(src/cli/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+file(GLOB page_files CONFIGURE_DEPENDS src/cli/views/report/*)
+set_source_files_properties(src/cli/views/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
 include(cmake/hadoop.cmake)
 
 if(QUERN_TESTS)

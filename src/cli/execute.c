@@ -1,7 +1,7 @@
 /* What the program adds to quern_run: signals, messages and an exit status. */
 #include "base/bytes.h"
-#include "cli/commands.h"
-#include "cli/watcher.h"
+#include "cli/commands/commands.h"
+#include "cli/views/watcher.h"
 #include "worker/cluster.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "base/bytes.h"
 #include "base/spelling.h"
-#include "cli/commands.h"
-#include "cli/hadoop.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/hadoop.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,0 @@
-/* bottleneck.h: a sentence on what has limited a job, and what would help. */
-#ifndef QN_BOTTLENECK_H
-#define QN_BOTTLENECK_H
-
-#include "cli/chronicle.h"
-
-void qn_word_bottleneck(qn_wire *sentence, const qn_chronicle *chronicle);
-
-#endif

@@ -1,0 +1,208 @@
+/* A compiled job is looked up by its preprocessed source, so every run pays for the preprocessor.
+ * Remembering the headers' times would be quicker, but misses a new header that hides an old one.
+ */
+#include "cli/user_job/job_compiler.h"
+
+#include "base/child.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/embed.h"
+#include "cli/user_job/job_cache.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+QN_EMBED(qn_public_header, "include/quern.h");
+
+/* The three errors are mistakes that older compilers let through to a crash. */
+#define USUAL_FLAGS                                                                                \
+    "-O2 -g -shared -fPIC -fvisibility=hidden -Werror=implicit-function-declaration "              \
+    "-Werror=incompatible-pointer-types -Werror=int-conversion"
+
+enum { MOST_WORDS = 1024, MOST_LAST_WORDS = 4 };
+
+typedef struct command {
+    const char *words[MOST_WORDS];
+    size_t count;
+    qn_wire text; /* the words, each with its NUL */
+} command;
+
+static void add_word(command *c, quern_bytes word)
+{
+    qn_wire_raw(&c->text, word);
+    qn_wire_raw(&c->text, qn_bytes("", 1));
+    c->count++;
+}
+
+/* So that --cflags "$(pkg-config --cflags --libs NAME)" works. */
+static void add_words(command *c, const char *text)
+{
+    for (quern_bytes rest = quern_text(text), word; quern_next_word(&rest, &word);)
+        add_word(c, word);
+}
+
+static quern_status write_command(command *c, const char *header_folder, const char *source,
+                                  const char *const *flags, quern_error *err)
+{
+    const char *compiler = getenv("CC");
+    add_words(c, compiler ? compiler : "");
+    if (c->count == 0)
+        add_words(c, "cc");
+    add_words(c, USUAL_FLAGS " -I");
+    add_word(c, quern_text(header_folder));
+    if (*source == '-' || *source == '@')
+        qn_wire_raw(&c->text, quern_text("./"));
+    add_word(c, quern_text(source));
+    for (; flags && *flags; flags++)
+        add_words(c, *flags);
+    add_words(c, "-lm");
+    QN_TRY(qn_wire_check(&c->text, err));
+    if (c->count > MOST_WORDS)
+        return qn_error(err, QUERN_USAGE, "--cflags: the compiler may get %d words", MOST_WORDS);
+    const char *word = c->text.data;
+    for (size_t i = 0; i < c->count; i++, word += strlen(word) + 1)
+        c->words[i] = word;
+    return QUERN_OK;
+}
+
+/* Runs the command with some last words. `*printed` is the hash of its stdout. A compiler that says
+ * no is QUERN_FAILED. */
+static quern_status run(const command *c, const char *const last_words[MOST_LAST_WORDS],
+                        uint64_t *printed, quern_error *err)
+{
+    const char *words[MOST_WORDS + MOST_LAST_WORDS];
+    memcpy(words, c->words, c->count * sizeof *words);
+    memcpy(words + c->count, last_words, MOST_LAST_WORDS * sizeof *words);
+    qn_child child;
+    qn_child_spec spec = {words, .out = QN_CHILD_PIPE, .errors = QN_CHILD_INHERIT};
+    if (qn_child_start(&child, &spec, err) != QUERN_OK)
+        return errno != ENOENT ? QUERN_SYSTEM
+                               : qn_error(err, QUERN_SYSTEM,
+                                          "the C compiler %s was not found; install one, or "
+                                          "name it in CC",
+                                          c->words[0]);
+    qn_hasher hasher;
+    qn_hasher_init(&hasher);
+    while (child.out >= 0) {
+        char block[16 * QN_KIB];
+        (void)poll(&(struct pollfd){child.out, POLLIN, 0}, 1, -1);
+        qn_hasher_add(&hasher, qn_bytes(block, qn_pipe_read(&child.out, block, sizeof block)));
+    }
+    *printed = qn_hasher_result(&hasher);
+    int status = qn_child_wait(&child);
+    qn_child_release(&child);
+    return status == 0
+               ? QUERN_OK
+               : qn_error(err, QUERN_FAILED, "%s %s", c->words[0], qn_describe_status(status).text);
+}
+
+static qn_digest add_file_stamp(qn_digest key, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return key;
+    int64_t stamp[] = {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    return qn_digest_add(key, qn_bytes(stamp, sizeof stamp));
+}
+
+/* A compiler's macros do not show every upgrade. */
+static qn_digest add_compiler_stamp(qn_digest key, const char *compiler)
+{
+    const char *search = getenv("PATH");
+    for (quern_bytes rest = quern_text(search ? search : ""), folder;
+         quern_next_item(&rest, ':', &folder);) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%.*s/%s", (int)folder.size, folder.data, compiler) <
+                PATH_MAX &&
+            access(path, X_OK) == 0)
+            return add_file_stamp(key, path);
+    }
+    return key;
+}
+
+static const char *flag_argument(const command *c, size_t at, const char *flag)
+{
+    const char *word = c->words[at];
+    if (strncmp(word, flag, 2) != 0)
+        return NULL;
+    return word[2] || at + 1 == c->count ? word + 2 : c->words[at + 1];
+}
+
+/* The preprocessor does not see the objects and archives that the flags name. */
+static qn_digest add_linked_files(qn_digest key, const command *c)
+{
+    for (size_t i = 0; i < c->count; i++) {
+        quern_bytes word = quern_text(c->words[i]);
+        if (!qn_ends_with(word, quern_text(".c")))
+            key = add_file_stamp(key, word.data);
+        const char *library = flag_argument(c, i, "-l");
+        for (size_t j = 0; library && j < c->count; j++) {
+            char archive[PATH_MAX];
+            const char *folder = flag_argument(c, j, "-L");
+            if (folder && snprintf(archive, PATH_MAX, "%s/lib%s.a", folder, library) < PATH_MAX)
+                key = add_file_stamp(key, archive);
+        }
+    }
+    return key;
+}
+
+/* -dD adds the predefined macros, which tell the compiler's version and the CPU that it aims at. */
+static quern_status find_key(const command *c, qn_digest *key, quern_error *err)
+{
+    static const char *const preprocess[MOST_LAST_WORDS] = {"-E", "-dD", "-w"};
+    uint64_t source_hash;
+    QN_TRY(run(c, preprocess, &source_hash, err));
+    *key = qn_digest_add((qn_digest){source_hash, 0}, qn_wire_content(&c->text));
+    *key = add_compiler_stamp(add_file_stamp(*key, "/proc/self/exe"), c->words[0]);
+    *key = add_linked_files(*key, c);
+    return QUERN_OK;
+}
+
+static quern_status compile(char object[PATH_MAX], const command *c, const char *cache,
+                            quern_error *err)
+{
+    qn_digest key, key_afterwards;
+    qn_cache_entry entry;
+    QN_TRY(find_key(c, &key, err));
+    QN_TRY(qn_cache_find(&entry, cache, key, "job.so", err));
+    if (!entry.is_made) {
+        uint64_t unused;
+        qn_cache_trim(cache);
+        QN_TRY(run(c, (const char *[MOST_LAST_WORDS]){"-o", entry.draft}, &unused, err));
+        QN_TRY(find_key(c, &key_afterwards, err));
+        /* A source that was saved meanwhile may not be the one that the key stands for. */
+        if (!qn_digest_equal(key, key_afterwards))
+            return qn_path_join(object, "", entry.draft, err);
+        QN_TRY(qn_cache_keep(&entry, err));
+    }
+    return qn_path_join(object, "", entry.file, err);
+}
+
+static quern_status provide_header(qn_cache_entry *entry, const char *cache, quern_error *err)
+{
+    quern_bytes header = quern_text(qn_public_header);
+    QN_TRY(qn_cache_find(entry, cache, qn_digest_add((qn_digest){0}, header), "quern.h", err));
+    if (entry->is_made)
+        return QUERN_OK;
+    QN_TRY(qn_write_new_file(entry->draft, header, err));
+    return qn_cache_keep(entry, err);
+}
+
+quern_status qn_compile_job(char object[PATH_MAX], const char *source, const char *const *flags,
+                            quern_error *err)
+{
+    char cache[PATH_MAX];
+    qn_cache_entry header;
+    QN_TRY(qn_cache_open(cache, err));
+    QN_TRY(provide_header(&header, cache, err));
+    command c = {0};
+    quern_status st = write_command(&c, header.folder, source, flags, err);
+    if (st == QUERN_OK)
+        st = compile(object, &c, cache, err);
+    qn_wire_release(&c.text);
+    return qn_error_wrap(err, st, "compiling %s", source);
+}

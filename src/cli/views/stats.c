@@ -1,0 +1,92 @@
+#include "cli/views/stats.h"
+
+#include "cli/views/bottleneck.h"
+#include "cli/views/json_text.h"
+#include "store/target.h"
+
+#include <stdlib.h>
+
+enum { MAX_LISTED = 10000 };
+
+struct qn_stats {
+    qn_target *file;
+    json_t *counters, *engine, *skipped, *failures;
+    bool out_of_memory;
+};
+
+quern_status qn_stats_open(qn_stats **stats, const char *path, quern_error *err)
+{
+    qn_target *file;
+    QN_TRY(qn_file_target_open(&file, path, &(qn_target_config){0}, err));
+    if (!(*stats = malloc(sizeof **stats))) {
+        file->ops->close(file);
+        return qn_error_oom(err);
+    }
+    **stats =
+        (qn_stats){file, json_object(), json_object(), json_array(), .failures = json_array()};
+    return QUERN_OK;
+}
+
+static void note_counter(qn_stats *stats, const char *name, int64_t value)
+{
+    bool is_engines = qn_starts_with(quern_text(name), quern_text(QN_ENGINE_PREFIX));
+    json_t *key = qn_json_of_text(name + (is_engines ? strlen(QN_ENGINE_PREFIX) : 0));
+    stats->out_of_memory |= json_object_set_new(is_engines ? stats->engine : stats->counters,
+                                                json_string_value(key), json_integer(value)) != 0;
+    json_decref(key);
+}
+
+void qn_stats_note(qn_stats *stats, const quern_event *event)
+{
+    if (event->kind == QUERN_EVENT_COUNTER)
+        note_counter(stats, event->text, event->value);
+    json_t *list = event->kind == QUERN_EVENT_SKIPPED  ? stats->skipped
+                   : event->kind == QUERN_EVENT_FAILED ? stats->failures
+                                                       : NULL;
+    if (list && json_array_size(list) < MAX_LISTED)
+        stats->out_of_memory |= json_array_append_new(list, qn_json_of_text(event->text)) != 0;
+}
+
+static json_t *attempts_of(const qn_chronicle *chronicle)
+{
+    const size_t *counts = chronicle->fate_counts;
+    return json_pack("{s:I, s:I, s:I, s:I, s:I}", "started",
+                     (json_int_t)(chronicle->attempt_count - counts[QN_RESUMED]), "failed",
+                     (json_int_t)counts[QN_FAILED], "cancelled", (json_int_t)counts[QN_STOPPED],
+                     "backups", (json_int_t)chronicle->backup_count, "resumed",
+                     (json_int_t)counts[QN_RESUMED]);
+}
+
+quern_status qn_stats_write(qn_stats *stats, const qn_chronicle *chronicle, quern_error *err)
+{
+    qn_wire verdict = {0};
+    qn_word_bottleneck(&verdict, chronicle);
+    json_t *document = json_pack(
+        "{s:b, s:o, s:f, s:s, s:O, s:O, s:o, s:O, s:O}", "succeeded", !chronicle->failure, "error",
+        qn_json_of_text(chronicle->failure), "seconds", (double)chronicle->now_ms / 1000, "verdict",
+        verdict.data, "counters", stats->counters, "engine", stats->engine, "attempts",
+        attempts_of(chronicle), "failures", stats->failures, "skipped", stats->skipped);
+    char *text = stats->out_of_memory || chronicle->is_incomplete
+                     ? NULL
+                     : json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    qn_target *file = stats->file;
+    quern_status st = text ? file->ops->write(file, quern_text(text), err) : qn_error_oom(err);
+    if (st == QUERN_OK)
+        st = qn_target_commit_whole(file, quern_text("\n"), err);
+    free(text);
+    json_decref(document);
+    qn_wire_release(&verdict);
+    return st;
+}
+
+void qn_stats_free(qn_stats *stats)
+{
+    if (!stats)
+        return;
+    stats->file->ops->close(stats->file);
+    json_decref(stats->counters);
+    json_decref(stats->engine);
+    json_decref(stats->skipped);
+    json_decref(stats->failures);
+    free(stats);
+}

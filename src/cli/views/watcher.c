@@ -1,0 +1,127 @@
+#include "cli/views/watcher.h"
+
+#include "cli/views/figures.h"
+#include "store/path.h"
+
+#include <sys/stat.h>
+
+static void print_message(qn_watcher *self, const quern_event *event)
+{
+    bool is_own = event->kind == QUERN_EVENT_NOTICE || event->kind == QUERN_EVENT_SKIPPED;
+    if (is_own ? self->invocation->quiet : event->kind != QUERN_EVENT_OUTPUT)
+        return;
+    qn_progress_make_way(&self->progress);
+    self->skipped_count += event->kind == QUERN_EVENT_SKIPPED;
+    if (is_own)
+        (void)fprintf(stderr, "quern: %s%s\n", event->kind == QUERN_EVENT_SKIPPED ? "skipped " : "",
+                      event->text);
+    else
+        (void)fwrite(event->text, 1, event->bytes, stderr);
+    if (!is_own && event->bytes && event->text[event->bytes - 1] != '\n')
+        qn_progress_end_line(&self->progress);
+}
+
+static void watch(const quern_event *event, void *context)
+{
+    qn_watcher *self = context;
+    const quern_options *given = &self->invocation->options;
+    if (given->on_event)
+        given->on_event(event, given->event_context);
+    print_message(self, event);
+    if (self->trace)
+        qn_trace_view_note(self->trace, event);
+    if (!self->keeps_chronicle)
+        return;
+    qn_chronicle_note(&self->chronicle, event);
+    qn_progress_note(&self->progress, &self->chronicle, event);
+    if (self->stats)
+        qn_stats_note(self->stats, event);
+    if (self->report)
+        qn_report_note(self->report, &self->chronicle, event);
+}
+
+/* Whether writing a file at `path` would replace `other`, which need not exist yet. */
+static bool would_replace(const char *path, const char *other)
+{
+    char own[PATH_MAX], others[PATH_MAX];
+    int descriptor;
+    quern_error unused;
+    struct stat status;
+    return other && strcmp(path, "-") != 0 &&
+           (stat(path, &status) != 0 || S_ISREG(status.st_mode)) &&
+           qn_path_resolve(path, own, &descriptor, &unused) == QUERN_OK && descriptor < 0 &&
+           qn_path_resolve(other, others, &descriptor, &unused) == QUERN_OK &&
+           strcmp(own, others) == 0;
+}
+
+static quern_status check_own_file(const char *option, const char *path,
+                                   const quern_options *options, quern_error *err)
+{
+    bool is_input = false;
+    for (const char *const *input = options->inputs; input && *input; input++)
+        is_input |= would_replace(path, *input);
+    if (!is_input && !would_replace(path, options->output))
+        return QUERN_OK;
+    return qn_error(err, QUERN_USAGE, "%s would write over %s, which is %s of the job", option,
+                    path, is_input ? "an input" : "the output");
+}
+
+quern_status qn_watcher_open(qn_watcher *watcher, const qn_invocation *invocation,
+                             quern_options *options, quern_error *err)
+{
+    const char *stats_path = invocation->stats_path, *report_path = invocation->report_path;
+    *watcher = (qn_watcher){invocation, .own_files = {stats_path}};
+    watcher->own_files[stats_path != NULL] = report_path;
+    qn_chronicle_init(&watcher->chronicle);
+    qn_progress_init(&watcher->progress, invocation);
+    watcher->keeps_chronicle = watcher->progress.is_wanted || stats_path || report_path;
+    options->on_event = watch;
+    options->event_context = watcher;
+    options->own_files = watcher->own_files;
+    options->census = report_path != NULL;
+    options->trace = invocation->trace ? QN_TRACED_ITEMS : 0;
+    if (stats_path) {
+        QN_TRY(check_own_file("--stats", stats_path, options, err));
+        QN_TRY(qn_stats_open(&watcher->stats, stats_path, err));
+    }
+    if (report_path) {
+        if (would_replace(report_path, stats_path))
+            return qn_error(err, QUERN_USAGE, "--report and --stats need a file each");
+        QN_TRY(check_own_file("--report", report_path, options, err));
+        QN_TRY(qn_report_open(&watcher->report, report_path, invocation->command->name, err));
+    }
+    return !invocation->trace || (watcher->trace = qn_trace_view_new()) ? QUERN_OK
+                                                                        : qn_error_oom(err);
+}
+
+quern_status qn_watcher_finish(qn_watcher *watcher, quern_status status, quern_error *err)
+{
+    qn_chronicle *chronicle = &watcher->chronicle;
+    qn_progress_make_way(&watcher->progress);
+    qn_trace_view_finish(watcher->trace);
+    if (status == QUERN_OK && watcher->skipped_count)
+        (void)fprintf(stderr, "quern: skipped %s\n",
+                      qn_figure_of_count(watcher->skipped_count, "bad record", "bad records").text);
+    qn_chronicle_end(chronicle, status == QUERN_OK ? NULL : err->message);
+
+    quern_error stats_err, report_err;
+    quern_status stats_st =
+        watcher->stats ? qn_stats_write(watcher->stats, chronicle, &stats_err) : QUERN_OK;
+    quern_status report_st =
+        watcher->report ? qn_report_write(watcher->report, chronicle, &report_err) : QUERN_OK;
+    if (status != QUERN_OK)
+        return status;
+    if (stats_st == QUERN_OK && report_st == QUERN_OK) {
+        qn_progress_summarise(&watcher->progress, chronicle);
+        return QUERN_OK;
+    }
+    *err = stats_st != QUERN_OK ? stats_err : report_err;
+    return stats_st != QUERN_OK ? stats_st : report_st;
+}
+
+void qn_watcher_release(qn_watcher *watcher)
+{
+    qn_stats_free(watcher->stats);
+    qn_report_free(watcher->report);
+    qn_chronicle_release(&watcher->chronicle);
+}
