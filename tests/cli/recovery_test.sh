@@ -1,5 +1,6 @@
 #!/bin/bash
 # Tasks, workers, inputs and readers that fail while the master lives.
+# shellcheck disable=SC2031  # each case runs inside the subshell that sets these
 . "$(dirname "$0")/mishaps.sh"
 
 # expect_recovery MISHAP [OPTION...]: it strikes once, and changes nothing.

@@ -1,5 +1,6 @@
 #!/bin/bash
 # A master that dies, and the same command again.
+# shellcheck disable=SC2119  # expect_output reads stdin when it has no argument
 . "$(dirname "$0")/mishaps.sh"
 
 JOB+=(--workers 1 --work work)
