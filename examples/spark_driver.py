@@ -2,7 +2,7 @@
 
     spark-submit spark_driver.py INPUT OUTPUT_FOLDER quern wordcount --lower
 
-Each of Spark's pieces of the input must make sense alone, so a table can have no header line.
+For a table, add `--like FILE`: a file, on every executor, that starts as the table does.
 """
 
 import os
@@ -30,6 +30,9 @@ def run_half(half: str, job: list[str], lines: DataFrame) -> DataFrame:
 
 def main(source: str, output: str, *job: str) -> None:
     spark = SparkSession.builder.appName(shlex.join(job)).getOrCreate()
+    # Small files must not share a piece, or their headers would lie among its rows.
+    piece_bytes = spark.conf.get("spark.sql.files.maxPartitionBytes")
+    spark.conf.set("spark.sql.files.openCostInBytes", piece_bytes)
     pairs = run_half("map", [*job], spark.read.text(source, lineSep="\n"))
     shuffled = (
         pairs.withColumn("place", functions.monotonically_increasing_id())

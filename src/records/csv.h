@@ -9,6 +9,10 @@
 quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_opening *opening,
                               quern_error *err);
 
+/* For a piece of a table with the heading `like`. It passes the header, if the piece has it. */
+quern_status qn_csv_read_piece_head(const qn_reading *reading, qn_window *window,
+                                    qn_opening *opening, qn_heading like, quern_error *err);
+
 /* Sets `opening->format`, which is NULL or TSV by the name of the file, to CSV, TSV or plain text.
  */
 quern_status qn_csv_choose_format(const qn_reading *reading, qn_window *window, qn_opening *opening,

@@ -66,6 +66,15 @@ static quern_status load_cells(head *self, const qn_dialect *dialect, const qn_c
     return QUERN_OK;
 }
 
+/* Returns `count` if there is none. */
+static size_t column_named(const quern_value *cells, size_t count, quern_bytes name)
+{
+    size_t column = 0;
+    while (column < count && !qn_names_are_alike(cells[column].bytes, name))
+        column++;
+    return column;
+}
+
 /* False too if the job wants none. */
 static quern_status holds_wanted_names(head *self, const shape *table, size_t row, bool *holds,
                                        quern_error *err)
@@ -80,11 +89,8 @@ static quern_status holds_wanted_names(head *self, const shape *table, size_t ro
         const qn_wanted_field *field = &self->reading->fields[i];
         if (!qn_input_is_among(self->opening->input, field->input))
             continue;
-        size_t column = 0;
-        while (column < scanned->count &&
-               !qn_names_are_alike(cells[column].bytes, quern_text(field->name)))
-            column++;
-        if (!(*holds = column < scanned->count))
+        *holds = column_named(cells, scanned->count, quern_text(field->name)) < scanned->count;
+        if (!*holds)
             break;
     }
     return QUERN_OK;
@@ -243,14 +249,28 @@ static void save_numbers(qn_heading heading, qn_wire *out)
     }
 }
 
-static quern_status read_head(head *self, qn_window *window, qn_opening *opening, quern_error *err)
+static quern_status pass_separator_line(head *self, qn_window *window, qn_opening *opening,
+                                        char *separator, quern_error *err)
 {
-    char separator[2] = {0};
-    QN_TRY(qn_given_separator(self->reading->options, separator, err));
     QN_TRY(qn_peek_lines(self->reading, window, 1, &self->sample, err));
     size_t skipped = take_separator_line(self->sample.text, separator);
     qn_window_consume(window, skipped);
     opening->head_lines += skipped != 0;
+    return QUERN_OK;
+}
+
+static void pass_header(const shape *table, qn_window *window, qn_opening *opening)
+{
+    const sampled_row *header = &table->rows[table->header];
+    qn_window_consume(window, header->offset + header->row.size);
+    opening->head_lines += header->lines_before + header->row.lines;
+}
+
+static quern_status read_head(head *self, qn_window *window, qn_opening *opening, quern_error *err)
+{
+    char separator[2] = {0};
+    QN_TRY(qn_given_separator(self->reading->options, separator, err));
+    QN_TRY(pass_separator_line(self, window, opening, separator, err));
     if (!*separator && opening->format == &qn_tsv_format)
         *separator = '\t';
 
@@ -265,9 +285,7 @@ static quern_status read_head(head *self, qn_window *window, qn_opening *opening
         return QUERN_OK;
     }
     QN_TRY(save_names(self, &table, heading, &opening->layout, err));
-    const sampled_row *header = &table.rows[table.header];
-    qn_window_consume(window, header->offset + header->row.size);
-    opening->head_lines += header->lines_before + header->row.lines;
+    pass_header(&table, window, opening);
     return QUERN_OK;
 }
 
@@ -279,6 +297,67 @@ quern_status qn_csv_read_head(const qn_reading *reading, qn_window *window, qn_o
     qn_region_release(&self.cells);
     return st;
 }
+
+/* ---- A piece of a table ---- */
+
+/* A row that holds most of the names, but not just those in their order, heads another table. */
+static quern_status is_header_of(head *self, const shape *table, const qn_heading *like,
+                                 bool *is_header, quern_error *err)
+{
+    const qn_csv_row *row = &table->rows[table->header].row;
+    quern_value *cells;
+    *is_header = false;
+    if (row->fault || row->size > MAX_HEADER_BYTES)
+        return QUERN_OK;
+    QN_TRY(load_cells(self, &table->dialect, row, &cells, err));
+    size_t in_place = 0, anywhere = 0;
+    for (size_t i = 0; i < like->count; i++) {
+        quern_bytes name = quern_text(like->columns[i].name);
+        in_place += i < row->count && qn_names_are_alike(cells[i].bytes, name);
+        anywhere += name.size && column_named(cells, row->count, name) < row->count;
+    }
+    *is_header = in_place == like->count && row->used <= like->count;
+    if (*is_header || 2 * anywhere <= like->count)
+        return QUERN_OK;
+    return qn_error(err, QUERN_FAILED, "this header is not that of the --like file: %s",
+                    qn_excerpt_of(row->text).text);
+}
+
+static quern_status read_piece_head(head *self, qn_window *window, qn_opening *opening,
+                                    qn_heading like, quern_error *err)
+{
+    QN_TRY(pass_separator_line(self, window, opening, &like.separator, err));
+    QN_TRY(qn_peek_lines(self->reading, window, SAMPLE_LINES, &self->sample, err));
+    like.input = opening->input;
+    if (like.line_end == '\r') /* which the other system may have changed */
+        like.line_end = self->sample.line_end;
+    qn_heading_save(&like, &opening->layout);
+    for (size_t i = 0; i < like.count; i++)
+        qn_column_save(quern_text(like.columns[i].name), QUERN_BYTES, &opening->layout);
+
+    shape table = {.dialect = {like.separator, like.line_end, opening->format != &qn_tsv_format,
+                               like.is_padded}};
+    sample_rows(self, &table);
+    if (like.is_numbered || table.row_count == 0)
+        return QUERN_OK;
+    bool is_header;
+    QN_TRY(choose_header(self, &table, err));
+    QN_TRY(is_header_of(self, &table, &like, &is_header, err));
+    if (is_header)
+        pass_header(&table, window, opening);
+    return QUERN_OK;
+}
+
+quern_status qn_csv_read_piece_head(const qn_reading *reading, qn_window *window,
+                                    qn_opening *opening, qn_heading like, quern_error *err)
+{
+    head self = {reading, opening, .cells = {.budget = window->memory.budget}};
+    quern_status st = read_piece_head(&self, window, opening, like, err);
+    qn_region_release(&self.cells);
+    return st;
+}
+
+/* ---- Which format ---- */
 
 static bool all_rows_agree(const shape *table)
 {

@@ -2,6 +2,7 @@
 
 #include "records/csv.h"
 #include "records/head.h"
+#include "records/pieces.h"
 #include "records/row_source.h"
 #include "store/codec.h"
 
@@ -79,6 +80,8 @@ quern_status qn_open_input(qn_opening *opening, qn_window *window, qn_reader *re
     opening->layout.size = 0;
     *opening = (qn_opening){input->index, format, opening->layout,
                             .is_plain = decoding.codec == QN_PLAIN && !decoding.recoded};
+    if (reading->likes)
+        return qn_open_piece(reading, window, opening, err);
     if (reading->as_rows)
         QN_TRY(qn_choose_row_format(reading, window, opening, input->path, err));
     qn_wire_text(&opening->layout, opening->format->name);

@@ -47,7 +47,8 @@ typedef struct qn_reading {
     const qn_wanted_field *fields; /* the job's own, and then one for each --where */
     size_t field_count, own_field_count;
     quern_buffer field_memory;
-    qn_schema *schemas; /* the first gives the results their format */
+    qn_schema *schemas;            /* the first gives the results their format */
+    const struct qn_survey *likes; /* if the inputs are pieces of files: see pieces.h */
 } qn_reading;
 
 /* Where a parser's records go. */

@@ -69,7 +69,7 @@ bool qn_survey_names_tables(const qn_survey *survey)
     return findings_of(survey).names_tables;
 }
 
-static bool recall(const qn_survey *survey, size_t input, quern_bytes *layout)
+bool qn_survey_recall(const qn_survey *survey, size_t input, quern_bytes *layout)
 {
     for (qn_unwire in = findings_of(survey).layouts; in.rest.size;) {
         bool is_wanted = qn_unwire_number(&in) == input;
@@ -137,7 +137,7 @@ static quern_status look_at(qn_survey *survey, const qn_reading *reading, const 
 quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size_t input,
                               quern_bytes *layout, quern_error *err)
 {
-    if (recall(survey, input, layout))
+    if (qn_survey_recall(survey, input, layout))
         return QUERN_OK;
     if (!survey->listing)
         return qn_error(err, QUERN_USAGE, "`prepare` must ask the same of its inputs everywhere");
@@ -153,6 +153,6 @@ quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size
     survey->known = qn_wire_content(&survey->findings);
     qn_wire_release(&first);
     QN_TRY(st);
-    recall(survey, input, layout);
+    qn_survey_recall(survey, input, layout);
     return qn_wire_check(&survey->findings, err);
 }

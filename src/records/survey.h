@@ -32,6 +32,8 @@ bool qn_survey_names_tables(const qn_survey *survey);
  * there is no file, and lasts until the next call. */
 quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size_t input,
                               quern_bytes *layout, quern_error *err);
+/* The same for a layout that has been asked for before, on any thread; false if it has not. */
+bool qn_survey_recall(const qn_survey *survey, size_t input, quern_bytes *layout);
 
 /* Opens an input as qn_open_input does, or takes it over from the survey, which may be NULL. */
 quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const qn_input *input,

@@ -1,6 +1,7 @@
 #include "task/phase.h"
 
 #include "records/pair_line.h"
+#include "records/pieces.h"
 #include "task/spill.h"
 #include "task/values.h"
 
@@ -67,8 +68,9 @@ static void keep_reduce(qn_link *link)
     link->conditions = NULL;
 }
 
-quern_status qn_keep_phase(qn_link *link, const quern_options *options, quern_error *err)
+quern_status qn_keep_phase(qn_runtime *runtime, qn_link *link, quern_error *err)
 {
+    const quern_options *options = &runtime->options;
     bool is_map = strcmp(options->phase, "map") == 0;
     if (!is_map && strcmp(options->phase, "reduce") != 0)
         return qn_error(err, QUERN_USAGE, "--phase takes map or reduce, not '%s'",
@@ -77,16 +79,19 @@ quern_status qn_keep_phase(qn_link *link, const quern_options *options, quern_er
         return qn_error(
             err, QUERN_USAGE,
             "--phase cannot halve a job of several steps, as --top and --distinct make");
-    if (qn_link_is_map_only(link))
-        return is_map ? QUERN_OK
-                      : qn_error(err, QUERN_USAGE,
-                                 "this job has no reduce: --phase map gives its results");
-    if ((carries_records(link) || (link->reading.as_rows && link->job.columns)) && !options->like)
+    bool is_map_only = qn_link_is_map_only(link);
+    if (is_map_only && !is_map)
+        return qn_error(err, QUERN_USAGE, "this job has no reduce: --phase map gives its results");
+    bool writes_rows = carries_records(link) || (link->reading.as_rows && link->job.columns);
+    if (writes_rows && !is_map_only && !options->like)
         return qn_error(err, QUERN_USAGE,
                         "this job writes rows in the input's format: give both halves --like FILE, "
                         "where the file starts as the input does");
-    if (is_map)
-        return keep_map(link, options, err);
-    keep_reduce(link);
-    return QUERN_OK;
+    if (!is_map) {
+        keep_reduce(link);
+        return QUERN_OK;
+    }
+    if (link->reading.as_rows)
+        QN_TRY(qn_expect_pieces(&link->reading, runtime->survey, err));
+    return is_map_only ? QUERN_OK : keep_map(link, options, err);
 }

@@ -9,6 +9,6 @@
 #include "task/runtime.h"
 
 /* Replaces the other half of a prepared link, whose reading and style have been chosen. */
-quern_status qn_keep_phase(qn_link *link, const quern_options *options, quern_error *err);
+quern_status qn_keep_phase(qn_runtime *runtime, qn_link *link, quern_error *err);
 
 #endif

@@ -70,9 +70,11 @@ void qn_run_reduce(qn_attempt *attempt)
     qn_task_init(&task, attempt);
     task.rows = &piece->rows;
     task.is_watched = attempt->trace.limit > 0;
-    qn_task_begin(&task, job->reduce_setup);
+    /* To one of another system's many reducers, no pairs do not mean that the total is 0. */
+    bool is_idle = attempt->runtime->options.phase && attempt->order->run_count == 0;
+    qn_task_begin(&task, is_idle ? NULL : job->reduce_setup);
     qn_reduced totals = merge_and_reduce(&task, job->reduce);
-    qn_task_end(&task, job->reduce_teardown);
+    qn_task_end(&task, is_idle ? NULL : job->reduce_teardown);
     attempt->outcome.piece = qn_piece_finish(piece);
     qn_piece_free(piece);
     qn_attempt_count(attempt, "quern.reduce_keys", totals.keys);

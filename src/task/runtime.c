@@ -188,7 +188,7 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     QN_TRY(qn_reading_check(&link->reading, err));
     QN_TRY(choose_style(runtime, link, err));
     if (runtime->options.phase)
-        QN_TRY(qn_keep_phase(link, &runtime->options, err));
+        QN_TRY(qn_keep_phase(runtime, link, err));
     return choose_partitions(runtime, link, err);
 }
 

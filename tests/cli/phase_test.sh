@@ -100,7 +100,43 @@ test_a_job_that_carries_rows_learns_their_columns_from_like() {
     expect_like_is_needed_and_enough rain.csv sort --by rain:num:desc
 }
 
+# expect_pieces_make_the_whole TABLE JOB...
+expect_pieces_make_the_whole() {
+    local piece
+    rm -f piece-*
+    split --lines 4 "$1" piece-
+    for piece in piece-*; do quern "${@:2}" --like "$1" --phase map <"$piece"; done |
+        run quern "${@:2}" --like "$1" --phase reduce
+    expect_same <(quern "${@:2}" "$1") "$STDOUT"
+}
+
+test_only_the_first_piece_of_a_table_has_its_header() {
+    printf '%s\n' town,rain York,1 Ely,2 York,3 Bath,4 '"Ely",5' ,6 York,7 Ely,8 >plain.csv
+    { printf '\xef\xbb\xbfsep=;\nRainfall\n\n' && tr , ';' <plain.csv; } | sed 's/$/\r/' >excel.csv
+    tr , '\t' <plain.csv >tabs.tsv
+    for table in plain.csv excel.csv tabs.tsv; do
+        expect_pieces_make_the_whole $table group --count
+        expect_pieces_make_the_whole $table group --by town --sum rain
+        expect_pieces_make_the_whole $table sort --by rain:num:desc
+        expect_pieces_make_the_whole $table wordcount --column town --where 'rain>1'
+        expect_pieces_make_the_whole $table run --by town --reduce cat
+    done
+    printf '%s\n' 'a;1' 'b;2' 'a;3' 'b;4' 'a,b,c;5' >bare
+    expect_pieces_make_the_whole bare group --no-header --by 1 --sum 2
+}
+
+test_a_piece_that_cannot_be_understood_is_refused() {
+    make_table
+    tail -n 1 rain.csv | expect_failure 2 --like quern wordcount --column 1 --phase map
+    printf 'rain,town\n1,York\n' |
+        expect_failure 1 'not that of the --like' quern group --by town --like rain.csv --phase map
+    expect_failure 2 columns quern group --count --like /dev/null --phase map <rain.csv
+}
+
 test_an_empty_partition_gives_nothing() {
+    make_table
+    run quern group --count --like rain.csv --phase reduce </dev/null
+    expect_output count
     for phase in map reduce; do
         run quern wordcount --phase $phase </dev/null
         expect_no_output

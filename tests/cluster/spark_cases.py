@@ -55,6 +55,15 @@ class Jobs(unittest.TestCase):
         job = "group", "--no-header", "--by=1", "--mean=2"
         self.assert_local_bytes(*job, options=[f"--like={self.input}"])
 
+    def test_only_a_header_is_taken_for_one(self):
+        self.input.unlink()
+        self.input.mkdir()
+        for name, count in ("large", 15_000), ("small", 2), ("tiny", 1):
+            (self.input / name).write_text("town,rain\n" + "York,1.5\n" * count)
+        self.submit("group", "--count", f"--like={self.input / 'tiny'}")
+        lines = b"".join(part.read_bytes() for part in self.output.glob("part-*")).split()
+        self.assertEqual([line for line in lines if line != b"count"], [b"15003"])
+
     def test_a_failing_job_fails_the_application(self):
         with self.assertRaisesRegex(Exception, "exited with error code 1"):
             self.submit("run", "--map", "exit 3", "--reduce", "cat", "--attempts=1")

@@ -13,6 +13,6 @@ unset "${!SPARK@}" "${!PYSPARK@}" "${!HADOOP@}"
     spark-submit --master 'local[2]' \
     --driver-java-options "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir=$scratch" \
     --conf spark.ui.enabled=false --conf spark.log.level=OFF \
-    --conf spark.sql.files.minPartitionNum=3 --conf spark.sql.files.openCostInBytes=1 \
+    --conf spark.sql.files.maxPartitionBytes=110000 \
     --conf spark.sql.adaptive.enabled=false --conf spark.sql.shuffle.partitions=3 \
     "$here/spark_cases.py" --verbose ${1:+-k "$1"}
