@@ -5,16 +5,6 @@
 
 #include <stdio.h>
 
-bool quern_next_item(quern_bytes *text, char separator, quern_bytes *item)
-{
-    if (!text->data)
-        return false;
-    const char *end = memchr(text->data, separator, text->size);
-    *item = qn_bytes(text->data, end ? (size_t)(end - text->data) : text->size);
-    *text = end ? qn_skip(*text, item->size + 1) : qn_bytes(NULL, 0);
-    return true;
-}
-
 bool quern_parse_int(quern_bytes text, int64_t *number)
 {
     return qn_parse_int(text, number);

@@ -1,4 +1,4 @@
-/* Words between ASCII whitespace, one at a time and in batches. */
+/* Words between ASCII whitespace, one at a time and in batches; and items between separators. */
 #include "base/scan.h"
 
 static QN_NOINLINE bool next_word_slowly(quern_bytes *text, quern_bytes *word)
@@ -54,4 +54,14 @@ size_t quern_next_words(quern_bytes *text, quern_bytes words[QUERN_WORD_BATCH])
     while (count < QUERN_WORD_BATCH && quern_next_word(text, &words[count]))
         count++;
     return count;
+}
+
+bool quern_next_item(quern_bytes *text, char separator, quern_bytes *item)
+{
+    if (!text->data)
+        return false;
+    const char *end = memchr(text->data, separator, text->size);
+    *item = qn_bytes(text->data, end ? (size_t)(end - text->data) : text->size);
+    *text = end ? qn_skip(*text, item->size + 1) : qn_bytes(NULL, 0);
+    return true;
 }
