@@ -5,8 +5,7 @@
 #define TELLING_BYTES (64 * QN_KIB)
 
 typedef struct converter {
-    qn_reader reader;
-    qn_reader *source;
+    qn_filter filter;
     bool after_return;
 } converter;
 
@@ -29,31 +28,10 @@ static quern_status read_converted(qn_reader *reader, char *into, size_t size, s
     converter *self = (converter *)reader;
     size_t taken;
     do {
-        QN_TRY(self->source->ops->read(self->source, into, size, &taken, err));
+        QN_TRY(qn_filter_read(&self->filter, into, size, &taken, err));
         *got = convert(self, into, taken);
     } while (taken && !*got);
     return QUERN_OK;
-}
-
-static bool is_idle(qn_reader *reader)
-{
-    return qn_reader_idle(((converter *)reader)->source);
-}
-
-static quern_status verify(qn_reader *reader, quern_error *err)
-{
-    return qn_reader_verify(((converter *)reader)->source, err);
-}
-
-static uint64_t used_bytes(qn_reader *reader)
-{
-    return qn_reader_used_bytes(((converter *)reader)->source);
-}
-
-static void close_converter(qn_reader *reader)
-{
-    qn_reader_close(((converter *)reader)->source);
-    free(reader);
 }
 
 static quern_status has_only_returns(qn_window *window, bool *has, quern_error *err)
@@ -76,7 +54,8 @@ static quern_status has_only_returns(qn_window *window, bool *has, quern_error *
 quern_status qn_convert_returns(const qn_reading *reading, qn_window *window, qn_opening *opening,
                                 quern_error *err)
 {
-    static const qn_reader_ops ops = {read_converted, is_idle, verify, used_bytes, close_converter};
+    static const qn_reader_ops ops = {read_converted, qn_filter_idle, qn_filter_verify,
+                                      qn_filter_used_bytes, qn_filter_close};
     bool is_needed = false;
     if (reading->options->record_separator.size == 0)
         QN_TRY(has_only_returns(window, &is_needed, err));
@@ -85,8 +64,8 @@ quern_status qn_convert_returns(const qn_reading *reading, qn_window *window, qn
     converter *self = malloc(sizeof *self);
     if (!self)
         return qn_error_oom(err);
-    *self = (converter){{&ops}, .source = window->reader};
-    window->reader = &self->reader;
+    *self = (converter){.filter = {{&ops}, window->reader}};
+    window->reader = &self->filter.reader;
     window->bytes.size = convert(self, (char *)window->bytes.data, window->bytes.size);
     opening->is_plain = false;
     return QUERN_OK;

@@ -13,8 +13,7 @@
 enum { AHEAD_BYTES = 256, NAME_BYTES = 64 };
 
 typedef struct decoder {
-    qn_reader reader;
-    qn_reader *source;
+    qn_filter filter;
     qn_coder coder;
     qn_match (*starts_member)(quern_bytes bytes); /* NULL if the whole input is one member */
     qn_region buffer;
@@ -35,7 +34,7 @@ static quern_status read_input(decoder *d, quern_error *err)
     if (kept == INPUT_BYTES)
         return qn_coder_damaged(&d->coder, "a header has no end", err);
     memmove(d->buffer.data, d->input.data, kept);
-    QN_TRY(d->source->ops->read(d->source, d->buffer.data + kept, INPUT_BYTES - kept, &got, err));
+    QN_TRY(qn_filter_read(&d->filter, d->buffer.data + kept, INPUT_BYTES - kept, &got, err));
     d->input = qn_bytes(d->buffer.data, kept + got);
     d->source_bytes += got;
     d->source_ended = got == 0;
@@ -134,29 +133,24 @@ static bool decoder_is_idle(qn_reader *reader)
 {
     decoder *d = (decoder *)reader;
     while (!has_answer(d)) {
-        if (d->needs_input && qn_reader_idle(d->source))
+        if (d->needs_input && qn_reader_idle(d->filter.source))
             return true;
         advance_ahead(d);
     }
     return false;
 }
 
-static quern_status verify_source(qn_reader *reader, quern_error *err)
-{
-    return qn_reader_verify(((decoder *)reader)->source, err);
-}
-
 static uint64_t used_bytes(qn_reader *reader)
 {
     decoder *d = (decoder *)reader;
-    uint64_t further_down = qn_reader_used_bytes(d->source);
+    uint64_t further_down = qn_reader_used_bytes(d->filter.source);
     return further_down ? further_down : d->source_bytes - d->input.size;
 }
 
 static void close_decoder(qn_reader *reader)
 {
     decoder *d = (decoder *)reader;
-    qn_reader_close(d->source);
+    qn_reader_close(d->filter.source);
     qn_coder_release(&d->coder);
     qn_region_release(&d->buffer);
     free(d);
@@ -167,13 +161,13 @@ static quern_status push_decoder(qn_reader **reader, const qn_coder_ops *coder, 
 {
     static const qn_reader_ops ops = {.read = read_decoded,
                                       .idle = decoder_is_idle,
-                                      .verify = verify_source,
+                                      .verify = qn_filter_verify,
                                       .used_bytes = used_bytes,
                                       .close = close_decoder};
     decoder *d = calloc(1, sizeof *d);
     if (!d)
         return qn_error_oom(err);
-    d->reader.ops = &ops;
+    d->filter.reader.ops = &ops;
     qn_put(d->name, qn_bytes(name, strnlen(name, NAME_BYTES - 1)));
     d->coder = (qn_coder){coder, d->name, {.budget = budget, .has_window = true}, NULL};
     d->buffer.budget = budget;
@@ -181,12 +175,12 @@ static quern_status push_decoder(qn_reader **reader, const qn_coder_ops *coder, 
     if (st == QUERN_OK)
         st = qn_coder_open(&d->coder, err);
     if (st != QUERN_OK) {
-        close_decoder(&d->reader);
+        close_decoder(&d->filter.reader);
         return st;
     }
     d->input.data = d->buffer.data;
-    d->source = *reader;
-    *reader = &d->reader;
+    d->filter.source = *reader;
+    *reader = &d->filter.reader;
     return QUERN_OK;
 }
 

@@ -11,8 +11,7 @@ enum { HEAD_BYTES = 4096 };
 
 /* Hands back the bytes that were looked at, and then steps aside. */
 typedef struct peeker {
-    qn_reader reader;
-    qn_reader *source;
+    qn_filter filter;
     quern_bytes head; /* in `room` */
     bool source_ended;
     char room[HEAD_BYTES];
@@ -36,7 +35,7 @@ static quern_status read_after_peek(qn_reader *reader, char *into, size_t size, 
 {
     peeker *p = (peeker *)reader;
     if (!p->head.size)
-        return p->source->ops->read(p->source, into, size, got, err);
+        return qn_filter_read(&p->filter, into, size, got, err);
     *got = qn_min(size, p->head.size);
     memcpy(into, p->head.data, *got);
     p->head = qn_skip(p->head, *got);
@@ -46,23 +45,7 @@ static quern_status read_after_peek(qn_reader *reader, char *into, size_t size, 
 static bool peeker_is_idle(qn_reader *reader)
 {
     peeker *p = (peeker *)reader;
-    return !p->head.size && qn_reader_idle(p->source);
-}
-
-static quern_status verify_peeked(qn_reader *reader, quern_error *err)
-{
-    return qn_reader_verify(((peeker *)reader)->source, err);
-}
-
-static uint64_t used_by_source(qn_reader *reader)
-{
-    return qn_reader_used_bytes(((peeker *)reader)->source);
-}
-
-static void close_peeker(qn_reader *reader)
-{
-    qn_reader_close(((peeker *)reader)->source);
-    free(reader);
+    return !p->head.size && qn_reader_idle(p->filter.source);
 }
 
 /* Puts a peeker on top of `*reader`, unless one is there. */
@@ -70,19 +53,19 @@ static quern_status push_peeker(qn_reader **reader, peeker **top, quern_error *e
 {
     static const qn_reader_ops ops = {.read = read_after_peek,
                                       .idle = peeker_is_idle,
-                                      .verify = verify_peeked,
-                                      .used_bytes = used_by_source,
-                                      .close = close_peeker};
-    if (*top && &(*top)->reader == *reader)
+                                      .verify = qn_filter_verify,
+                                      .used_bytes = qn_filter_used_bytes,
+                                      .close = qn_filter_close};
+    if (*top && &(*top)->filter.reader == *reader)
         return QUERN_OK;
     peeker *p = malloc(sizeof *p);
     if (!p)
         return qn_error_oom(err);
-    p->reader.ops = &ops;
-    p->source = *reader;
+    p->filter.reader.ops = &ops;
+    p->filter.source = *reader;
     p->head = (quern_bytes){p->room, 0};
     p->source_ended = false;
-    *reader = &p->reader;
+    *reader = &p->filter.reader;
     *top = p;
     return QUERN_OK;
 }
@@ -90,8 +73,8 @@ static quern_status push_peeker(qn_reader **reader, peeker **top, quern_error *e
 static quern_status peek_further(peeker *p, quern_error *err)
 {
     size_t got;
-    QN_TRY(p->source->ops->read(p->source, p->room + p->head.size, HEAD_BYTES - p->head.size, &got,
-                                err));
+    QN_TRY(
+        qn_filter_read(&p->filter, p->room + p->head.size, HEAD_BYTES - p->head.size, &got, err));
     p->head.size += got;
     p->source_ended = got == 0;
     return QUERN_OK;

@@ -49,6 +49,24 @@ static inline void qn_reader_close(qn_reader *reader)
         reader->ops->close(reader);
 }
 
+/* The start of a reader that reads another. These ops pass the call down, and the last then frees
+ * the filter. */
+typedef struct qn_filter {
+    qn_reader reader;
+    qn_reader *source;
+} qn_filter;
+
+bool qn_filter_idle(qn_reader *filter);
+quern_status qn_filter_verify(qn_reader *filter, quern_error *err);
+uint64_t qn_filter_used_bytes(qn_reader *filter);
+void qn_filter_close(qn_reader *filter);
+
+static inline quern_status qn_filter_read(qn_filter *filter, char *into, size_t size, size_t *got,
+                                          quern_error *err)
+{
+    return filter->source->ops->read(filter->source, into, size, got, err);
+}
+
 typedef struct qn_writer qn_writer;
 
 /* Writes all of `bytes`, or fails. How a writer is finished and freed is its owner's business. */
