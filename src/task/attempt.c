@@ -64,11 +64,8 @@ qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_curso
     const qn_link *link = attempt->link;
     if (!attempt->trace.limit)
         return pairs;
-    *room = (qn_traced_cursor){.trace = &attempt->trace,
-                               step,
-                               link->job.fold,
-                               link->hashes_keys ? QN_PARTITION_BYTES : 0,
-                               pairs};
+    *room = (qn_traced_cursor){
+        .trace = &attempt->trace, step, link->job.fold, qn_link_prefix_bytes(link), pairs};
     return qn_trace_cursor(room);
 }
 

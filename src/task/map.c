@@ -162,7 +162,7 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
     if (task->is_watched)
         qn_watch_spills(task);
     qn_census census;
-    qn_census_init(&census, spill.hashes_keys ? QN_PARTITION_BYTES : 0);
+    qn_census_init(&census, qn_link_prefix_bytes(attempt->link));
     spill.census = attempt->runtime->options.census ? &census : NULL;
     run_job(task);
     qn_spill_flush(&spill);

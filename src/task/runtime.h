@@ -84,6 +84,12 @@ static inline bool qn_link_is_map_only(const qn_link *link)
     return !link->job.reduce;
 }
 
+/* How much of each key in the shuffle is its partition. */
+static inline size_t qn_link_prefix_bytes(const qn_link *link)
+{
+    return link->hashes_keys ? QN_PARTITION_BYTES : 0;
+}
+
 /* Splits NAME=VALUE. Returns NULL if there is no `=`. */
 const char *qn_split_setting(const char *setting, quern_bytes *name);
 

@@ -60,7 +60,7 @@ static inline bool take_key(quern_values *values, qn_region *copy)
 qn_reduced qn_reduce_each_key(quern_task *task, qn_cursor *pairs, qn_reducer *reducer)
 {
     qn_attempt *attempt = task->attempt;
-    size_t prefix_bytes = attempt->link->hashes_keys ? QN_PARTITION_BYTES : 0;
+    size_t prefix_bytes = qn_link_prefix_bytes(attempt->link);
     qn_region key_copy = {.budget = &attempt->budget};
     quern_values values = {pairs, task, attempt, attempt->link->job.fold, .position = TAKEN};
     values.key.data = values.text;
@@ -155,7 +155,7 @@ bool quern_next_value(quern_values *values, quern_bytes *value)
 
 static bool refuse(quern_values *values, quern_bytes text, const char *wanted)
 {
-    size_t prefix_bytes = values->attempt->link->hashes_keys ? QN_PARTITION_BYTES : 0;
+    size_t prefix_bytes = qn_link_prefix_bytes(values->attempt->link);
     quern_fail(values->task, "the value \"%s\" of the key \"%s\" is not %s",
                qn_excerpt_of(text).text, qn_excerpt_of(qn_skip(values->key, prefix_bytes)).text,
                wanted);
