@@ -224,19 +224,21 @@ int quern_number_compare(const quern_number *a, const quern_number *b)
 
 size_t qn_decimal_text_bytes(const quern_number *number)
 {
-    return QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)abs(number->scale);
+    return 2 * QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)abs(number->scale);
 }
 
-/* Most results have digits on both sides of the point, and only need it put in. */
+/* For a narrow number with places. They are printed behind a 1, which keeps their leading zeros and
+ * then makes way for the point. */
 static char *format_fraction(char *room, const quern_number *number)
 {
-    char *end = qn_format_int(room, number->digits), *point = end - number->scale;
-    if (end - room - (number->digits < 0) <= number->scale)
-        return NULL;
-    for (char *digit = end; digit > point; digit--)
-        digit[0] = digit[-1];
+    int64_t unit = 1;
+    for (int i = 0; i < number->scale; i++)
+        unit *= 10;
+    *room = '-';
+    char *point = qn_format_int(room + (number->digits < 0), llabs(number->digits / unit));
+    char *end = qn_format_int(point, unit + llabs(number->digits % unit));
     *point = '.';
-    return end + 1;
+    return end;
 }
 
 static char *format_any(char *out, const quern_number *number)
@@ -262,8 +264,6 @@ quern_value qn_decimal_value(const quern_number *number, char *room)
     if (!shortest.wide.size && shortest.scale == 0)
         return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
 
-    char *end = shortest.wide.size ? NULL : format_fraction(room, &shortest);
-    if (!end)
-        end = format_any(room, &shortest);
+    char *end = shortest.wide.size ? format_any(room, &shortest) : format_fraction(room, &shortest);
     return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(end - room))};
 }

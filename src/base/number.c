@@ -12,7 +12,7 @@ enum { EIGHT_DIGITS = 100000000 };
 
 /* One digit in each byte, the first in the lowest. Each step halves every group at once, dividing
  * by a multiplication and a shift. */
-static uint64_t spread_digits(uint64_t number)
+static inline uint64_t spread_digits(uint64_t number)
 {
     uint64_t fours = number / 10000 | (number % 10000) << 32;
     uint64_t hundreds = (fours * 5243 >> 19) & 0x0000007f0000007fU;
@@ -21,23 +21,29 @@ static uint64_t spread_digits(uint64_t number)
     return tens | (twos - tens * 10) << 8;
 }
 
-static char *format_digits(char *out, uint64_t number)
+/* For a number under EIGHT_DIGITS. */
+static inline char *format_short(char *out, uint64_t number)
 {
-    if (number >= EIGHT_DIGITS) {
-        out = format_digits(out, number / EIGHT_DIGITS);
-        qn_store64(out, spread_digits(number % EIGHT_DIGITS) | ASCII_ZEROS);
-        return out + 8;
-    }
     uint64_t digits = spread_digits(number);
     unsigned leading_zeros = (unsigned)__builtin_ctzll(digits | (uint64_t)1 << 56) / 8;
     qn_store64(out, (digits | ASCII_ZEROS) >> 8 * leading_zeros);
     return out + 8 - leading_zeros;
 }
 
+static QN_NOINLINE char *format_long(char *out, uint64_t number)
+{
+    uint64_t front = number / EIGHT_DIGITS;
+    out = front < EIGHT_DIGITS ? format_short(out, front) : format_long(out, front);
+    qn_store64(out, spread_digits(number % EIGHT_DIGITS) | ASCII_ZEROS);
+    return out + 8;
+}
+
 char *qn_format_int(char out[QN_NUMBER_TEXT_BYTES], int64_t number)
 {
+    uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
     *out = '-';
-    return format_digits(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
+    out += number < 0;
+    return magnitude < EIGHT_DIGITS ? format_short(out, magnitude) : format_long(out, magnitude);
 }
 
 /* The host program may have set a locale with a decimal comma. glibc's "C" is a static object, so

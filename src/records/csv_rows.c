@@ -38,25 +38,22 @@ static QN_NOINLINE void put_any_text(qn_rows *rows, quern_bytes text)
                      qn_excerpt_of(text).text);
 }
 
-/* There is room for a number. */
-QN_INLINE void put_cell(qn_rows *rows, const quern_value *cell, char separator)
+/* A number, or short text with nothing to quote. Returns its end, or NULL for any other cell. */
+QN_INLINE char *put_simple_cell(char *at, const quern_value *cell, char separator)
 {
-    if (cell->type == QUERN_INT) {
-        rows->at = qn_format_int(rows->at, cell->integer);
-    } else if (cell->type == QUERN_DOUBLE) {
-        rows->at = qn_format_double(rows->at, cell->real);
-    } else if (cell->bytes.size > 16) {
-        put_any_text(rows, cell->bytes);
-    } else {
-        qn_head head = qn_head_of(cell->bytes.data, cell->bytes.size);
-        if (QN_UNLIKELY(qn_head_specials(head, separator, '\r') & ((1U << cell->bytes.size) - 1))) {
-            put_any_text(rows, cell->bytes);
-            return;
-        }
-        qn_store64(rows->at, head.low);
-        qn_store64(rows->at + 8, head.high);
-        rows->at += cell->bytes.size;
-    }
+    if (cell->type == QUERN_INT)
+        return qn_format_int(at, cell->integer);
+    if (cell->type == QUERN_DOUBLE)
+        return qn_format_double(at, cell->real);
+    quern_bytes text = cell->bytes;
+    if (QN_UNLIKELY(text.size - 1 >= 16 || (unsigned char)*text.data <= ' '))
+        return NULL;
+    qn_head head = qn_head_of(text.data, text.size);
+    if (QN_UNLIKELY(qn_head_specials(head, separator, '\r') & ((1U << text.size) - 1)))
+        return NULL;
+    qn_store64(at, head.low);
+    qn_store64(at + 8, head.high);
+    return at + text.size;
 }
 
 static bool is_blank(const quern_value *cell)
@@ -72,24 +69,34 @@ static bool would_vanish(const quern_value *cells, size_t count)
     return count == 0;
 }
 
-static void write_row(qn_rows *rows, const quern_value *cells, size_t count)
+static QN_NOINLINE void put_text_cell(qn_rows *rows, const quern_value *cells, size_t count,
+                                      size_t i)
 {
     const qn_row_style *style = rows->style;
-    char separator = style->separator;
+    const quern_value *cell = &cells[i];
+    if (is_blank(cell) && style->format == &qn_csv_rows &&
+        ((style->quotes_empty && cell->type != QUERN_NULL) ||
+         (i == 0 && would_vanish(cells, count))))
+        put_quoted(rows, cell->bytes.size ? cell->bytes : quern_text(""));
+    else if (cell->bytes.size)
+        put_any_text(rows, cell->bytes);
+}
+
+static void write_row(qn_rows *rows, const quern_value *cells, size_t count)
+{
+    char separator = rows->style->separator;
     if (!qn_rows_fit(rows, cells, &count))
         return;
     for (size_t i = 0; i < count; i++) {
         if (!qn_rows_room(rows, QN_NUMBER_TEXT_BYTES + 1))
             return;
-        *rows->at = separator;
-        rows->at += i > 0;
-        const quern_value *cell = &cells[i];
-        if (QN_UNLIKELY(is_blank(cell)) && style->format == &qn_csv_rows &&
-            ((style->quotes_empty && cell->type != QUERN_NULL) ||
-             (i == 0 && would_vanish(cells, count))))
-            put_quoted(rows, cell->bytes.size ? cell->bytes : quern_text(""));
-        else
-            put_cell(rows, cell, separator);
+        char *at = rows->at;
+        *at = separator;
+        at += i > 0;
+        char *end = put_simple_cell(at, &cells[i], separator);
+        rows->at = end ? end : at;
+        if (QN_UNLIKELY(!end))
+            put_text_cell(rows, cells, count, i);
     }
     qn_rows_end_line(rows);
 }
