@@ -70,9 +70,10 @@ QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *pa
     return (uint32_t)(hash >> 36) << QN_ROW_TAG_SHIFT | QN_STATE;
 }
 
+/* Without slots this is NULL, which is fit to prefetch but not for pointer arithmetic. */
 static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the slots may be NULL */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return (uint32_t *)((uintptr_t)table->slots.data + (tag & table->home_mask));
 }
 

@@ -18,6 +18,7 @@ static void pass_time(qn_chronicle *self)
 {
     uint64_t now_ms = qn_now_ms() - self->clock_ms;
     double passed_ms = (double)(now_ms - self->now_ms), idle_share = 1;
+    self->serial_ms += self->fate_counts[QN_RUNNING] ? 0 : now_ms - self->now_ms;
     self->now_ms = now_ms;
     size_t busy = self->fate_counts[QN_RUNNING] - self->running_backup_count;
     if (self->slots)

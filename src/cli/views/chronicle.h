@@ -63,6 +63,7 @@ typedef struct qn_chronicle {
     size_t slots, most_slots, first_running;
     size_t fate_counts[QN_RESUMED + 1], backup_count, running_backup_count, skipped_count;
     uint64_t failed_ms; /* in all failed attempts */
+    uint64_t serial_ms; /* for which no attempt ran */
 
     /* From the latest tick */
     uint64_t input_bytes;

@@ -62,10 +62,11 @@ quern_status qn_stats_write(qn_stats *stats, const qn_chronicle *chronicle, quer
     qn_wire verdict = {0};
     qn_word_bottleneck(&verdict, chronicle);
     json_t *document = json_pack(
-        "{s:b, s:o, s:f, s:s, s:O, s:O, s:o, s:O, s:O}", "succeeded", !chronicle->failure, "error",
-        qn_json_of_text(chronicle->failure), "seconds", (double)chronicle->now_ms / 1000, "verdict",
-        verdict.data, "counters", stats->counters, "engine", stats->engine, "attempts",
-        attempts_of(chronicle), "failures", stats->failures, "skipped", stats->skipped);
+        "{s:b, s:o, s:f, s:f, s:s, s:O, s:O, s:o, s:O, s:O}", "succeeded", !chronicle->failure,
+        "error", qn_json_of_text(chronicle->failure), "seconds", (double)chronicle->now_ms / 1000,
+        "seconds_without_a_task", (double)chronicle->serial_ms / 1000, "verdict", verdict.data,
+        "counters", stats->counters, "engine", stats->engine, "attempts", attempts_of(chronicle),
+        "failures", stats->failures, "skipped", stats->skipped);
     char *text = stats->out_of_memory || chronicle->is_incomplete
                      ? NULL
                      : json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
