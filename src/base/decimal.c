@@ -120,6 +120,16 @@ static bool parse_simple(quern_bytes text, char point, quern_number *number)
     return text.size > points;
 }
 
+/* Gives back the zeros at the end, if they fit: they tell how many places a sum should show. */
+static quern_number at_written_scale(quern_number number, int64_t scale)
+{
+    int64_t digits = number.digits;
+    if (number.wide.size || scale <= number.scale || scale > MAX_SCALE ||
+        !quern_shift_digits(&digits, (int)scale - number.scale))
+        return number;
+    return (quern_number){.digits = digits, .scale = (int)scale};
+}
+
 static qn_verdict parse_any(quern_bytes text, qn_number_style style, quern_number *number)
 {
     skip_spaces(&text);
@@ -143,7 +153,8 @@ static qn_verdict parse_any(quern_bytes text, qn_number_style style, quern_numbe
     size_t count = trim_zeros(&digits, &scale);
     if (count && (scale > QN_MAX_PLACES || (int64_t)count - scale > QN_MAX_PLACES))
         return QN_TOO_WIDE;
-    *number = from_trimmed(sign, digits, count, (int)scale);
+    *number =
+        at_written_scale(from_trimmed(sign, digits, count, (int)scale), (int64_t)places - exponent);
     return QN_NUMBER;
 }
 

@@ -47,7 +47,7 @@ test_commas_are_read_under_the_option_that_the_error_names() {
     printf 'k,v\na,"1,234.50"\n' >us.csv
     expect_failure 1 'give --thousands' quern group --sum v us.csv
     run quern group --sum v --thousands us.csv
-    expect_output sum_v 1234.5
+    expect_output sum_v 1234.50
 }
 
 test_times_are_grouped_in_utc() {
