@@ -528,9 +528,10 @@ bool quern_read_number(quern_task *task, const char *name, const quern_value *fi
 size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t count,
                           quern_number *numbers);
 
-/* The number as QUERN_INT, or else as QUERN_DECIMAL without trailing zeros, whose text replaces
- * what was in `room`. */
-quern_value quern_number_value(quern_task *task, const quern_number *number, quern_buffer *room);
+/* The number as QUERN_INT, or else as QUERN_DECIMAL, whose text replaces what was in `room`. It has
+ * as many places as it needs, and at least `places`. */
+quern_value quern_number_value(quern_task *task, const quern_number *number, int places,
+                               quern_buffer *room);
 
 /* Multiplies by 10^`places`. Returns false, with `*digits` spoilt, if that overflows. */
 static inline bool quern_shift_digits(int64_t *digits, int places)

@@ -233,9 +233,9 @@ int quern_number_compare(const quern_number *a, const quern_number *b)
     return order * first.sign;
 }
 
-size_t qn_decimal_text_bytes(const quern_number *number)
+size_t qn_decimal_text_bytes(const quern_number *number, int places)
 {
-    return 2 * QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)abs(number->scale);
+    return 2 * QN_NUMBER_TEXT_BYTES + number->wide.size + (size_t)(abs(number->scale) + places);
 }
 
 /* For a narrow number with places. They are printed behind a 1, which keeps their leading zeros and
@@ -252,14 +252,15 @@ static char *format_fraction(char *room, const quern_number *number)
     return end;
 }
 
-static char *format_any(char *out, const quern_number *number)
+static char *format_any(char *out, const quern_number *number, int places)
 {
     qn_digits digits;
     qn_digits_open(&digits, number);
     if (digits.sign < 0)
         *out++ = '-';
     /* Place 1 is the units, and place 0 the tenths. */
-    for (int place = digits.exponent > 0 ? digits.exponent : 1; place > 0 || digits.left; place--) {
+    for (int place = digits.exponent > 0 ? digits.exponent : 1; place > -places || digits.left;
+         place--) {
         if (place == 0)
             *out++ = '.';
         *out++ = (char)('0' + (place > digits.exponent ? 0 : qn_digits_take(&digits)));
@@ -267,14 +268,15 @@ static char *format_any(char *out, const quern_number *number)
     return out;
 }
 
-quern_value qn_decimal_value(const quern_number *number, char *room)
+quern_value qn_decimal_value(const quern_number *number, int places, char *room)
 {
     quern_number shortest = *number;
-    for (; !shortest.wide.size && shortest.scale > 0 && shortest.digits % 10 == 0; shortest.scale--)
+    bool is_simple = !shortest.wide.size && shortest.scale >= places;
+    for (; is_simple && shortest.scale > places && shortest.digits % 10 == 0; shortest.scale--)
         shortest.digits /= 10;
-    if (!shortest.wide.size && shortest.scale == 0)
+    if (is_simple && shortest.scale == 0)
         return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
 
-    char *end = shortest.wide.size ? format_any(room, &shortest) : format_fraction(room, &shortest);
+    char *end = is_simple ? format_fraction(room, &shortest) : format_any(room, &shortest, places);
     return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(end - room))};
 }

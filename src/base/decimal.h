@@ -102,9 +102,10 @@ static inline int qn_digits_take(qn_digits *digits)
 }
 
 /* The room that qn_decimal_value needs. */
-size_t qn_decimal_text_bytes(const quern_number *number);
+size_t qn_decimal_text_bytes(const quern_number *number, int places);
 
-/* QUERN_INT if it is one; else QUERN_DECIMAL, in `room`, without exponent or trailing zeros. */
-quern_value qn_decimal_value(const quern_number *number, char *room);
+/* QUERN_INT if it is one; else QUERN_DECIMAL, in `room`, without exponent, and with trailing zeros
+ * only up to `places`. */
+quern_value qn_decimal_value(const quern_number *number, int places, char *room);
 
 #endif

@@ -75,7 +75,7 @@ static void emit_wide_numbers(quern_task *task, const qn_group_plan *plan, quern
             continue;
         char opening[32];
         (void)snprintf(opening, sizeof opening, "[%zu,", i);
-        quern_value digits = quern_number_value(task, &number, &own->digits);
+        quern_value digits = quern_number_value(task, &number, 0, &own->digits);
         own->text.size = 0;
         quern_append(task, &own->text, quern_text(opening));
         quern_append(task, &own->text, digits.bytes);

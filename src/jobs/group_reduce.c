@@ -1,7 +1,5 @@
 #include "jobs/group.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* A number that keeps its own copy of its digits. */
@@ -77,31 +75,6 @@ static quern_value integer(int64_t value)
     return (quern_value){.type = QUERN_INT, .integer = value};
 }
 
-/* As on paper and in SQL, 1.25 + 1.25 is 2.50. `cell` is from quern_number_value with `room`. */
-static quern_value with_places(quern_task *task, quern_value cell, int places, quern_buffer *room)
-{
-    size_t missing = (size_t)places;
-    if (places == 0 || cell.type == QUERN_NULL)
-        return cell;
-    if (cell.type == QUERN_INT) {
-        char digits[24];
-        (void)snprintf(digits, sizeof digits, "%" PRId64 ".", cell.integer);
-        quern_append(task, room, quern_text(digits));
-    } else {
-        size_t size = room->size = cell.bytes.size;
-        if (size > missing && room->data[size - 1 - missing] == '.')
-            return cell;
-        const char *point = memchr(room->data, '.', size);
-        if (point)
-            missing -= (size_t)(room->data + size - 1 - point);
-        else
-            quern_append(task, room, quern_text("."));
-    }
-    for (; missing; missing--)
-        quern_append(task, room, quern_text("0"));
-    return (quern_value){QUERN_DECIMAL, {{room->data, room->size}}};
-}
-
 static quern_value number_cell(quern_task *task, qn_group_function function,
                                qn_group_totals *totals, quern_buffer *room)
 {
@@ -109,15 +82,15 @@ static quern_value number_cell(quern_task *task, qn_group_function function,
         return (quern_value){.type = QUERN_NULL};
     if (function == QN_GROUP_MIN || function == QN_GROUP_MAX)
         return quern_number_value(
-            task, function == QN_GROUP_MIN ? &totals->least.number : &totals->greatest.number,
+            task, function == QN_GROUP_MIN ? &totals->least.number : &totals->greatest.number, 0,
             room);
     quern_number number = totals->finished_sum.number;
-    if (function == QN_GROUP_SUM)
-        return with_places(task, quern_number_value(task, &number, room), totals->places, room);
+    if (function == QN_GROUP_SUM) /* as on paper and in SQL, 1.25 + 1.25 is 2.50 */
+        return quern_number_value(task, &number, totals->places, room);
     quern_total_clear(totals->sum);
     quern_total_add(totals->sum, &number);
     number = quern_total_mean(totals->sum, totals->count);
-    return quern_number_value(task, &number, room);
+    return quern_number_value(task, &number, 0, room);
 }
 
 /* Takes the key fields off the front of `key`. */

@@ -31,7 +31,7 @@ static bool number_of(quern_task *task, const quern_value *value, char room[QN_N
 static void emit_number(quern_task *task, quern_bytes key, quern_number number)
 {
     char room[QN_TOTAL_TEXT_BYTES];
-    quern_value value = qn_decimal_value(&number, room);
+    quern_value value = qn_decimal_value(&number, 0, room);
     quern_emit_value(task, key, &value);
 }
 
@@ -172,7 +172,7 @@ quern_bytes qn_mean_state_text(const void *state, char room[QN_MEAN_TEXT_BYTES])
     const mean_state *mean = state;
     char digits[QN_TOTAL_TEXT_BYTES], integer[QN_NUMBER_TEXT_BYTES];
     quern_number sum = sum_in(mean);
-    quern_value value = qn_decimal_value(&sum, digits);
+    quern_value value = qn_decimal_value(&sum, 0, digits);
     quern_bytes text = qn_value_text(&value, integer);
     (void)snprintf(room, QN_MEAN_TEXT_BYTES, "%.*s/%" PRIu64, (int)text.size, text.data,
                    mean->count);

@@ -31,13 +31,14 @@ size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t cou
     return qn_decimal_parse_batch(texts, count, style, numbers);
 }
 
-quern_value quern_number_value(quern_task *task, const quern_number *number, quern_buffer *room)
+quern_value quern_number_value(quern_task *task, const quern_number *number, int places,
+                               quern_buffer *room)
 {
-    size_t bytes = qn_decimal_text_bytes(number);
+    size_t bytes = qn_decimal_text_bytes(number, places);
     room->size = 0;
     if (bytes > room->capacity && !quern_reserve(task, room, bytes))
         return (quern_value){.type = QUERN_NULL};
-    return qn_decimal_value(number, room->data);
+    return qn_decimal_value(number, places, room->data);
 }
 
 quern_total *quern_total_new(quern_task *task)

@@ -6,9 +6,9 @@
 
 static void check_round_trips(const quern_number *number)
 {
-    char *room = malloc(qn_decimal_text_bytes(number)), digits[QN_NUMBER_TEXT_BYTES];
+    char *room = malloc(qn_decimal_text_bytes(number, 0)), digits[QN_NUMBER_TEXT_BYTES];
     assert(room);
-    quern_value value = qn_decimal_value(number, room);
+    quern_value value = qn_decimal_value(number, 0, room);
     quern_number again;
     bool readable = quern_parse_number(qn_value_text(&value, digits), &again);
     assert(readable && quern_number_compare(number, &again) == 0);

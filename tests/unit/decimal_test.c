@@ -13,9 +13,9 @@ static quern_number parsed(const char *text, qn_number_style style)
 static void assert_prints(quern_number number, const char *wanted)
 {
     char room[QN_TOTAL_TEXT_BYTES], digits[QN_NUMBER_TEXT_BYTES], printed[QN_TOTAL_TEXT_BYTES];
-    quern_value value = qn_decimal_value(&number, room);
+    quern_value value = qn_decimal_value(&number, 0, room);
     quern_bytes text = qn_value_text(&value, digits);
-    assert_true(text.size <= qn_decimal_text_bytes(&number));
+    assert_true(text.size <= qn_decimal_text_bytes(&number, 0));
     *qn_put(printed, text) = '\0';
     assert_string_equal(printed, wanted);
     int64_t integer;
