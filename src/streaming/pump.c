@@ -31,7 +31,8 @@ enum {
     FILLING_US = 2 * 1000, /* a command that fills a large pipe sooner sends no trickle */
     TRICKLE_BYTES = 32 << 10,
     MOST_QUIET_MS = 2 * 1000,
-    MOST_LINGER_MS = 30 * 1000,
+    LEAST_LINGER_MS = 3 * 1000,
+    LINGER_MS_PER_TIMEOUT_SECOND = 50,
     SHOWN_COMMAND_BYTES = 1000,
     SHELL_CANNOT_RUN = 126,
     SHELL_NOT_FOUND = 127,
@@ -147,8 +148,12 @@ static void let_pipes_fill(const qn_pump *pump)
     wait_for(pump, pipes, QN_COUNT_OF(pipes), FILLING_US);
 }
 
-/* Waits up to `most_us` for any pipe, and serves those that are ready. Returns the bytes moved. */
-static size_t serve_pipes(qn_pump *pump, quern_bytes *input, long most_us)
+typedef struct traffic {
+    size_t fed_bytes, drained_bytes;
+} traffic;
+
+/* Waits up to `most_us` for any pipe, and serves those that are ready. */
+static traffic serve_pipes(qn_pump *pump, quern_bytes *input, long most_us)
 {
     qn_child *child = &pump->child;
     struct pollfd pipes[] = {{.fd = child->in, .events = POLLOUT},
@@ -157,19 +162,24 @@ static size_t serve_pipes(qn_pump *pump, quern_bytes *input, long most_us)
     wait_for(pump, pipes, QN_COUNT_OF(pipes), most_us);
     if (pipes[2].revents)
         qn_reporter_read(&pump->reporter, &child->errors);
-    size_t written = pipes[0].revents ? write_input(pump, input) : 0;
-    return written + (pipes[1].revents ? read_output(pump) : 0);
+    size_t fed_bytes = pipes[0].revents ? write_input(pump, input) : 0;
+    return (traffic){fed_bytes, pipes[1].revents ? read_output(pump) : 0};
 }
 
 /* For when the command has ended, but something that it started holds its output. That may be a
- * `sort` which has yet to write, so it is given up on only while it is both silent and asleep. */
-static bool is_worth_waiting(qn_pump *pump, bool has_written, uint64_t waited_ms)
+ * `sort` which has yet to write, so it is given up on only while it is both silent and asleep. One
+ * that reads on must come to an end. One that only works or writes may not, and so has a limit. */
+static bool is_worth_waiting(qn_pump *pump, bool has_read, bool has_written, uint64_t waited_ms)
 {
     pid_t group = pump->child.leads_group ? pump->child.pid : getpgrp();
-    pump->quiet_ms = has_written || qn_group_is_busy(group) ? 0 : pump->quiet_ms + waited_ms;
-    pump->lingered_ms += waited_ms;
-    if (pump->lingered_ms > MOST_LINGER_MS)
-        fail(pump, quern_fail, "has ended, but left a process that keeps working; `wait` for it");
+    bool is_active = has_read || has_written || qn_group_is_busy(group);
+    pump->quiet_ms = is_active ? 0 : pump->quiet_ms + waited_ms;
+    pump->lingered_ms = has_read ? 0 : pump->lingered_ms + waited_ms;
+    uint64_t timeout_seconds = pump->task->attempt->runtime->options.task_timeout_seconds;
+    if (pump->lingered_ms > qn_max(timeout_seconds * LINGER_MS_PER_TIMEOUT_SECOND, LEAST_LINGER_MS))
+        fail(pump, quern_fail,
+             "has ended, but left a process that keeps working; `wait` for it, or raise "
+             "--task-timeout");
     if (pump->quiet_ms <= MOST_QUIET_MS)
         return true;
     (void)dprintf(STDERR_FILENO,
@@ -191,14 +201,16 @@ static bool exchange(qn_pump *pump, quern_bytes input)
             let_pipes_fill(pump);
         /* With its output closed, the command is about to end, and no pipe will tell us when. */
         nap_us = child->out < 0 ? (long)qn_min((uint64_t)nap_us * 2, TICK_US) : nap_us;
-        moved = serve_pipes(pump, &input, child->out < 0 ? nap_us : TICK_US);
-        if (moved || has_read_on(pump))
+        traffic served = serve_pipes(pump, &input, child->out < 0 ? nap_us : TICK_US);
+        moved = served.fed_bytes + served.drained_bytes;
+        bool has_read = has_read_on(pump) || served.fed_bytes;
+        if (moved || has_read)
             quern_progress(pump->task);
         if (!qn_child_has_exited(child))
             continue;
         /* No more than a tick counts, since we may have been stopped. */
-        if (child->out < 0 ||
-            !is_worth_waiting(pump, moved, qn_min(qn_now_ms() - before_ms, TICK_US / 1000)))
+        uint64_t waited_ms = qn_min(qn_now_ms() - before_ms, TICK_US / 1000);
+        if (child->out < 0 || !is_worth_waiting(pump, has_read, served.drained_bytes, waited_ms))
             break;
     }
     return false;

@@ -59,6 +59,15 @@ test_a_grandchild_that_holds_the_pipe_is_heard_and_then_ended() {
     expect_all_to_end pids
 }
 
+test_a_grandchild_may_work_on_only_while_it_reads() {
+    seq 36 >in
+    local job=(quern run in --task-timeout 60 --map)
+    "${job[@]}" 'exec 3<&0; while read -r n; do sleep 0.1; done <&3 && echo read &' >patient &
+    expect_failure 1 'keeps working' "${job[@]}" 'while echo again; do sleep 0.1; done &'
+    wait $!
+    expect_file patient read
+}
+
 test_a_silent_hang_ends_with_all_that_it_started() {
     echo a >in
     expect_failure 1 --task-timeout quern run in --task-timeout 1 --attempts 1 \
