@@ -3,6 +3,7 @@
 #include "streaming/command_job.h"
 
 #include "base/number.h"
+#include "jobs/jobs.h"
 #include "jobs/ordering.h"
 #include "jobs/params.h"
 #include "jobs/passing.h"
@@ -207,13 +208,19 @@ static const quern_fold *fold_named(quern_task *task, const char *name)
 
 static void prepare(quern_task *task, quern_job *job)
 {
+    if (option(task, "by") && option(task, "fold")) {
+        *job = qn_group_job;
+        job->prepare(task, job);
+        return;
+    }
     if (option(task, "map")) {
         job->map_setup = start_map;
         job->map = send_record;
         job->map_teardown = finish;
         job->keeps_files_apart = option(task, "each-file");
     }
-    if (option(task, "combine")) {
+    /* A combiner need never run. A fold leaves it nothing to do, and its lines are no rows. */
+    if (option(task, "combine") && !option(task, "fold") && !option(task, "by")) {
         job->combine_setup = start_combine;
         job->combine = send_pairs;
         job->combine_teardown = finish;

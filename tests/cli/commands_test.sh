@@ -173,8 +173,21 @@ test_options_that_do_not_go_together_are_refused() {
     expect_failure 2 'not both' quern run --reduce cat --fold sum
     expect_failure 2 'needs --by' quern run --order-by a --reduce cat
     expect_failure 2 'needs --reduce' quern run --map cat --combine cat
-    expect_failure 2 'quern group' quern run --by a --fold count
     expect_failure 2 empty quern run --map ' '
+}
+
+test_rows_are_folded_and_a_combiner_changes_nothing() {
+    printf '%s\n' user,ts,paid bao,3,1.5 ada,2,2 bao,1,4 >in.csv
+    run quern run --by user --order-by ts:num --fold count in.csv
+    expect_output user,count ada,1 bao,2
+    run quern run --by user --combine cat --fold sum:paid in.csv
+    expect_same <(quern group --by user --sum paid in.csv) "$STDOUT"
+    run quern check --by user --fold max:paid in.csv
+    expect_failure 2 sum:FIELD quern run --by user --fold sum in.csv
+    run quern run --by user --order-by ts:num --combine cat --reduce cat in.csv
+    expect_output ada,2,2 bao,1,4 bao,3,1.5
+    printf 'a\t1\na\t2\n' | run quern run --map cat --combine cat --fold sum
+    expect_output $'a\t3'
 }
 
 run_tests "$@"

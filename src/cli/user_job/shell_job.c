@@ -1,4 +1,5 @@
 /* The options of `run` and `check` that make a job of shell commands. */
+#include "base/take.h"
 #include "cli/user_job/user_job.h"
 #include "streaming/command_job.h"
 #include "streaming/program.h"
@@ -20,10 +21,8 @@ static quern_status check_shape(const qn_invocation *invocation, quern_error *er
         fault = "give --reduce or --fold, not both";
     else if (job->order_by && !job->by)
         fault = "--order-by needs --by";
-    else if (job->by && job->fold)
-        fault = "--fold takes the lines of --map; to count or add up fields, use quern group --by";
-    else if (job->combine && (!job->reduce || job->by))
-        fault = "--combine needs --reduce, and cannot go with --by";
+    else if (job->combine && !job->reduce && !job->fold)
+        fault = "--combine needs --reduce or --fold";
     else if (job->each_file && !job->map)
         fault = "--each-file needs --map";
     else if (invocation->options.side_outputs || invocation->compiler_flags)
@@ -99,6 +98,27 @@ static quern_status pass_side_files(qn_invocation *invocation, quern_error *err)
     return QUERN_OK;
 }
 
+/* A fold of rows is the work of `quern group`, whose parameters these are. */
+static quern_status add_aggregate(qn_invocation *invocation, quern_error *err)
+{
+    static const char *const names[] = {"sum", "min", "max", "mean"};
+    const qn_shell_job *job = &invocation->shell_job;
+    QN_TRY(add_params(invocation, "by=", job->by, err));
+    if (strcmp(job->fold, "count") == 0)
+        return add_param(invocation, "count=", "", err);
+    for (size_t i = 0; i < QN_COUNT_OF(names); i++) {
+        quern_bytes field = quern_text(job->fold);
+        char prefix[8];
+        stpcpy(stpcpy(prefix, names[i]), "=");
+        if (qn_take(&field, names[i]) && qn_take(&field, ":"))
+            return add_param(invocation, prefix, field.data, err);
+    }
+    return qn_error(err, QUERN_USAGE,
+                    "--fold %s: with --by, choose count, sum:FIELD, min:FIELD, max:FIELD or "
+                    "mean:FIELD",
+                    job->fold);
+}
+
 quern_status qn_find_shell_job(qn_user_job *found, qn_invocation *invocation, quern_error *err)
 {
     const qn_shell_job *job = &invocation->shell_job;
@@ -111,6 +131,8 @@ quern_status qn_find_shell_job(qn_user_job *found, qn_invocation *invocation, qu
     QN_TRY(add_params(invocation, QN_COMMAND_PREFIX "by=", job->by, err));
     QN_TRY(add_params(invocation, QN_COMMAND_PREFIX "order-by=", job->order_by, err));
     QN_TRY(add_param(invocation, QN_COMMAND_PREFIX "each-file=", job->each_file ? "" : NULL, err));
+    if (job->by && job->fold)
+        QN_TRY(add_aggregate(invocation, err));
     /* A command's lines are in whatever format it chose, so the output's name does not count. */
     quern_options *options = &invocation->options;
     if (!options->to && !options->into && (job->reduce || (job->map && !job->fold)))
