@@ -1,7 +1,7 @@
 # hadoop/ in the build tree is a stand-in for $HADOOP_HOME. quern knows these commands by their names.
 set(hadoop_home ${PROJECT_BINARY_DIR}/hadoop)
 file(MAKE_DIRECTORY ${hadoop_home}/bin)
-set(hadoop_commands hadoop mapred hdfs)
+set(hadoop_commands hadoop mapred hdfs yarn)
 foreach(name ${hadoop_commands})
   file(CREATE_LINK ../../quern ${hadoop_home}/bin/${name} SYMBOLIC)
 endforeach()

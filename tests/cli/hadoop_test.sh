@@ -60,7 +60,27 @@ test_listing_measuring_and_testing() {
     expect_failure 1 'Is a directory' hadoop fs -rm /d
     run hadoop fs -rm -R -f -skipTrash /d /none
     expect_missing root/d
-    expect_failure 255 -setrep hadoop fs -setrep 1 /d
+    expect_failure 255 -setfacl hadoop fs -setfacl -b /d
+}
+
+test_what_scripts_do_around_a_job() {
+    seq 1000 >'a[1].txt'
+    echo other >a1.txt
+    hadoop fs -mkdir -p /in/empty
+    hadoop fs -put 'a[1].txt' /in
+    hadoop fs -chmod -R 777 /in
+    hadoop fs -setrep -w 2 /in
+    expect_failure 1 'No such file' hadoop fs -chown me:us /none
+    expect_failure 1 'not in HDFS' hadoop fs -chmod 600 "file://$PWD/a1.txt"
+    run hadoop fs -count /in
+    expect_output '           2            1               3893 /in'
+    expect_failure 1 'not empty' hadoop fs -rmdir /in
+    hadoop fs -rmdir /in/empty
+    expect_same <(head -c 1024 'a[1].txt') <(hadoop fs -head '/in/*')
+    expect_same <(tail -c 1024 'a[1].txt') <(hadoop fs -tail '/in/*')
+    run yarn jar hadoop-streaming.jar -input /in -output /out -mapper cat -reducer 'wc -l'
+    run hadoop fs -tail /out/part-00000
+    expect_output $'1000\t'
 }
 
 test_no_path_leaves_the_root() {

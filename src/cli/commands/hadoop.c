@@ -1,4 +1,4 @@
-/* What quern does when it is started under the name hadoop, mapred or hdfs. */
+/* What quern does when it is started under the name hadoop, mapred, hdfs or yarn. */
 #include "cli/commands/hadoop.h"
 
 #include "cli/commands/commands.h"
@@ -27,7 +27,8 @@ static int run_jar(const char *const *words)
 bool qn_is_hadoop_name(const char *program)
 {
     program = basename(program);
-    return is(program, "hadoop") || is(program, "mapred") || is(program, "hdfs");
+    return is(program, "hadoop") || is(program, "mapred") || is(program, "hdfs") ||
+           is(program, "yarn");
 }
 
 int qn_hadoop_main(char **argv)

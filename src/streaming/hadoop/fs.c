@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { EXIT_BAD_USAGE = 255 };
 
@@ -26,14 +27,24 @@ typedef struct qn_fs_command {
     operand source, destination;
 } command;
 
+/* The root is one user's and has one copy, so modes, owners and replicas mean nothing in it. */
+static quern_status leave_alone(qn_fs_call *call, const char *path, quern_error *err)
+{
+    return call->source.root_size ? QUERN_OK
+                                  : qn_error(err, QUERN_FAILED, "`%s': Is not in HDFS", path);
+}
+
 static const command commands[] = {
     {"-ls", " -R -d -h -C ", "", qn_fs_list, PATTERN, NONE},
     {"-lsr", " -h -C ", "-R", qn_fs_list, PATTERN, NONE},
     {"-du", " -s -h ", "", qn_fs_measure, PATTERN, NONE},
     {"-dus", " -h ", "-s", qn_fs_measure, PATTERN, NONE},
+    {"-count", " -h ", "", qn_fs_count, PATTERN, NONE},
     {"-test", " -e -d -f -s -z ", "", qn_fs_test, PATTERN, NONE},
     {"-cat", " -ignoreCrc ", "", qn_fs_print, PATTERN, STANDARD_OUTPUT},
     {"-text", " -ignoreCrc ", "", qn_fs_print_text, PATTERN, STANDARD_OUTPUT},
+    {"-head", " ", "", qn_fs_print_start, PATTERN, STANDARD_OUTPUT},
+    {"-tail", " ", "", qn_fs_print_end, PATTERN, STANDARD_OUTPUT},
     {"-getmerge", " -nl -skip-empty-file ", "", qn_fs_merge, PATTERN, LOCAL_FILE},
     {"-get", " -f -ignoreCrc ", "", qn_fs_copy, PATTERN, LOCAL_NAME},
     {"-copyToLocal", " -f -ignoreCrc ", "", qn_fs_copy, PATTERN, LOCAL_NAME},
@@ -45,6 +56,11 @@ static const command commands[] = {
     {"-touchz", " ", "", qn_fs_touch, NAME, NONE},
     {"-rm", " -r -R -f -skipTrash ", "", qn_fs_remove, PATTERN, NONE},
     {"-rmr", " -f -skipTrash ", "-r", qn_fs_remove, PATTERN, NONE},
+    {"-rmdir", " ", "", qn_fs_remove_folder, PATTERN, NONE},
+    {"-chmod", " -R ", "", leave_alone, PATTERN, NONE},
+    {"-chown", " -R ", "", leave_alone, PATTERN, NONE},
+    {"-chgrp", " -R ", "", leave_alone, PATTERN, NONE},
+    {"-setrep", " -R -w ", "", leave_alone, PATTERN, NONE},
 };
 
 static bool is_among(const char *flag, const char *flags)
@@ -84,15 +100,16 @@ static quern_status find_sources(qn_fs_call *call, const char *text, qn_roster *
                                  quern_error *err)
 {
     const command *c = call->command;
-    if (c->source == NAME) {
-        QN_TRY(qn_hadoop_locate(&call->source, text, QN_HDFS, err));
-        qn_roster_add(paths, "%s", call->source.local);
-        return qn_roster_check(paths, err);
-    }
     qn_file_system usual = c->source == LOCAL_PATTERN ? QN_LOCAL_FILES : QN_HDFS;
     if (usual == QN_LOCAL_FILES && strcmp(text, "-") == 0) {
         call->source = (qn_hadoop_path){0};
         qn_roster_add(paths, "-");
+        return qn_roster_check(paths, err);
+    }
+    /* A local name may only look like a pattern. */
+    if (c->source == NAME || (usual == QN_LOCAL_FILES && access(text, F_OK) == 0)) {
+        QN_TRY(qn_hadoop_locate(&call->source, text, usual, err));
+        qn_roster_add(paths, "%s", call->source.local);
         return qn_roster_check(paths, err);
     }
     QN_TRY(qn_hadoop_glob(&call->source, paths, text, usual, err));
@@ -150,6 +167,7 @@ static int act_on_all(qn_fs_call *call, const char *const *words)
     const command *c = call->command;
     bool has_destination = c->destination != NONE && c->destination != STANDARD_OUTPUT;
     static const char *const home[] = {"."};
+    words += c->act == leave_alone && *words; /* the mode, owner or number */
     size_t count = qn_list_length(words);
     if (count == 0 && (c->act == qn_fs_list || c->act == qn_fs_measure)) {
         words = home;

@@ -1,11 +1,14 @@
 /* The subcommands of `hadoop fs` that change nothing. */
+#include "base/file.h"
 #include "streaming/hadoop/fs_call.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
-/* ---- -ls and -du ---- */
+/* ---- -ls, -count and -du ---- */
 
 typedef struct size_text {
     char text[32];
@@ -79,22 +82,37 @@ quern_status qn_fs_list(qn_fs_call *call, const char *path, quern_error *err)
                                       : act_within(call, path, list_tree, says_count, err);
 }
 
-static quern_status add_size(void *bytes, const char *path, const struct stat *status, bool *enters,
-                             quern_error *err)
+typedef struct totals {
+    uint64_t folders, files, bytes;
+} totals;
+
+static quern_status add_up(void *context, const char *path, const struct stat *status, bool *enters,
+                           quern_error *err)
 {
     (void)path, (void)err;
+    totals *sum = context;
     *enters = S_ISDIR(status->st_mode);
-    *(uint64_t *)bytes += *enters ? 0 : (uint64_t)status->st_size;
+    sum->folders += *enters;
+    sum->files += !*enters;
+    sum->bytes += *enters ? 0 : (uint64_t)status->st_size;
+    return QUERN_OK;
+}
+
+quern_status qn_fs_count(qn_fs_call *call, const char *path, quern_error *err)
+{
+    totals sum = {0};
+    QN_TRY(qn_walk_tree(&(qn_tree_walk){call->source.root_size, add_up, &sum, NULL}, path, err));
+    printf("%12s %12s %18s %s\n", size_of(call, sum.folders).text, size_of(call, sum.files).text,
+           size_of(call, sum.bytes).text, qn_fs_name_of(&call->source, path).text);
     return QUERN_OK;
 }
 
 /* The second column is the size with all replicas. */
 static quern_status measure_tree(qn_fs_call *call, const char *path, quern_error *err)
 {
-    uint64_t bytes = 0;
-    QN_TRY(
-        qn_walk_tree(&(qn_tree_walk){call->source.root_size, add_size, &bytes, NULL}, path, err));
-    size_text size = size_of(call, bytes);
+    totals sum = {0};
+    QN_TRY(qn_walk_tree(&(qn_tree_walk){call->source.root_size, add_up, &sum, NULL}, path, err));
+    size_text size = size_of(call, sum.bytes);
     printf("%s  %s  %s\n", size.text, size.text, qn_fs_name_of(&call->source, path).text);
     return QUERN_OK;
 }
@@ -118,15 +136,22 @@ quern_status qn_fs_test(qn_fs_call *call, const char *path, quern_error *err)
     return QUERN_OK;
 }
 
-/* ---- -cat, -text and -getmerge ---- */
+/* ---- -cat, -text, -head, -tail and -getmerge ---- */
+
+static quern_status refuse_folder(const qn_fs_call *call, const char *path, struct stat *status,
+                                  quern_error *err)
+{
+    QN_TRY(qn_file_status(path, call->source.root_size, status, err));
+    if (S_ISDIR(status->st_mode))
+        return qn_error(err, QUERN_FAILED, "`%s': Is a directory",
+                        qn_fs_name_of(&call->source, path).text);
+    return QUERN_OK;
+}
 
 static quern_status print(qn_fs_call *call, const char *path, bool decodes, quern_error *err)
 {
     struct stat status;
-    QN_TRY(qn_file_status(path, call->source.root_size, &status, err));
-    if (S_ISDIR(status.st_mode))
-        return qn_error(err, QUERN_FAILED, "`%s': Is a directory",
-                        qn_fs_name_of(&call->source, path).text);
+    QN_TRY(refuse_folder(call, path, &status, err));
     return qn_pour_file(path, decodes, call->out, err);
 }
 
@@ -138,6 +163,33 @@ quern_status qn_fs_print(qn_fs_call *call, const char *path, quern_error *err)
 quern_status qn_fs_print_text(qn_fs_call *call, const char *path, quern_error *err)
 {
     return print(call, path, true, err);
+}
+
+static quern_status print_kilobyte(qn_fs_call *call, const char *path, bool is_last,
+                                   quern_error *err)
+{
+    char bytes[QN_KIB];
+    struct stat status;
+    QN_TRY(refuse_folder(call, path, &status, err));
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return qn_error_errno(err, "`%s'", qn_fs_name_of(&call->source, path).text);
+    uint64_t size = (uint64_t)status.st_size;
+    size_t got;
+    quern_status st = qn_read_at(fd, bytes, sizeof bytes,
+                                 is_last ? size - qn_min(size, sizeof bytes) : 0, &got, err);
+    close(fd);
+    return st == QUERN_OK ? call->out->ops->write(call->out, qn_bytes(bytes, got), err) : st;
+}
+
+quern_status qn_fs_print_start(qn_fs_call *call, const char *path, quern_error *err)
+{
+    return print_kilobyte(call, path, false, err);
+}
+
+quern_status qn_fs_print_end(qn_fs_call *call, const char *path, quern_error *err)
+{
+    return print_kilobyte(call, path, true, err);
 }
 
 static quern_status merge_file(qn_fs_call *call, const char *path, quern_error *err)

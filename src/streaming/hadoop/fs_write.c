@@ -2,6 +2,7 @@
 #include "store/own_folder.h"
 #include "streaming/hadoop/fs_call.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -45,6 +46,13 @@ quern_status qn_fs_remove(qn_fs_call *call, const char *path, quern_error *err)
     QN_TRY(qn_delete_tree(path, err));
     printf("Deleted %s\n", qn_fs_name_of(&call->source, path).text);
     return QUERN_OK;
+}
+
+quern_status qn_fs_remove_folder(qn_fs_call *call, const char *path, quern_error *err)
+{
+    if (is_the_top(call, path))
+        return refuse(&call->source, path, "The top directory cannot be deleted", err);
+    return rmdir(path) == 0 ? QUERN_OK : refuse(&call->source, path, strerror(errno), err);
 }
 
 static quern_status find_place(const qn_fs_call *call, const char *path, char to[PATH_MAX],
