@@ -15,7 +15,7 @@ test_what_would_change_the_result_is_refused_by_name() {
         expect_failure 1 com.example.Thing quern streaming "${job[@]}" $option com.example.Thing
     done
     expect_failure 1 'must come before' quern streaming "${job[@]}" -D a=b
-    expect_failure 1 's3a:' quern streaming -input s3a://bucket/in -output out -mapper cat
+    expect_failure 1 'gs:' quern streaming -input gs://bucket/in -output out -mapper cat
     expect_failure 1 'over an input' quern streaming -D quern.stats=./in "${job[@]}"
     expect_missing out
 }

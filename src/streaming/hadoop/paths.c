@@ -22,7 +22,7 @@ quern_status qn_uri_parse(qn_uri *uri, const char *text, qn_file_system usual, q
         return QUERN_OK;
     uri->system = quern_equal(scheme, quern_text("hdfs")) ? QN_HDFS : QN_LOCAL_FILES;
     if (uri->system != QN_HDFS && !quern_equal(scheme, quern_text("file")))
-        return qn_error(err, QUERN_USAGE, "%.*s: paths are not supported; only file: and hdfs: are",
+        return qn_error(err, QUERN_USAGE, "%.*s: paths are not supported here; file: and hdfs: are",
                         (int)scheme.size, text);
     uri->path += scheme.size + 1;
     if (uri->path[1] == '/') {

@@ -36,9 +36,9 @@ typedef struct qn_hadoop_path {
 } qn_hadoop_path;
 
 /* What goes before a path, less its root, to make a URI of it. */
-static inline const char *qn_hadoop_scheme(size_t root_size)
+static inline const char *qn_hadoop_scheme(const char *path, size_t root_size)
 {
-    return root_size ? "hdfs://localhost" : "file:";
+    return root_size ? "hdfs://localhost" : *path == '/' ? "file:" : "";
 }
 
 /* The path need not exist. It borrows from `text`. */

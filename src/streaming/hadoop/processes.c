@@ -186,7 +186,8 @@ static void export_task(quern_task *task, const char *job_id, const qn_hadoop_sp
     if (!split)
         return;
     export_twice(out, "mapreduce_map_input_file", "map_input_file",
-                 qn_roster_add(scratch, "%s%s", qn_hadoop_scheme(split->root_size),
+                 qn_roster_add(scratch, "%s%s",
+                               qn_hadoop_scheme(split->file.path, split->root_size),
                                split->file.path + split->root_size));
     export_twice(out, "mapreduce_map_input_start", "map_input_start",
                  qn_roster_add(scratch, "%" PRIu64, qn_hadoop_split_start(split)));

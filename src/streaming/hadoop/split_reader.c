@@ -1,9 +1,11 @@
 #include "base/take.h"
 #include "records/window.h"
+#include "store/s3.h"
 #include "streaming/hadoop/splits.h"
 #include "streaming/line_cutter.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 typedef struct reader {
     const qn_hadoop_split *split;
@@ -52,6 +54,18 @@ static void take_delimited(reader *r, quern_bytes delimiter)
     }
 }
 
+static quern_status open_file(qn_reader **file, const qn_hadoop_split *split, uint64_t from,
+                              quern_error *err)
+{
+    char version[PATH_MAX];
+    qn_input input = split->file;
+    if (!split->version.size)
+        return qn_input_open(file, &input, from, NULL, err);
+    (void)snprintf(version, sizeof version, "%.*s", (int)split->version.size, split->version.data);
+    input.version = version;
+    return qn_s3_open(file, &input, (qn_stretch){from, split->end}, NULL, NULL, err);
+}
+
 static quern_status open_split(reader *r, quern_error *err)
 {
     const qn_hadoop_split *split = r->split;
@@ -59,7 +73,7 @@ static quern_status open_split(reader *r, quern_error *err)
     qn_decoding decoding = {
         .verbatim = true, .codec_given = true, .codec = qn_hadoop_codec(split->file.path)};
     qn_reader *file = NULL;
-    QN_TRY(qn_input_open(&file, &split->file, from, NULL, err));
+    QN_TRY(open_file(&file, split, from, err));
     quern_status st = qn_decode(&file, &decoding, r->reading->budget, err);
     qn_window_reset(&r->window, file, from);
     r->in_earlier_record = split->begin > 0;

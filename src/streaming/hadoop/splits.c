@@ -1,6 +1,8 @@
 #include "streaming/hadoop/splits.h"
 
 #include "base/take.h"
+#include "store/path.h"
+#include "streaming/hadoop/buckets.h"
 #include "streaming/hadoop/files.h"
 
 #include <inttypes.h>
@@ -41,31 +43,27 @@ static bool is_hidden(const char *path)
     return first == '_' || first == '.';
 }
 
-static quern_status add_file(planner *p, const char *path, quern_error *err)
+static quern_status add_file(planner *p, qn_input file, quern_error *err)
 {
+    const char *path = file.path;
     static const char *const foreign[] = {".snappy", ".lz4", ".lzo", ".lzo_deflate"};
     for (size_t i = 0; i < QN_COUNT_OF(foreign); i++)
         if (qn_ends_with(quern_text(path), quern_text(foreign[i])))
             return qn_error(err, QUERN_USAGE, "%s: %s files are not supported", path + p->root_size,
                             foreign[i]);
-    qn_hadoop_split whole = {{.path = qn_roster_add(&p->paths, "%s", path)},
-                             .root_size = p->root_size};
+    qn_hadoop_split whole = {
+        {.path = qn_roster_add(&p->paths, "%s", path), .stamp = file.stamp},
+        quern_text(qn_roster_add(&p->paths, "%s", file.version ? file.version : "")),
+        .root_size = p->root_size};
     QN_TRY(qn_roster_check(&p->paths, err));
-    QN_TRY(qn_file_stamp_of(path, &whole.file.stamp, err));
     whole.end = qn_hadoop_codec(path) == QN_PLAIN ? whole.file.stamp.size : UINT64_MAX;
     p->total_bytes += whole.file.stamp.size;
     return append(&p->files, whole, err);
 }
 
-static quern_status visit(void *context, const char *path, const struct stat *status, bool *enters,
-                          quern_error *err)
+static quern_status pass_over_folder(const planner *p, const char *path, quern_error *err)
 {
-    planner *p = context;
-    const qn_hadoop_config *config = p->planning->config;
-    if (!S_ISDIR(status->st_mode))
-        return add_file(p, path, err);
-    *enters = path == p->match || config->recurses;
-    if (*enters || config->ignores_folders)
+    if (p->planning->config->ignores_folders)
         return QUERN_OK;
     return qn_error(err, QUERN_FAILED,
                     "Not a file: %s; to read folders in folders, give "
@@ -73,8 +71,37 @@ static quern_status visit(void *context, const char *path, const struct stat *st
                     path + p->root_size);
 }
 
+static quern_status visit_object(void *context, const qn_input *object, size_t depth,
+                                 quern_error *err)
+{
+    planner *p = context;
+    if (depth <= 1 || p->planning->config->recurses)
+        return add_file(p, *object, err);
+    char folder[PATH_MAX];
+    qn_path_parent(folder, object->path);
+    return pass_over_folder(p, folder, err);
+}
+
+static quern_status visit(void *context, const char *path, const struct stat *status, bool *enters,
+                          quern_error *err)
+{
+    planner *p = context;
+    if (!S_ISDIR(status->st_mode)) {
+        qn_input file = {.path = path};
+        QN_TRY(qn_file_stamp_of(path, &file.stamp, err));
+        return add_file(p, file, err);
+    }
+    *enters = path == p->match || p->planning->config->recurses;
+    return *enters ? QUERN_OK : pass_over_folder(p, path, err);
+}
+
 static quern_status add_pattern(planner *p, const char *pattern, quern_error *err)
 {
+    char address[PATH_MAX];
+    if (qn_bucket_address(address, pattern)) {
+        p->root_size = 0;
+        return qn_bucket_glob(address, visit_object, p, err);
+    }
     qn_hadoop_path path;
     qn_roster matches = {0};
     bool has_match = false;
@@ -189,7 +216,8 @@ static void save(qn_hadoop_split *split, qn_roster *properties)
     char text[NUMBER_COUNT * 17 + 1], *end = text;
     for (size_t i = 0; i < NUMBER_COUNT; i++)
         end += snprintf(end, 18, "%" PRIx64 " ", *numbers_of(split).at[i]);
-    qn_roster_add(properties, QN_SPLIT_PROPERTY "=%s%s", text, split->file.path);
+    qn_roster_add(properties, QN_SPLIT_PROPERTY "=%s%.*s %s", text, (int)split->version.size,
+                  split->version.data, split->file.path);
 }
 
 qn_hadoop_split qn_hadoop_split_load(const char *text)
@@ -200,7 +228,9 @@ qn_hadoop_split qn_hadoop_split_load(const char *text)
         *numbers_of(&split).at[i] = strtoull(text, &end, 16);
         text = end + (*end == ' ');
     }
-    split.file.path = text;
+    quern_bytes rest = quern_text(text);
+    split.version = qn_take_until(&rest, ' ');
+    split.file.path = rest.data;
     return split;
 }
 

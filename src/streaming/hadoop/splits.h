@@ -15,7 +15,8 @@
 /* The records of a file that start from `begin` to before `end`. */
 typedef struct qn_hadoop_split {
     qn_input file;
-    uint64_t root_size; /* as in paths.h */
+    quern_bytes version; /* of an object in S3, in place of the file's; else empty */
+    uint64_t root_size;  /* as in paths.h */
     uint64_t begin, end;
 } qn_hadoop_split;
 

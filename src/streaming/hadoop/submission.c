@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 #include "jobs/params.h"
+#include "store/s3.h"
+#include "streaming/hadoop/buckets.h"
 #include "streaming/hadoop/files.h"
 #include "streaming/hadoop/processes.h"
 #include "streaming/hadoop/shipping.h"
@@ -42,6 +44,23 @@ static quern_status configure(qn_submission *job, qn_file_system *usual, quern_o
     return QUERN_OK;
 }
 
+/* To ignore such a setting as fs.s3a.endpoint would send the job's requests somewhere else. */
+static quern_status refuse_s3_settings(const qn_hadoop_arguments *arguments, const char *output,
+                                       quern_error *err)
+{
+    char address[PATH_MAX];
+    bool uses_s3 = qn_bucket_address(address, output);
+    for (size_t i = 0; i < arguments->inputs.count; i++)
+        uses_s3 |= qn_bucket_address(address, arguments->inputs.items[i]);
+    for (size_t i = 0; uses_s3 && i < arguments->properties.count; i++) {
+        const char *setting = arguments->properties.items[i]; /* whose value may be a secret */
+        if (qn_starts_with(quern_text(setting), quern_text("fs.s3")))
+            return qn_error(err, QUERN_USAGE, "%.*s: not supported; use the AWS variables",
+                            (int)strcspn(setting, "="), setting);
+    }
+    return QUERN_OK;
+}
+
 static quern_status check_paths(qn_submission *job, qn_file_system usual, size_t block_bytes,
                                 quern_error *err)
 {
@@ -49,8 +68,12 @@ static quern_status check_paths(qn_submission *job, qn_file_system usual, size_t
     const char *output =
         qn_property(&(qn_properties){.list = qn_roster_items(properties)}, "quern.output", "");
     struct stat status;
-    QN_TRY(qn_hadoop_locate(&job->output, output, usual, err));
-    if (lstat(job->output.local, &status) == 0)
+    QN_TRY(refuse_s3_settings(&job->arguments, output, err));
+    job->output.text = output;
+    bool is_in_s3 = qn_bucket_address(job->output.local, output);
+    if (!is_in_s3)
+        QN_TRY(qn_hadoop_locate(&job->output, output, usual, err));
+    if (is_in_s3 ? qn_bucket_holds(job->output.local) : lstat(job->output.local, &status) == 0)
         return qn_error(err, QUERN_FAILED, "Output directory %s already exists", output);
     const qn_split_planning planning = {&job->config, qn_roster_items(&job->arguments.inputs),
                                         usual, block_bytes};
@@ -69,7 +92,8 @@ static void name_job(qn_submission *job)
         strstr(qn_roster_add(properties, "mapreduce.job.id=job_%" PRIu64 "_0001", hash % INT32_MAX),
                "job_");
     qn_roster_add(properties, "mapreduce.output.fileoutputformat.outputdir=%s%s",
-                  qn_hadoop_scheme(output->root_size), output->local + output->root_size);
+                  qn_hadoop_scheme(output->local, output->root_size),
+                  output->local + output->root_size);
 }
 
 quern_status qn_submission_prepare(qn_submission *job, qn_file_system usual, quern_options *options,
@@ -91,7 +115,7 @@ quern_status qn_submission_prepare(qn_submission *job, qn_file_system usual, que
     options->part_suffix = job->config.part_suffix;
     options->omit_empty_parts = job->config.is_lazy;
     options->to = "text";
-    return qn_make_parents(job->output.local, err);
+    return qn_s3_is_address(job->output.local) ? QUERN_OK : qn_make_parents(job->output.local, err);
 }
 
 bool qn_submission_reads(const qn_submission *submission, const char *path)
