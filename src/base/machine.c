@@ -116,3 +116,9 @@ size_t qn_machine_open_files(void)
 {
     return (size_t)sysconf(_SC_OPEN_MAX);
 }
+
+const char *qn_machine_scratch_place(void)
+{
+    const char *place = getenv("TMPDIR");
+    return place && *place ? place : "/var/tmp";
+}

@@ -8,5 +8,7 @@
 size_t qn_machine_cpus(void);
 size_t qn_machine_memory_bytes(void);
 size_t qn_machine_open_files(void);
+/* The folder for scratch files: $TMPDIR, else /var/tmp. */
+const char *qn_machine_scratch_place(void);
 
 #endif

@@ -13,15 +13,13 @@ void qn_describe_task(const qn_master *master, uint32_t task, qn_wire *text)
         qn_wire_printf(text, " of job %zu", stage->link + 1);
     if (planned->split.size) {
         qn_wire_printf(text, " (");
-        qn_split_describe(qn_wire_content(&planned->split), text);
+        qn_split_describe(planned->split, text);
         qn_wire_printf(text, ")");
     } else if (stage->phase == QUERN_REDUCE && !qn_link_of(master, stage)->hashes_keys &&
                (planned->lower.size || planned->bounded)) {
-        qn_wire_printf(text, " (keys from \"%s\"",
-                       qn_excerpt_of(qn_wire_content(&planned->lower)).text);
+        qn_wire_printf(text, " (keys from \"%s\"", qn_excerpt_of(planned->lower).text);
         if (planned->bounded)
-            qn_wire_printf(text, " to before \"%s\"",
-                           qn_excerpt_of(qn_wire_content(&planned->upper)).text);
+            qn_wire_printf(text, " to before \"%s\"", qn_excerpt_of(planned->upper).text);
         qn_wire_printf(text, ")");
     }
 }
@@ -31,7 +29,7 @@ void qn_describe_task(const qn_master *master, uint32_t task, qn_wire *text)
 static void name_place(const qn_master *master, uint32_t task, qn_place place, quern_error *err)
 {
     qn_extent extent;
-    if (!qn_split_extent(qn_wire_content(&master->tasks[task].split), place.extent, &extent))
+    if (!qn_split_extent(master->tasks[task].split, place.extent, &extent))
         return;
     const char *name = qn_input_name(&extent.input);
     if (extent.kind == QN_SOURCE_SPLIT)
@@ -148,7 +146,7 @@ static quern_status blame_task(const qn_master *master, const qn_action *action,
 
 quern_status qn_explain_giving_up(qn_master *master, const qn_action *action, quern_error *err)
 {
-    qn_outcome outcome = qn_outcome_of(&master->attempts[action->attempt].result);
+    qn_outcome outcome = qn_outcome_of(master->attempts[action->attempt].result);
     if (action->reason == QN_REASON_TIMEOUT || action->reason == QN_REASON_LOST ||
         (outcome.status == QUERN_SYSTEM && outcome.blames_job))
         return blame_task(master, action, &outcome, err);

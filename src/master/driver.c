@@ -3,7 +3,7 @@
 #include "master/missing_fields.h"
 #include "task/trace.h"
 
-enum { TICK_MS = 20, LONGEST_TICK_MS = 500 };
+enum { TICK_MS = 20, LONGEST_TICK_MS = 500, TASKS_AHEAD = 16384 };
 
 static void tell_of_attempt(const qn_master *master, quern_event_kind kind, uint32_t index,
                             uint64_t bytes, const char *text)
@@ -42,7 +42,7 @@ static qn_sched_event judge(const qn_master *master, uint32_t index, const qn_ou
 static qn_sched_event end_attempt(qn_master *master, uint32_t index)
 {
     qn_attempt_record *attempt = &master->attempts[index];
-    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_outcome outcome = qn_outcome_of(attempt->result);
     attempt->is_running = false;
     master->cancelled_count -= attempt->is_cancelled;
     if (attempt->timed_out)
@@ -72,6 +72,12 @@ static quern_status tell_of_end(qn_master *master, qn_sched_event event, quern_e
     return qn_tell_scheduler(master, event, err);
 }
 
+static quern_status hold_result(qn_attempt_record *attempt, quern_error *err)
+{
+    attempt->result = qn_wire_content(&attempt->message);
+    return qn_wire_check(&attempt->message, err);
+}
+
 /* An attempt that died is given the result that it could not send. */
 static quern_status make_result(qn_attempt_record *attempt, const qn_report *report,
                                 quern_error *err)
@@ -90,8 +96,8 @@ static quern_status make_result(qn_attempt_record *attempt, const qn_report *rep
                           .blames_job = true,
                           .place = {report->extent, 0, report->record_offset},
                           .lost_input = QN_NO_INPUT};
-    qn_outcome_save(&outcome, &attempt->result);
-    return qn_wire_check(&attempt->result, err);
+    qn_outcome_save(&outcome, &attempt->message);
+    return hold_result(attempt, err);
 }
 
 static quern_status on_returned(qn_master *master, const qn_report *report, quern_error *err)
@@ -99,11 +105,11 @@ static quern_status on_returned(qn_master *master, const qn_report *report, quer
     qn_attempt_record *attempt = &master->attempts[report->attempt];
     qn_outcome outcome;
     if (qn_outcome_load(&outcome, report->result, err) == QUERN_OK)
-        qn_wire_raw(&attempt->result, report->result);
+        qn_wire_raw(&attempt->message, report->result);
     else
         QN_TRY(make_result(
             attempt, &(qn_report){.text = "its result is malformed", .output = {"", 0}}, err));
-    QN_TRY(qn_wire_check(&attempt->result, err));
+    QN_TRY(hold_result(attempt, err));
     return tell_of_end(master, end_attempt(master, report->attempt), err);
 }
 
@@ -111,7 +117,7 @@ static quern_status on_crashed(qn_master *master, const qn_report *report, quern
 {
     qn_attempt_record *attempt = &master->attempts[report->attempt];
     QN_TRY(make_result(attempt, report, err));
-    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_outcome outcome = qn_outcome_of(attempt->result);
     qn_sched_event event = end_attempt(master, report->attempt);
     if (outcome.has_place && !attempt->is_cancelled &&
         qn_suspect_record(master, attempt->task, outcome.place))
@@ -122,6 +128,7 @@ static quern_status on_crashed(qn_master *master, const qn_report *report, quern
 static quern_status on_worker_lost(qn_master *master, const qn_report *report, quern_error *err)
 {
     for (uint32_t i = 0; i < master->attempt_count; i++) {
+        qn_pager_touch(master->pager, sizeof *master->attempts);
         if (master->attempts[i].is_running && master->attempts[i].worker == report->worker) {
             QN_TRY(make_result(&master->attempts[i], report, err));
             end_attempt(master, i);
@@ -193,8 +200,8 @@ static void handle_report(void *context, const qn_report *report)
 
 static quern_status start(qn_master *master, const qn_action *action, quern_error *err)
 {
-    QN_TRY(qn_array_reserve(&master->attempts, &master->attempt_capacity, action->attempt + 1,
-                            sizeof *master->attempts, err));
+    QN_TRY(qn_pager_reserve(master->pager, &master->attempts, &master->attempt_capacity,
+                            action->attempt + 1, sizeof *master->attempts, err));
     master->attempt_count = action->attempt + 1;
     const qn_stage *stage = qn_stage_of(master, action->task);
     qn_attempt_record *attempt = &master->attempts[action->attempt];
@@ -206,9 +213,10 @@ static quern_status start(qn_master *master, const qn_action *action, quern_erro
                                    .is_backup = action->backup,
                                    .object = qn_object_of_attempt(master, action->attempt),
                                    .place.offset = QN_NO_RECORD};
-    QN_TRY(qn_restore(master, action->task, &attempt->result, &attempt->is_restored, err));
+    QN_TRY(qn_restore(master, action->task, &attempt->message, &attempt->is_restored, err));
+    QN_TRY(hold_result(attempt, err));
     if (attempt->is_restored) {
-        attempt->object = qn_outcome_of(&attempt->result).object;
+        attempt->object = qn_outcome_of(attempt->result).object;
         return qn_tell_scheduler(master, end_attempt(master, action->attempt), err);
     }
     qn_wire order = {0};
@@ -236,15 +244,20 @@ static void cancel(qn_master *master, const qn_action *action)
 
 static quern_status keep(qn_master *master, const qn_action *action, quern_error *err)
 {
-    const qn_attempt_record *attempt = &master->attempts[action->attempt];
+    qn_attempt_record *attempt = &master->attempts[action->attempt];
     qn_planned_task *task = &master->tasks[action->task];
     if (task->has_chunk && !task->was_done && master->intake)
         qn_intake_chunk_done(master->intake);
     task->was_done = true;
+    /* Results pile up behind a slow task, each with its sample of keys. */
+    if (action->task > master->accepted_end + 4 * master->fleet.slots) {
+        QN_TRY(qn_pager_keep(master->pager, &attempt->result, err));
+        qn_wire_release(&attempt->message);
+    }
     if (!master->journal || attempt->is_restored ||
-        qn_outcome_of(&attempt->result).status != QUERN_OK)
+        qn_outcome_of(attempt->result).status != QUERN_OK)
         return QUERN_OK;
-    return qn_journal_add(master->journal, task->key, qn_wire_content(&attempt->result), err);
+    return qn_journal_add(master->journal, task->key, attempt->result, err);
 }
 
 static quern_status discard(qn_master *master, const qn_action *action, quern_error *err)
@@ -252,13 +265,13 @@ static quern_status discard(qn_master *master, const qn_action *action, quern_er
     qn_attempt_record *attempt = &master->attempts[action->attempt];
     if (attempt->was_accepted && action->task < master->task_count)
         master->tasks[action->task].is_accepted = false;
-    qn_wire_release(&attempt->result);
+    qn_forget_result(attempt);
     return qn_discard(master, attempt->object, err);
 }
 
 static void tell_of_result(const qn_master *master, const qn_attempt_record *attempt)
 {
-    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_outcome outcome = qn_outcome_of(attempt->result);
     quern_event tally = {QUERN_EVENT_TALLY, .link = attempt->link, .phase = attempt->phase,
                          .task = attempt->task};
     quern_event note = tally;
@@ -279,7 +292,7 @@ static quern_status accept(qn_master *master, const qn_action *action, quern_err
         tell_of_result(master, attempt);
     }
     tell_of_attempt(master, QUERN_EVENT_ACCEPTED, action->attempt,
-                    qn_outcome_of(&attempt->result).piece.size, NULL);
+                    qn_outcome_of(attempt->result).piece.size, NULL);
     return qn_accept(master, action->task, attempt, err);
 }
 
@@ -293,7 +306,7 @@ static quern_status give_up(qn_master *master, const qn_action *action, quern_er
         continue;
     /* A resume must not take the damaged result for a whole one. */
     if (action->reason == QN_REASON_LOST)
-        QN_TRY(qn_discard(master, qn_outcome_of(&master->tasks[action->task].result).object, err));
+        QN_TRY(qn_discard(master, qn_result_of(master, action->task).object, err));
     return qn_explain_giving_up(master, action, err);
 }
 
@@ -330,9 +343,10 @@ static quern_status drain(qn_master *master, quern_error *err)
 
 static quern_status take_splits(qn_master *master, quern_error *err)
 {
+    size_t end = master->accepted_end + TASKS_AHEAD + 4 * master->fleet.slots;
     qn_planned_split planned;
-    for (qn_wire split; master->intake && qn_intake_take(master->intake, &planned, &split);)
-        QN_TRY(qn_add_split(master, &planned, split, err));
+    while (master->intake && master->task_count < end && qn_intake_take(master->intake, &planned))
+        QN_TRY(qn_add_split(master, &planned, err));
     return QUERN_OK;
 }
 

@@ -4,10 +4,12 @@
 
 #include <stdlib.h>
 
+#define MAX_QUEUED_BYTES QN_MIB
+
 typedef struct queued {
     struct queued *next;
     qn_planned_split planned;
-    qn_wire split;
+    char split[];
 } queued;
 
 struct qn_intake {
@@ -15,11 +17,12 @@ struct qn_intake {
     pthread_t thread;
     int bell;
     atomic_bool stop;
+    queued *taken;
 
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t may_go_on;
     queued *first, **last;
-    size_t chunks_allowed;
+    size_t chunks_allowed, queued_bytes;
     bool ended;
     quern_status status;
     quern_error error;
@@ -28,15 +31,12 @@ struct qn_intake {
 static quern_status add(void *context, const qn_planned_split *planned, quern_error *err)
 {
     qn_intake *intake = context;
-    queued *item = calloc(1, sizeof *item);
-    if (item)
-        qn_wire_raw(&item->split, planned->split);
-    if (!item || item->split.failed) {
-        free(item);
+    queued *item = malloc(sizeof *item + planned->split.size);
+    if (!item)
         return qn_error_oom(err);
-    }
-    item->planned = *planned;
-    item->planned.split = qn_wire_content(&item->split);
+    *item = (queued){.planned = *planned};
+    qn_put(item->split, planned->split);
+    item->planned.split.data = item->split;
 
     pthread_mutex_lock(&intake->lock);
     if (!intake->first)
@@ -44,7 +44,9 @@ static quern_status add(void *context, const qn_planned_split *planned, quern_er
     *intake->last = item;
     intake->last = &item->next;
     intake->chunks_allowed -= planned->has_chunk;
-    while (!intake->chunks_allowed && !atomic_load(&intake->stop))
+    intake->queued_bytes += sizeof *item + planned->split.size;
+    while ((!intake->chunks_allowed || intake->queued_bytes > MAX_QUEUED_BYTES) &&
+           !atomic_load(&intake->stop))
         pthread_cond_wait(&intake->may_go_on, &intake->lock);
     pthread_mutex_unlock(&intake->lock);
     return atomic_load(&intake->stop) ? qn_error(err, QUERN_CANCELLED, "cancelled") : QUERN_OK;
@@ -87,19 +89,21 @@ quern_status qn_intake_start(qn_intake **intake, const qn_planning *planning, si
     return st;
 }
 
-bool qn_intake_take(qn_intake *intake, qn_planned_split *planned, qn_wire *split)
+bool qn_intake_take(qn_intake *intake, qn_planned_split *planned)
 {
+    free(intake->taken);
     pthread_mutex_lock(&intake->lock);
-    queued *item = intake->first;
-    if (item && !(intake->first = item->next))
-        intake->last = &intake->first;
+    queued *item = intake->taken = intake->first;
+    if (item) {
+        if (!(intake->first = item->next))
+            intake->last = &intake->first;
+        *planned = item->planned;
+        intake->queued_bytes -= sizeof *item + planned->split.size;
+        if (intake->queued_bytes < MAX_QUEUED_BYTES / 2)
+            pthread_cond_signal(&intake->may_go_on);
+    }
     pthread_mutex_unlock(&intake->lock);
-    if (!item)
-        return false;
-    *planned = item->planned;
-    *split = item->split;
-    free(item);
-    return true;
+    return item != NULL;
 }
 
 bool qn_intake_is_open(qn_intake *intake)
@@ -133,9 +137,8 @@ void qn_intake_stop(qn_intake *intake)
     atomic_store(&intake->stop, true);
     qn_intake_chunk_done(intake);
     pthread_join(intake->thread, NULL);
-    qn_planned_split planned;
-    for (qn_wire split; qn_intake_take(intake, &planned, &split);)
-        qn_wire_release(&split);
+    for (qn_planned_split planned; qn_intake_take(intake, &planned);)
+        continue;
     pthread_cond_destroy(&intake->may_go_on);
     pthread_mutex_destroy(&intake->lock);
     free(intake);

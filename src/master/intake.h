@@ -1,7 +1,7 @@
 /* intake.h: runs the planner on a thread of its own, and hands its splits to the master.
  *
- * A stream is read only a few chunks ahead of the tasks. Call order: start; take and chunk_done as
- * the bell rings; stop. */
+ * A stream is read only a few chunks ahead of the tasks, and only a MiB of splits may wait. Call
+ * order: start; take and chunk_done as the bell rings; stop. */
 #ifndef QN_INTAKE_H
 #define QN_INTAKE_H
 
@@ -13,9 +13,8 @@ typedef struct qn_intake qn_intake;
 quern_status qn_intake_start(qn_intake **intake, const qn_planning *planning, size_t chunks_ahead,
                              int bell, quern_error *err);
 
-/* The next split, if there is one now. The caller then owns `*split`, which `planned` points into.
- */
-bool qn_intake_take(qn_intake *intake, qn_planned_split *planned, qn_wire *split);
+/* The next split, if there is one now. It lasts until the next call. */
+bool qn_intake_take(qn_intake *intake, qn_planned_split *planned);
 bool qn_intake_is_open(qn_intake *intake);
 /* Whether every split has been taken and no more will come; `*status` then says if that is all. */
 bool qn_intake_ended(qn_intake *intake, quern_status *status, quern_error *err);

@@ -41,9 +41,9 @@ typedef struct qn_planned_task {
     uint32_t stage;
     uint64_t cost;
     qn_digest key;                     /* stands for all that it reads */
-    qn_wire split;                     /* of the first stage */
+    quern_bytes split;                 /* of the first stage */
     uint32_t first_input, input_count; /* of the others, among the stage's */
-    qn_wire lower, upper;
+    quern_bytes lower, upper;
     bool bounded;
     bool continues, has_chunk, was_done;
     qn_object_id chunk;
@@ -58,8 +58,8 @@ typedef struct qn_planned_task {
 
     /* Once it has been accepted. A lost result stays until its replacement is accepted. */
     bool is_accepted, was_accepted;
-    qn_wire result;
-    qn_run *runs;
+    quern_bytes result;
+    const qn_run *runs;
     qn_digest content;
     size_t buffer_bytes;    /* it decides where runs end, so a replacement needs the same */
     uint64_t lines_through; /* in its last input, to its end */
@@ -72,7 +72,8 @@ typedef struct qn_attempt_record {
     bool is_running, is_cancelled, is_restored, is_backup, timed_out, was_accepted;
     qn_object_id object;
     qn_place place; /* where it was last heard from */
-    qn_wire result;
+    quern_bytes result;
+    qn_wire message; /* holds the result, unless the pager does */
 } qn_attempt_record;
 
 /* The workers, as far as they bear on how work is cut. */
@@ -112,6 +113,7 @@ typedef struct qn_master {
     qn_publisher *publisher;
     int bell;
 
+    qn_pager *pager; /* holds the tasks, all but their `skips`; the attempts; the stages' inputs */
     qn_stage *stages;
     qn_planned_task *tasks;
     qn_attempt_record *attempts;
@@ -177,12 +179,36 @@ static inline uint64_t qn_lines_before(const qn_master *master, uint32_t task)
 }
 
 /* For a result that has been checked on arrival. */
-static inline qn_outcome qn_outcome_of(const qn_wire *result)
+static inline qn_outcome qn_outcome_of(quern_bytes result)
 {
     qn_outcome outcome;
     quern_error unused;
-    (void)qn_outcome_load(&outcome, qn_wire_content(result), &unused);
+    (void)qn_outcome_load(&outcome, result, &unused);
     return outcome;
+}
+
+/* For a pass over many tasks, which the pager must hear of. */
+static inline qn_planned_task *qn_visit_task(const qn_master *master, size_t index)
+{
+    qn_planned_task *task = &master->tasks[index];
+    qn_pager_touch(master->pager, sizeof *task + task->split.size + task->result.size);
+    return task;
+}
+
+static inline qn_outcome qn_result_of(const qn_master *master, uint32_t task)
+{
+    return qn_outcome_of(qn_visit_task(master, task)->result);
+}
+
+static inline const qn_run *qn_run_of(const qn_master *master, qn_input_ref input)
+{
+    return &qn_visit_task(master, input.task)->runs[input.run];
+}
+
+static inline void qn_forget_result(qn_attempt_record *attempt)
+{
+    qn_wire_release(&attempt->message);
+    attempt->result = quern_text("");
 }
 
 static inline quern_status qn_tell_scheduler(qn_master *master, qn_sched_event event,
@@ -218,9 +244,7 @@ quern_status qn_drop_inputs(qn_master *master, quern_error *err);
 /* stages.c */
 
 quern_status qn_add_stage(qn_master *master, size_t link, quern_phase phase, quern_error *err);
-/* Takes over `split`. */
-quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, qn_wire split,
-                          quern_error *err);
+quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, quern_error *err);
 /* Every task so far is accepted, and the last stage is not final. */
 quern_status qn_plan_next_stage(qn_master *master, quern_error *err);
 void qn_forget_stages(qn_master *master, size_t first_stage);

@@ -48,9 +48,8 @@ quern_status qn_check_missing_fields(qn_master *master, quern_error *err)
         return QUERN_OK;
     qn_counters counters = {0};
     quern_status st = QUERN_OK;
-    for (size_t i = 0; st == QUERN_OK && i < master->task_count; i++)
-        st =
-            qn_counters_add_saved(&counters, qn_outcome_of(&master->tasks[i].result).counters, err);
+    for (uint32_t i = 0; st == QUERN_OK && i < master->task_count; i++)
+        st = qn_counters_add_saved(&counters, qn_result_of(master, i).counters, err);
     if (st == QUERN_OK)
         st = judge(master, &counters, err);
     qn_counters_release(&counters);

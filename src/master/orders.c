@@ -5,9 +5,9 @@ static void write_split(const qn_master *master, uint32_t task, qn_wire *out)
 {
     const qn_planned_task *planned = &master->tasks[task];
     const qn_input_ref *inputs = qn_stage_of(master, task)->inputs;
-    qn_wire_raw(out, qn_wire_content(&planned->split));
+    qn_wire_raw(out, planned->split);
     for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++) {
-        qn_outcome made = qn_outcome_of(&master->tasks[inputs[i].task].result);
+        qn_outcome made = qn_result_of(master, inputs[i].task);
         qn_extent extent = {QN_WHOLE_OBJECT, .input = {.path = "the previous job's results"},
                             .end = made.piece.size, .object = made.object,
                             .checksum = made.piece.checksum};
@@ -20,7 +20,7 @@ static void write_runs(const qn_master *master, uint32_t task, qn_wire *out)
     const qn_planned_task *planned = &master->tasks[task];
     const qn_input_ref *inputs = qn_stage_of(master, task)->inputs;
     for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++)
-        qn_run_save(&master->tasks[inputs[i].task].runs[inputs[i].run], out);
+        qn_run_save(qn_run_of(master, inputs[i]), out);
 }
 
 quern_status qn_write_order(const qn_master *master, const qn_action *start, qn_wire *out,
@@ -42,7 +42,7 @@ quern_status qn_write_order(const qn_master *master, const qn_action *start, qn_
         .begin_known = start->begin_known,
         .begin = start->begin,
         .skips = qn_wire_content(&task->skips),
-        .range = {qn_wire_content(&task->lower), qn_wire_content(&task->upper), task->bounded},
+        .range = {task->lower, task->upper, task->bounded},
     };
     qn_wire input = {0};
     if (stage->phase == QUERN_MAP) {

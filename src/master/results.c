@@ -42,32 +42,42 @@ quern_status qn_drop_inputs(qn_master *master, quern_error *err)
     for (size_t i = 0; i < read_count; i++) {
         uint32_t maker = stage->inputs[i].task;
         if (i + 1 == stage->input_count || stage->inputs[i + 1].task != maker)
-            QN_TRY(mark_unwanted(master, qn_outcome_of(&master->tasks[maker].result).object, err));
+            QN_TRY(mark_unwanted(master, qn_result_of(master, maker).object, err));
     }
     return QUERN_OK;
 }
 
-/* Keeps the result with the task, and notes what later stages need of it. */
-static quern_status take_result(qn_planned_task *task, qn_wire *result, quern_error *err)
+static quern_status copy_to_pager(qn_master *master, const qn_wire *wire, quern_bytes *copy,
+                                  quern_error *err)
 {
-    qn_outcome outcome = qn_outcome_of(result);
-    qn_run *runs = calloc(outcome.run_count + 1, sizeof *runs);
-    if (!runs)
-        return qn_error_oom(err);
+    *copy = qn_wire_content(wire);
+    QN_TRY(qn_wire_check(wire, err));
+    return qn_pager_keep(master->pager, copy, err);
+}
+
+/* Keeps the result with the task, and notes what later stages need of it. */
+static quern_status take_result(qn_master *master, qn_planned_task *task, qn_outcome outcome,
+                                quern_error *err)
+{
+    qn_wire runs = {0}, saved_again = {0};
     qn_unwire saved = {outcome.runs, false};
     task->content = qn_digest_add((qn_digest){0}, qn_bytes(&outcome.piece, sizeof outcome.piece));
     task->content = qn_digest_add(task->content, outcome.side_pieces);
     for (size_t i = 0; i < outcome.run_count; i++) {
-        runs[i] = qn_run_load(&saved);
-        task->content =
-            qn_digest_add(task->content, qn_bytes(&runs[i].digest, sizeof runs[i].digest));
+        qn_run run = qn_run_load(&saved);
+        qn_wire_raw(&runs, qn_bytes(&run, sizeof run));
+        task->content = qn_digest_add(task->content, qn_bytes(&run.digest, sizeof run.digest));
     }
-    free(task->runs);
-    task->runs = runs;
-    task->result.size = 0;
     outcome.trace = outcome.sample = quern_text(""); /* large, and used only once */
-    qn_outcome_save(&outcome, &task->result);
-    return qn_wire_check(&task->result, err);
+    qn_outcome_save(&outcome, &saved_again);
+    quern_bytes kept_runs;
+    quern_status st = copy_to_pager(master, &runs, &kept_runs, err);
+    if (st == QUERN_OK)
+        st = copy_to_pager(master, &saved_again, &task->result, err);
+    task->runs = (const void *)kept_runs.data;
+    qn_wire_release(&runs);
+    qn_wire_release(&saved_again);
+    return st;
 }
 
 static quern_status refuse_to_mix(const qn_master *master, uint32_t task, quern_error *err)
@@ -94,9 +104,9 @@ static quern_status start_over_after(qn_master *master, uint32_t task, quern_err
     if (has_shown)
         return refuse_to_mix(master, task, err);
     uint32_t first_dropped = master->stages[next_stage].first_task;
-    for (size_t i = first_dropped; i < master->task_count; i++)
+    for (uint32_t i = first_dropped; i < master->task_count; i++)
         if (master->tasks[i].was_accepted)
-            master->skipped_records -= qn_outcome_of(&master->tasks[i].result).reject_count;
+            master->skipped_records -= qn_result_of(master, i).reject_count;
     qn_forget_stages(master, next_stage);
     master->next_output = master->next_task = 0;
     master->accepted_end = first_dropped;
@@ -107,10 +117,10 @@ quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *att
                        quern_error *err)
 {
     qn_planned_task *task = &master->tasks[index];
-    qn_outcome outcome = qn_outcome_of(&attempt->result);
+    qn_outcome outcome = qn_outcome_of(attempt->result);
     qn_digest before = task->content;
     bool is_first = !task->was_accepted;
-    QN_TRY(take_result(task, &attempt->result, err));
+    QN_TRY(take_result(master, task, outcome, err));
     task->is_accepted = task->was_accepted = true;
     task->lines_through = qn_lines_before(master, index) + outcome.lines;
     master->accepted_end = (uint32_t)qn_max(master->accepted_end, index + 1);
@@ -123,7 +133,7 @@ quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *att
         !outcome.piece.size || qn_store_in_memory(master->runtime->store, outcome.object);
     if (is_safe && !master->runtime->side_output_count)
         QN_TRY(drop_chunk(master, task, err));
-    qn_wire_release(&attempt->result);
+    qn_forget_result(attempt);
     if (is_first || qn_digest_equal(before, task->content))
         return QUERN_OK;
     return start_over_after(master, index, err);
@@ -131,7 +141,7 @@ quern_status qn_accept(qn_master *master, uint32_t index, qn_attempt_record *att
 
 static qn_delivery delivery_of(const qn_master *master, size_t output, uint32_t task)
 {
-    qn_outcome outcome = qn_outcome_of(&master->tasks[task].result);
+    qn_outcome outcome = qn_result_of(master, task);
     qn_delivery delivery = {output, task, outcome.object + output, outcome.piece};
     qn_unwire sides = {outcome.side_pieces, false};
     for (size_t i = 0; i < output; i++)
@@ -146,7 +156,7 @@ static quern_status sum_counters(qn_master *master, quern_error *err)
     qn_counters *sums = &master->counters;
     qn_counters_release(sums);
     for (uint32_t i = 0; i < master->task_count; i++) {
-        QN_TRY(qn_counters_add_saved(sums, qn_outcome_of(&master->tasks[i].result).counters, err));
+        QN_TRY(qn_counters_add_saved(sums, qn_result_of(master, i).counters, err));
         QN_TRY(qn_counters_add(sums, names[qn_stage_of(master, i)->phase], 1, err));
     }
     QN_TRY(qn_counters_add(sums, "quern.input_files", (int64_t)master->listing.count, err));
@@ -214,7 +224,7 @@ quern_status qn_publish(qn_master *master, bool *committed, quern_error *err)
         master->next_task = news.lost.task;
         /* Unless the task has been made again meanwhile. */
         qn_planned_task *task = &master->tasks[news.lost.task];
-        if (qn_outcome_of(&task->result).object + news.lost.output == news.lost.object) {
+        if (qn_outcome_of(task->result).object + news.lost.output == news.lost.object) {
             task->is_accepted = false;
             QN_TRY(qn_tell_scheduler(master, (qn_sched_event){QN_ON_REVOKE, .task = news.lost.task},
                                      err));

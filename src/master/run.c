@@ -11,7 +11,7 @@
 
 enum { DEFAULT_ATTEMPTS = 4, DEFAULT_TIMEOUT_SECONDS = 600, MAX_WORKERS = 65536 };
 /* The 32 MiB beyond the budget hold the program, the plan, and a listing of up to this size. */
-#define FREE_LISTING_BYTES (16 * QN_MIB)
+#define FREE_LISTING_BYTES (8 * QN_MIB)
 #define LEAST_STREAMED_BYTES (256 * QN_KIB)
 
 static bool on_threads(const quern_options *options)
@@ -83,7 +83,7 @@ static quern_status list_inputs(qn_master *master, const quern_job *job, quern_e
         next += (*next = qn_split_setting(options->side_outputs[i], &name)) != NULL;
     qn_search search = {has_inputs ? options->inputs : standard_input,
                         excluded,
-                        options->memory_bytes / 4 + FREE_LISTING_BYTES / 2,
+                        options->memory_bytes / 2 + FREE_LISTING_BYTES,
                         qn_remote_of,
                         options,
                         &master->access};
@@ -146,9 +146,9 @@ static quern_status survey_inputs(qn_master *master, qn_survey *survey, quern_er
         options.inputs = options.like;
         survey->listing = &master->likes;
     }
-    qn_search search = {options.like,       (const char *const[]){NULL},
-                        FREE_LISTING_BYTES, qn_remote_of,
-                        &master->options,   &master->access};
+    qn_search search = {options.like,           (const char *const[]){NULL},
+                        2 * FREE_LISTING_BYTES, qn_remote_of,
+                        &master->options,       &master->access};
     if (options.like)
         QN_TRY(qn_list_inputs(&master->likes, &search, err));
     return qn_survey_begin(survey, &options, err);
@@ -176,7 +176,7 @@ static size_t client_bytes(const qn_master *master)
 static quern_status prepare_job(qn_master *master, const quern_job *job, quern_error *err)
 {
     const quern_options *options = &master->options;
-    size_t listing_bytes = 2 * master->listing.memory_bytes; /* the splits repeat it */
+    size_t listing_bytes = master->listing.memory_bytes;
     qn_demands demands = {listing_bytes - qn_min(listing_bytes, FREE_LISTING_BYTES) +
                               qn_outputs_memory_bytes(options),
                           choose_streams(master), on_threads(options), qn_on_cluster(options),
@@ -230,7 +230,8 @@ static quern_status start_workers(qn_master *master, const quern_options *given,
                    : qn_process_pool_open(&master->pool, options, folder, slots, err));
     }
     qn_sched_config config = {options->attempts, (uint64_t)options->task_timeout_seconds * 1000,
-                              master->pool->can_kill, .backups = true};
+                              master->pool->can_kill, .backups = true,
+                              .folder = options->work_folder};
     master->sched = qn_sched_new(&config);
     return master->sched ? QUERN_OK : qn_error_oom(err);
 }
@@ -297,6 +298,17 @@ static quern_status run(qn_master *master, const quern_job *job, quern_error *er
     return qn_drive(master, err);
 }
 
+static void forget_tasks(qn_master *master)
+{
+    for (size_t i = 0; i < master->attempt_count; i++) {
+        qn_pager_touch(master->pager, sizeof *master->attempts);
+        qn_wire_release(&master->attempts[i].message);
+    }
+    qn_forget_stages(master, 0);
+    qn_pager_release(master->pager);
+    qn_sched_free(master->sched);
+}
+
 static quern_status clear_away(qn_master *master, quern_status status)
 {
     /* A commit that was under way when the job was cancelled has still happened. */
@@ -306,6 +318,7 @@ static quern_status clear_away(qn_master *master, quern_status status)
     bool threads_stopped = !master->pool || master->pool->ops->close(master->pool);
     if (master->journal)
         qn_journal_close(master->journal);
+    forget_tasks(master);
     bool resumable = status != QUERN_OK && status != QUERN_CLOSED;
     if (threads_stopped) {
         master->cancelled_count = 0;
@@ -323,10 +336,6 @@ static quern_status clear_away(qn_master *master, quern_status status)
                                    .text = master->counters.items[i].name});
     if (master->bell >= 0)
         close(master->bell);
-    for (size_t i = 0; i < master->attempt_count; i++)
-        qn_wire_release(&master->attempts[i].result);
-    qn_forget_stages(master, 0);
-    qn_sched_free(master->sched);
     qn_counters_release(&master->counters);
     qn_sample_release(&master->sample);
     qn_sources_free(&master->listing);
@@ -335,8 +344,6 @@ static quern_status clear_away(qn_master *master, quern_status status)
     qn_wire_release(&master->output_name);
     qn_access_release(&master->access);
     free(master->fleet.workers);
-    free(master->attempts);
-    free(master->tasks);
     free(master->stages);
     free(master->unwanted);
     return status;
@@ -345,9 +352,14 @@ static quern_status clear_away(qn_master *master, quern_status status)
 quern_status qn_run_job(const quern_job *job, const quern_options *options, const qn_tuning *tuning,
                         quern_error *err)
 {
-    qn_master master = {
-        *options,  *tuning, .first_object = qn_random() << 40, .bell = -1, .clock_ms = qn_now_ms(),
-        .err = err};
+    qn_pager pager = {.folder = options->work_folder};
+    qn_master master = {*options,
+                        *tuning,
+                        .first_object = qn_random() << 40,
+                        .bell = -1,
+                        .clock_ms = qn_now_ms(),
+                        .pager = &pager,
+                        .err = err};
     return clear_away(&master, run(&master, job, err));
 }
 

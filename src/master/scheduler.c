@@ -19,7 +19,7 @@ qn_sched *qn_sched_new(const qn_sched_config *config)
     assert(config->attempts > 0);
     qn_sched *sched = malloc(sizeof *sched);
     if (sched)
-        *sched = (qn_sched){.config = *config, .limit = QN_NONE};
+        *sched = (qn_sched){.config = *config, .limit = QN_NONE, .pager.folder = config->folder};
     return sched;
 }
 
@@ -27,8 +27,7 @@ void qn_sched_free(qn_sched *sched)
 {
     if (!sched)
         return;
-    free(sched->tasks);
-    free(sched->attempts);
+    qn_pager_release(&sched->pager);
     free(sched->workers);
     free(sched->stages);
     free(sched->actions);
@@ -57,8 +56,8 @@ static quern_status reserve_task(qn_sched *sched, uint32_t id, uint32_t stage, q
     QN_TRY(qn_bitset_reserve(&sched->stragglers, id, err));
     QN_TRY(qn_array_reserve(&sched->stages, &sched->stage_capacity, stage + 1,
                             sizeof *sched->stages, err));
-    return qn_array_reserve(&sched->tasks, &sched->task_capacity, id + 1, sizeof *sched->tasks,
-                            err);
+    return qn_pager_reserve(&sched->pager, &sched->tasks, &sched->task_capacity, id + 1,
+                            sizeof *sched->tasks, err);
 }
 
 static quern_status add_task(qn_sched *sched, const qn_sched_event *event, quern_error *err)
@@ -353,7 +352,9 @@ quern_status qn_sched_step(qn_sched *sched, uint64_t now_ms, const qn_sched_even
     sched->now_ms = now_ms;
     if (!sched->given_up)
         QN_TRY(handle(sched, event, err));
-    return sched->out_of_memory ? qn_error_oom(err) : QUERN_OK;
+    if (sched->status != QUERN_OK)
+        *err = sched->error;
+    return sched->status;
 }
 
 bool qn_sched_next_action(qn_sched *sched, qn_action *action)
@@ -364,7 +365,7 @@ bool qn_sched_next_action(qn_sched *sched, qn_action *action)
         if (sched->action_count == 0)
             qn_sched_start_next(sched);
     }
-    if (sched->out_of_memory || sched->actions_drained == sched->action_count)
+    if (sched->status != QUERN_OK || sched->actions_drained == sched->action_count)
         return false;
     *action = sched->actions[sched->actions_drained++];
     return true;
@@ -372,7 +373,7 @@ bool qn_sched_next_action(qn_sched *sched, qn_action *action)
 
 bool qn_sched_settled(const qn_sched *sched)
 {
-    return !sched->given_up && !sched->out_of_memory &&
+    return !sched->given_up && sched->status == QUERN_OK &&
            sched->actions_drained == sched->action_count &&
            qn_bitset_next(&sched->unaccepted, 0) == QN_NONE;
 }

@@ -15,7 +15,7 @@
 #ifndef QN_SCHEDULER_H
 #define QN_SCHEDULER_H
 
-#include "base/error.h"
+#include "base/pager.h"
 
 typedef struct qn_sched qn_sched;
 
@@ -26,6 +26,7 @@ typedef struct qn_sched_config {
     uint64_t timeout_ms; /* without a PROGRESS, whether or not `done` grows */
     bool can_kill;       /* else a timeout is the end of the job */
     bool backups;
+    const char *folder; /* for the pager that holds its lists */
 } qn_sched_config;
 
 typedef enum qn_sched_event_kind {

@@ -7,14 +7,12 @@
 
 void qn_sched_queue(qn_sched *sched, qn_action action)
 {
-    if (sched->given_up)
+    if (sched->given_up || sched->status != QUERN_OK)
         return;
-    quern_error err;
-    if (qn_array_reserve(&sched->actions, &sched->action_capacity, sched->action_count + 1,
-                         sizeof action, &err) == QUERN_OK)
+    sched->status = qn_array_reserve(&sched->actions, &sched->action_capacity,
+                                     sched->action_count + 1, sizeof action, &sched->error);
+    if (sched->status == QUERN_OK)
         sched->actions[sched->action_count++] = action;
-    else
-        sched->out_of_memory = true;
 }
 
 void qn_sched_give_up(qn_sched *sched, uint32_t task, uint32_t attempt, qn_reason reason)
@@ -56,18 +54,17 @@ uint32_t qn_sched_next_task(const qn_sched *sched)
 static quern_status reserve_attempt(qn_sched *sched, quern_error *err)
 {
     QN_TRY(qn_bitset_reserve(&sched->running, sched->attempt_count, err));
-    return qn_array_reserve(&sched->attempts, &sched->attempt_capacity, sched->attempt_count + 1,
-                            sizeof *sched->attempts, err);
+    return qn_pager_reserve(&sched->pager, &sched->attempts, &sched->attempt_capacity,
+                            sched->attempt_count + 1, sizeof *sched->attempts, err);
 }
 
 /* Carries out a START that names its task, worker and slots. */
 static void start(qn_sched *sched, qn_action action)
 {
-    quern_error err;
-    if (reserve_attempt(sched, &err) != QUERN_OK) {
-        sched->out_of_memory = true;
+    if (sched->status == QUERN_OK)
+        sched->status = reserve_attempt(sched, &sched->error);
+    if (sched->status != QUERN_OK)
         return;
-    }
     sched_task *task = &sched->tasks[action.task];
     action.attempt = sched->attempt_count++;
     action.ordinal = task->starts++;

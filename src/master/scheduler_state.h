@@ -77,8 +77,10 @@ struct qn_sched {
     uint32_t limit;
     bool given_up;
     /* Running out of memory sticks, and the next step reports it. */
-    bool out_of_memory;
+    quern_status status;
+    quern_error error;
 
+    qn_pager pager; /* holds the next two */
     sched_task *tasks;
     sched_attempt *attempts;
     sched_worker *workers;

@@ -15,11 +15,6 @@ static qn_stage *last_stage(const qn_master *master)
     return &master->stages[master->stage_count - 1];
 }
 
-static const qn_run *run_of(const qn_master *master, qn_input_ref input)
-{
-    return &master->tasks[input.task].runs[input.run];
-}
-
 quern_status qn_add_stage(qn_master *master, size_t link, quern_phase phase, quern_error *err)
 {
     QN_TRY(qn_array_reserve(&master->stages, &master->stage_capacity, master->stage_count + 1,
@@ -34,22 +29,13 @@ quern_status qn_add_stage(qn_master *master, size_t link, quern_phase phase, que
     return QUERN_OK;
 }
 
-static quern_status add_input(qn_stage *stage, qn_input_ref input, quern_error *err)
+static quern_status add_input(const qn_master *master, qn_stage *stage, qn_input_ref input,
+                              quern_error *err)
 {
-    QN_TRY(qn_array_reserve(&stage->inputs, &stage->input_capacity, stage->input_count + 1,
-                            sizeof *stage->inputs, err));
+    QN_TRY(qn_pager_reserve(master->pager, &stage->inputs, &stage->input_capacity,
+                            stage->input_count + 1, sizeof *stage->inputs, err));
     stage->inputs[stage->input_count++] = input;
     return QUERN_OK;
-}
-
-static void release_task(qn_planned_task *task)
-{
-    qn_wire_release(&task->split);
-    qn_wire_release(&task->lower);
-    qn_wire_release(&task->upper);
-    qn_wire_release(&task->skips);
-    qn_wire_release(&task->result);
-    free(task->runs);
 }
 
 static void announce(const qn_master *master, uint32_t task)
@@ -66,19 +52,16 @@ static void announce(const qn_master *master, uint32_t task)
     qn_wire_release(&text);
 }
 
-/* Takes over `task`, whose `key` stands for its input so far. */
+/* Copies what `task` points at. Its `key` stands for its input so far. */
 static quern_status add_task(qn_master *master, qn_planned_task task, bool guesses,
                              quern_error *err)
 {
     const qn_stage *stage = last_stage(master);
-    quern_status st = task.lower.failed || task.upper.failed
-                          ? qn_error_oom(err)
-                          : qn_array_reserve(&master->tasks, &master->task_capacity,
-                                             master->task_count + 1, sizeof *master->tasks, err);
-    if (st != QUERN_OK) {
-        release_task(&task);
-        return st;
-    }
+    QN_TRY(qn_pager_keep(master->pager, &task.split, err));
+    QN_TRY(qn_pager_keep(master->pager, &task.lower, err));
+    QN_TRY(qn_pager_keep(master->pager, &task.upper, err));
+    QN_TRY(qn_pager_reserve(master->pager, &master->tasks, &master->task_capacity,
+                            master->task_count + 1, sizeof *master->tasks, err));
     const uint64_t position[] = {master->identity.low,
                                  master->identity.high,
                                  stage->link,
@@ -86,8 +69,8 @@ static quern_status add_task(qn_master *master, qn_planned_task task, bool guess
                                  master->task_count - stage->first_task,
                                  task.bounded};
     task.key = qn_digest_add(task.key, qn_bytes(position, sizeof position));
-    task.key = qn_digest_add(task.key, qn_wire_content(&task.lower));
-    task.key = qn_digest_add(task.key, qn_wire_content(&task.upper));
+    task.key = qn_digest_add(task.key, task.lower);
+    task.key = qn_digest_add(task.key, task.upper);
     task.stage = (uint32_t)master->stage_count - 1;
     master->tasks[master->task_count++] = task;
     announce(master, (uint32_t)master->task_count - 1);
@@ -97,12 +80,11 @@ static quern_status add_task(qn_master *master, qn_planned_task task, bool guess
         err);
 }
 
-quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, qn_wire split,
-                          quern_error *err)
+quern_status qn_add_split(qn_master *master, const qn_planned_split *planned, quern_error *err)
 {
     qn_planned_task task = {.cost = planned->bytes,
                             .key = planned->identity,
-                            .split = split,
+                            .split = planned->split,
                             .continues = planned->continues,
                             .has_chunk = planned->has_chunk,
                             .chunk = planned->chunk};
@@ -119,8 +101,9 @@ static qn_planned_task task_over(const qn_master *master, size_t first, size_t e
     for (size_t i = first; i < end; i++) {
         const qn_planned_task *maker = &master->tasks[stage->inputs[i].task];
         bool is_piece = stage->phase == QUERN_MAP;
-        const qn_run *run = is_piece ? NULL : run_of(master, stage->inputs[i]);
-        task.cost += is_piece ? qn_outcome_of(&maker->result).piece.size : run->block_bytes;
+        const qn_run *run = is_piece ? NULL : qn_run_of(master, stage->inputs[i]);
+        task.cost +=
+            is_piece ? qn_result_of(master, stage->inputs[i].task).piece.size : run->block_bytes;
         task.key =
             qn_digest_add(task.key, is_piece ? qn_bytes(&maker->content, sizeof maker->content)
                                              : qn_bytes(&run->digest, sizeof run->digest));
@@ -135,7 +118,7 @@ static quern_status plan_next_link(qn_master *master, quern_error *err)
     QN_TRY(qn_add_stage(master, last_stage(master)->link + 1, QUERN_MAP, err));
     qn_stage *stage = last_stage(master);
     for (uint32_t maker = first_maker; maker < makers_end; maker++)
-        QN_TRY(add_input(stage, (qn_input_ref){maker, 0}, err));
+        QN_TRY(add_input(master, stage, (qn_input_ref){maker, 0}, err));
     uint64_t split_bytes = master->options.split_bytes;
     if (!split_bytes)
         split_bytes =
@@ -154,9 +137,9 @@ static quern_status plan_next_link(qn_master *master, quern_error *err)
 static quern_status add_runs_of(const qn_master *master, qn_stage *stage, uint32_t task,
                                 quern_error *err)
 {
-    size_t count = qn_outcome_of(&master->tasks[task].result).run_count;
+    size_t count = qn_result_of(master, task).run_count;
     for (uint32_t run = 0; run < count; run++)
-        QN_TRY(add_input(stage, (qn_input_ref){task, run}, err));
+        QN_TRY(add_input(master, stage, (qn_input_ref){task, run}, err));
     return QUERN_OK;
 }
 
@@ -172,14 +155,15 @@ static quern_status gather_runs(qn_master *master, quern_error *err)
         merged += master->tasks[task].input_count;
     }
     for (size_t i = merged; before->phase == QUERN_MERGE && i < before->input_count; i++)
-        QN_TRY(add_input(stage, before->inputs[i], err));
+        QN_TRY(add_input(master, stage, before->inputs[i], err));
     return QUERN_OK;
 }
 
 static size_t merge_cost(const qn_master *master, size_t input)
 {
-    return master->tuning.fan_in ? 1
-                                 : qn_merge_cost(run_of(master, last_stage(master)->inputs[input]));
+    return master->tuning.fan_in
+               ? 1
+               : qn_merge_cost(qn_run_of(master, last_stage(master)->inputs[input]));
 }
 
 /* What one task can spend on reading runs. With very long pairs it will be given every slot. */
@@ -255,9 +239,9 @@ static quern_status add_ranges(qn_master *master, qn_planned_task whole, const q
         task.bounded = i + 1 < count;
         if (task.bounded && !link->partitions && quern_equal(lower, bounds[i]))
             continue;
-        qn_wire_raw(&task.lower, lower);
+        task.lower = lower;
         if (task.bounded)
-            qn_wire_raw(&task.upper, lower = bounds[i]);
+            task.upper = lower = bounds[i];
         QN_TRY(add_task(master, task, false, err));
     }
     return QUERN_OK;
@@ -305,7 +289,6 @@ void qn_forget_stages(qn_master *master, size_t first_stage)
 {
     for (; master->stage_count > first_stage; master->stage_count--) {
         while (master->task_count > last_stage(master)->first_task)
-            release_task(&master->tasks[--master->task_count]);
-        free(last_stage(master)->inputs);
+            qn_wire_release(&qn_visit_task(master, --master->task_count)->skips);
     }
 }

@@ -1,5 +1,6 @@
 #include "store/workdir.h"
 
+#include "base/machine.h"
 #include "store/own_folder.h"
 
 #include <errno.h>
@@ -76,9 +77,8 @@ static quern_status open_users_folder(qn_workdir *workdir, const char *path, que
 
 static quern_status choose_scratch_place(qn_workdir *workdir, quern_error *err)
 {
-    const char *place = getenv("TMPDIR");
     workdir->is_scratch = true;
-    QN_TRY(qn_path_join(workdir->parent, "", place && *place ? place : "/var/tmp", err));
+    QN_TRY(qn_path_join(workdir->parent, "", qn_machine_scratch_place(), err));
     qn_own_folder_sweep(workdir->parent, SCRATCH_PREFIX); /* this job may never make its own */
     return QUERN_OK;
 }
