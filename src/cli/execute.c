@@ -6,11 +6,13 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 static quern_canceller canceller;
 static volatile sig_atomic_t caught_signal;
+static _Atomic pid_t running_in; /* the process whose job is under way */
 
 static void on_signal(int number)
 {
@@ -34,6 +36,15 @@ static void catch_signals(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
+}
+
+/* User code on threads, or in `prepare`, could else end the job with status 0 and no result. */
+static void refuse_early_exit(void)
+{
+    if (running_in != getpid())
+        return;
+    (void)fprintf(stderr, "quern: the job's code called exit; to end a job, call quern_fail\n");
+    _exit(QN_EXIT_FAILED);
 }
 
 /* The master has three pipes to each node. */
@@ -87,8 +98,11 @@ int qn_execute(qn_invocation *invocation, const quern_job *job, const char *cons
     quern_status st = qn_get_ready(invocation, worker_arguments, &options, &err);
     if (st == QUERN_OK)
         st = qn_watcher_open(&watcher, invocation, &options, &err);
+    running_in = getpid();
+    (void)atexit(refuse_early_exit);
     if (st == QUERN_OK)
         st = qn_watcher_finish(&watcher, quern_run(job, &options, &err), &err);
+    running_in = 0;
     qn_watcher_release(&watcher);
     return qn_exit_status(st, &err);
 }

@@ -156,4 +156,28 @@ test_what_a_job_prints_stays_out_of_its_results() {
     expect_message seen
 }
 
+test_what_prepare_prints_stays_out_of_the_result() {
+    write_job job.c 1 '#include <stdio.h>'
+    sed -i '$d' job.c
+    cat >>job.c <<'END'
+static void prepare(quern_task *task, quern_job *job) { puts("loading"); }
+QUERN_JOB(.map = map, .prepare = prepare);
+END
+    run quern run job.c in
+    expect_output $'x\t1'
+    expect_message loading
+}
+
+test_an_exit_on_threads_is_no_success() {
+    write_job job.c '(exit(0), 1)' '#include <stdlib.h>'
+    expect_failure 1 'called exit' quern run job.c in --on threads
+}
+
+test_stats_write_over_no_side_file_or_side_output() {
+    write_job job.c 1
+    expect_failure 2 'write over in' quern run job.c --side-file list=in --stats in
+    expect_failure 2 'write over ./side' quern run job.c in --side-output x=side --report ./side
+    expect_file in x
+}
+
 run_tests "$@"

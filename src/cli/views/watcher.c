@@ -2,6 +2,7 @@
 
 #include "cli/views/figures.h"
 #include "store/path.h"
+#include "task/runtime.h"
 
 #include <sys/stat.h>
 
@@ -25,6 +26,8 @@ static void watch(const quern_event *event, void *context)
 {
     qn_watcher *self = context;
     const quern_options *given = &self->invocation->options;
+    if (event->kind != QUERN_EVENT_NOTICE && stdout != self->real_stdout)
+        stdout = self->real_stdout; /* the job is prepared, and its sink may print results */
     if (given->on_event)
         given->on_event(event, given->event_context);
     print_message(self, event);
@@ -54,13 +57,23 @@ static bool would_replace(const char *path, const char *other)
            strcmp(own, others) == 0;
 }
 
+static bool would_replace_named(const char *path, const char *const *settings)
+{
+    for (quern_bytes name; settings && *settings; settings++)
+        if (would_replace(path, qn_split_setting(*settings, &name)))
+            return true;
+    return false;
+}
+
 static quern_status check_own_file(const char *option, const char *path,
                                    const quern_options *options, quern_error *err)
 {
     bool is_input = false;
     for (const char *const *input = options->inputs; input && *input; input++)
         is_input |= would_replace(path, *input);
-    if (!is_input && !would_replace(path, options->output))
+    is_input |= would_replace_named(path, options->side_files);
+    if (!is_input && !would_replace(path, options->output) &&
+        !would_replace_named(path, options->side_outputs))
         return QUERN_OK;
     return qn_error(err, QUERN_USAGE, "%s would write over %s, which is %s of the job", option,
                     path, is_input ? "an input" : "the output");
@@ -70,7 +83,8 @@ quern_status qn_watcher_open(qn_watcher *watcher, const qn_invocation *invocatio
                              quern_options *options, quern_error *err)
 {
     const char *stats_path = invocation->stats_path, *report_path = invocation->report_path;
-    *watcher = (qn_watcher){invocation, .own_files = {stats_path}};
+    *watcher = (qn_watcher){invocation, .own_files = {stats_path}, .real_stdout = stdout};
+    stdout = stderr; /* a job's `prepare` and `stage` run in this process, and may print */
     watcher->own_files[stats_path != NULL] = report_path;
     qn_chronicle_init(&watcher->chronicle);
     qn_progress_init(&watcher->progress, invocation);
@@ -121,6 +135,8 @@ quern_status qn_watcher_finish(qn_watcher *watcher, quern_status status, quern_e
 
 void qn_watcher_release(qn_watcher *watcher)
 {
+    if (watcher->real_stdout)
+        stdout = watcher->real_stdout;
     qn_stats_free(watcher->stats);
     qn_report_free(watcher->report);
     qn_chronicle_release(&watcher->chronicle);

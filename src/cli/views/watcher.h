@@ -18,6 +18,7 @@ typedef struct qn_watcher {
     qn_report_file *report;
     qn_trace_view *trace;
     uint64_t skipped_count;
+    FILE *real_stdout;
 } qn_watcher;
 
 /* Sets those `options` that send it the events. It must not move after that. */
