@@ -77,6 +77,41 @@ static const struct relation *take_relation(quern_bytes *rest)
     return NULL;
 }
 
+/* As in `500 and method=GET`. */
+static bool holds_another_test(quern_bytes value)
+{
+    static const char *const joiners[] = {" and ", " AND ", " or ", " OR ", "&&", "||"};
+    for (size_t i = 0; i < QN_COUNT_OF(joiners); i++) {
+        const char *joiner = memmem(value.data, value.size, joiners[i], strlen(joiners[i]));
+        if (joiner && strpbrk(joiner, "=<>~"))
+            return true;
+    }
+    return false;
+}
+
+/* As `10k`, `$5` and `03/05/2024` do. */
+static bool starts_like_a_quantity(quern_bytes value)
+{
+    while (value.size && strchr("+-.$", *value.data))
+        value = qn_skip(value, 1);
+    return value.size && qn_is_digit(*value.data);
+}
+
+/* A slip in a test would be compared as bytes, and give a wrong answer that looks right. */
+static const char *slip_in(const condition *test, quern_bytes rest)
+{
+    quern_bytes value = qn_trimmed(rest), inside = test->text;
+    bool is_quoted = inside.size != value.size;
+    if (holds_another_test(value) && (!is_quoted || memchr(inside.data, *value.data, inside.size)))
+        return "give each test a --where of its own, or alternatives as 'FIELD~^(A|B)$'";
+    if (test->passes == SAME && (qn_take(&rest, "<") || qn_take(&rest, ">")) &&
+        starts_like_a_quantity(qn_trimmed(rest)))
+        return "write >= or <=, with the = last";
+    if (test->kind == BY_BYTES && !is_quoted && asks_order(test) && starts_like_a_quantity(value))
+        return "write a number like 1234.5 or a time like 2024-01-31T09:30";
+    return NULL;
+}
+
 static void parse_condition(quern_task *task, const char *text, condition *test)
 {
     quern_bytes rest = quern_text(text);
@@ -99,6 +134,10 @@ static void parse_condition(quern_task *task, const char *text, condition *test)
     qn_want_tested_field(task, test->name);
     if (!strchr(relation->sign, '~')) {
         choose_kind(test, qn_trimmed(rest));
+        const char *slip = slip_in(test, rest);
+        if (slip)
+            quern_fail(task, "--where '%s': %s; to compare it as text, put the value in quotes",
+                       qn_excerpt_of(quern_text(text)).text, slip);
         return;
     }
     bool is_spaced = text[name_size - 1] == ' ' && rest.data[0] == ' ';
