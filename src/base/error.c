@@ -44,14 +44,12 @@ void qn_error_prefix(quern_error *err, const char *format, ...)
     append(err, cause.message);
 }
 
-qn_excerpt qn_excerpt_of(quern_bytes bytes)
+/* Needs four bytes of room for each that it shows, and four more. */
+static void put_excerpt(char *out, quern_bytes bytes, size_t most_bytes)
 {
-    enum { SHOWN_BYTES = 60 };
-    qn_excerpt excerpt;
-    char *out = excerpt.text;
-    size_t shown = bytes.size < SHOWN_BYTES ? bytes.size : SHOWN_BYTES;
+    size_t shown = bytes.size < most_bytes ? bytes.size : most_bytes;
     /* Stop before a UTF-8 character, not inside it. */
-    while (shown < bytes.size && shown > SHOWN_BYTES - 3 && (bytes.data[shown] & 0xc0) == 0x80)
+    while (shown < bytes.size && shown > most_bytes - 3 && (bytes.data[shown] & 0xc0) == 0x80)
         shown--;
     for (size_t i = 0; i < shown; i++) {
         unsigned char byte = (unsigned char)bytes.data[i];
@@ -63,5 +61,18 @@ qn_excerpt qn_excerpt_of(quern_bytes bytes)
             *out++ = (char)byte;
     }
     (void)stpcpy(out, shown < bytes.size ? "..." : "");
+}
+
+qn_excerpt qn_excerpt_of(quern_bytes bytes)
+{
+    qn_excerpt excerpt;
+    put_excerpt(excerpt.text, bytes, 60);
     return excerpt;
+}
+
+qn_quotation qn_quotation_of(const char *message)
+{
+    qn_quotation quotation;
+    put_excerpt(quotation.text, quern_text(message), sizeof quotation.text / 4 - 1);
+    return quotation;
 }

@@ -42,4 +42,10 @@ typedef struct qn_excerpt {
 } qn_excerpt;
 qn_excerpt qn_excerpt_of(quern_bytes bytes);
 
+/* The same for another program's message, with room for the cause at its end. */
+typedef struct qn_quotation {
+    char text[1280];
+} qn_quotation;
+qn_quotation qn_quotation_of(const char *message);
+
 #endif

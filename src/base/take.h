@@ -4,6 +4,8 @@
 
 #include "base/scan.h"
 
+#include <ctype.h>
+
 static inline bool qn_is_digit(char byte)
 {
     return byte >= '0' && byte <= '9';
@@ -34,6 +36,18 @@ static inline size_t qn_take_digits(quern_bytes *text)
     for (; text->size && qn_is_digit(text->data[0]); count++)
         *text = qn_skip(*text, 1);
     return count;
+}
+
+/* In `shape`, 9 is any digit and f any hexadecimal one. */
+static inline bool qn_starts_in_shape(quern_bytes text, const char *shape)
+{
+    size_t i = 0;
+    while (i < text.size && shape[i] &&
+           (shape[i] == '9'   ? qn_is_digit(text.data[i])
+            : shape[i] == 'f' ? isxdigit((unsigned char)text.data[i])
+                              : text.data[i] == shape[i]))
+        i++;
+    return !shape[i];
 }
 
 #define QN_BYTE_ORDER_MARK "\xef\xbb\xbf"

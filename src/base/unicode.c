@@ -5,7 +5,7 @@
 #define FOLDING                                                                                    \
     (UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
-enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2 };
+enum { CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2, CURLY_APOSTROPHE = 0x2019 };
 
 /* The compiler's vectors, which every CPU has in some form. */
 typedef unsigned char lane __attribute__((vector_size(16), aligned(1), may_alias));
@@ -111,6 +111,13 @@ quern_status qn_lower(quern_bytes *text, qn_region *room, quern_error *err)
     return QUERN_OK;
 }
 
+/* Phones and word processors type don’t for don't, and NFKC keeps the two apart. */
+static int32_t straighten(int32_t character, void *unused)
+{
+    (void)unused;
+    return character == CURLY_APOSTROPHE ? '\'' : character;
+}
+
 quern_status qn_fold_word(quern_bytes *text, qn_region *room, quern_error *err)
 {
     if (qn_ascii_prefix(*text) == text->size)
@@ -119,8 +126,9 @@ quern_status qn_fold_word(quern_bytes *text, qn_region *room, quern_error *err)
     do {
         fits = count;
         QN_TRY(qn_region_grow(room, (size_t)(fits + 1) * sizeof(int32_t), err));
-        count = utf8proc_decompose((const uint8_t *)text->data, (utf8proc_ssize_t)text->size,
-                                   (int32_t *)(void *)room->data, fits, FOLDING);
+        count = utf8proc_decompose_custom((const uint8_t *)text->data, (utf8proc_ssize_t)text->size,
+                                          (int32_t *)(void *)room->data, fits, FOLDING, straighten,
+                                          NULL);
     } while (count > fits);
     if (count >= 0)
         count = utf8proc_reencode((int32_t *)(void *)room->data, count, FOLDING);
@@ -135,8 +143,8 @@ char *qn_fold_character(char out[QN_FOLDED_CHARACTER_BYTES], int32_t character)
 {
     int32_t parts[QN_FOLDED_CHARACTER_BYTES / 4]; /* Unicode's longest has 18 */
     int unused = 0;
-    utf8proc_ssize_t count =
-        utf8proc_decompose_char(character, parts, QN_COUNT_OF(parts), FOLDING, &unused);
+    utf8proc_ssize_t count = utf8proc_decompose_char(straighten(character, NULL), parts,
+                                                     QN_COUNT_OF(parts), FOLDING, &unused);
     for (utf8proc_ssize_t i = 0; i < count; i++)
         out = put_character(out, parts[i]);
     return out;

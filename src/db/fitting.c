@@ -3,7 +3,7 @@
 #include "base/take.h"
 #include "db/source.h"
 
-#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define BIT(number) (1U << (number))
@@ -35,29 +35,17 @@ static bool is_one_of(quern_bytes text, const char *const *words)
     return *words;
 }
 
-/* In `shape`, 9 is any digit and f any hexadecimal one. */
-static bool starts_in_shape(quern_bytes text, const char *shape)
-{
-    size_t i = 0;
-    while (i < text.size && shape[i] &&
-           (shape[i] == '9'   ? qn_is_digit(text.data[i])
-            : shape[i] == 'f' ? isxdigit((unsigned char)text.data[i])
-                              : text.data[i] == shape[i]))
-        i++;
-    return !shape[i];
-}
-
 /* Only as PostgreSQL prints them, so that a month or an hour made from a time stays text. */
 static unsigned printed_kind_of(quern_bytes text)
 {
     static const char date[] = "9999-99-99", timestamp[] = "9999-99-99 99:99:99",
                       uuid[] = "ffffffff-ffff-ffff-ffff-ffffffffffff";
     quern_time time;
-    if (text.size == strlen(uuid) && starts_in_shape(text, uuid))
+    if (text.size == strlen(uuid) && qn_starts_in_shape(text, uuid))
         return BIT(QN_DB_UUID);
-    if (!starts_in_shape(text, date) || !quern_parse_time(text, &time))
+    if (!qn_starts_in_shape(text, date) || !quern_parse_time(text, &time))
         return 0;
-    if (!starts_in_shape(text, timestamp))
+    if (!qn_starts_in_shape(text, timestamp))
         return text.size == strlen(date) ? BIT(QN_DB_DATE) : 0;
     quern_bytes zone = qn_skip(text, strlen(timestamp));
     qn_take(&zone, ".");
@@ -96,6 +84,33 @@ static void note(survey *column, qn_cell cell)
     column->has_wide_number |= !qn_fits_machine_number(cell.text);
 }
 
+static size_t count_named(const quern_column *columns, size_t count, const char *name)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += strcmp(columns[i].name, name) == 0;
+    return found;
+}
+
+typedef struct name_room {
+    char text[256];
+} name_room;
+
+/* A file's header may leave a name out, and a query may repeat one. A table can do neither. */
+static const char *name_in_table(const qn_row_style *style, size_t column, name_room *room)
+{
+    const char *name = style->columns[column].name;
+    size_t earlier = count_named(style->columns, column, name);
+    if (*name && !earlier)
+        return name;
+    size_t number = *name ? earlier + 1 : column + 1;
+    do
+        (void)snprintf(room->text, sizeof room->text, "%.200s_%zu", *name ? name : "column",
+                       number++);
+    while (count_named(style->columns, style->column_count, room->text));
+    return room->text;
+}
+
 static quern_status take_survey(const qn_fitting *fitting, qn_spool *rows, survey **surveys,
                                 quern_error *err)
 {
@@ -103,8 +118,9 @@ static quern_status take_survey(const qn_fitting *fitting, qn_spool *rows, surve
     survey *columns = *surveys = calloc(style->column_count, sizeof *columns);
     if (!columns)
         return qn_error_oom(err);
+    name_room room;
     for (size_t i = 0; fitting->has_own_names && i < style->column_count; i++)
-        columns[i].source = qn_sources_find_column(fitting->inputs, style->columns[i].name);
+        columns[i].source = qn_sources_find_column(fitting->inputs, name_in_table(style, i, &room));
     quern_status st = qn_spool_rewind(rows, err);
     while (qn_spool_next(rows, &st, err)) {
         quern_bytes cells = rows->row;
@@ -157,9 +173,11 @@ quern_status qn_fit_new_table(const qn_fitting *fitting, qn_spool *rows, qn_db_c
     size_t count = style->column_count;
     if (st == QUERN_OK && fitting->is_pairs && rows->row_number && !surveys[1].types)
         count--;
-    for (size_t i = 0; i < count && st == QUERN_OK; i++)
-        st =
-            qn_db_columns_add(columns, choose_column(fitting, &surveys[i], style->columns[i]), err);
+    for (size_t i = 0; i < count && st == QUERN_OK; i++) {
+        name_room room;
+        quern_column declared = {name_in_table(style, i, &room), style->columns[i].type};
+        st = qn_db_columns_add(columns, choose_column(fitting, &surveys[i], declared), err);
+    }
     free(surveys);
     return st;
 }
@@ -201,11 +219,13 @@ quern_status qn_fit_old_table(const qn_fitting *fitting, qn_spool *rows,
     for (size_t i = 0; by_place && i < style->column_count; i++)
         by_place = !qn_db_columns_find(existing, style->columns[i].name);
     for (size_t i = 0; i < count; i++) {
+        name_room room;
+        const char *name = name_in_table(style, i, &room);
         const qn_db_column *found = by_place && i < existing->count
                                         ? &existing->items[i]
-                                        : qn_db_columns_find(existing, style->columns[i].name);
+                                        : qn_db_columns_find(existing, name);
         if (!found)
-            return refuse_column(style->columns[i].name, existing, err);
+            return refuse_column(name, existing, err);
         qn_db_column column = *found;
         if (style->columns[i].type == QUERN_DOUBLE && column.kind == QN_DB_DECIMAL)
             column = (qn_db_column){found->name, found->type, QN_DB_REAL, .places = QN_ANY_PLACES};

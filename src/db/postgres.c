@@ -21,10 +21,9 @@ static quern_status result_failure(const qn_postgres *self, quern_error *err)
     const char *detail = self->lib.PQresultErrorField(self->result, PG_DIAG_MESSAGE_DETAIL);
     if (!code || !cause)
         return qn_postgres_failure(self, err);
-    qn_error_format(err, "%s", qn_excerpt_of(quern_text(cause)).text);
+    qn_error_format(err, "%s", qn_quotation_of(cause).text);
     if (detail)
-        qn_error_format(err, "%s (%s)", qn_excerpt_of(quern_text(cause)).text,
-                        qn_excerpt_of(quern_text(detail)).text);
+        qn_error_format(err, "%s (%s)", qn_quotation_of(cause).text, qn_quotation_of(detail).text);
     /* The classes for a lost link, a lack of resources and an operator's action. */
     quern_bytes rest = quern_text(code);
     bool may_pass = qn_take(&rest, "08") || qn_take(&rest, "53") || qn_take(&rest, "57");

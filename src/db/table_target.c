@@ -71,6 +71,9 @@ static quern_status ready_table(table_target *self, bool is_rehearsal, quern_err
 {
     const quern_options *options = self->options;
     QN_TRY(qn_db_describe_table(self->db, options->into, &self->table, err));
+    if (!self->table.exists && self->output.style->column_count == 0)
+        return qn_error(err, QUERN_FAILED,
+                        "the input is empty, so it has no columns to make it of");
     if (!self->table.exists)
         return create_table(self, err);
     if (!options->replace && !options->append)
@@ -96,6 +99,8 @@ static quern_status write_table(table_target *self, bool is_rehearsal, quern_err
     const qn_driver *driver = self->db->driver;
     QN_TRY(driver->execute(self->db, driver->writing->begin, err));
     QN_TRY(ready_table(self, is_rehearsal, err));
+    if (self->columns.count == 0)
+        return QUERN_OK;
     QN_TRY(qn_spool_rewind(&self->spool, err));
     quern_status st =
         driver->writing->load(self->db, self->table.sql.data, &self->columns, &self->spool, err);

@@ -131,19 +131,37 @@ static bool starts_like_json(quern_bytes line)
            ((line = qn_trimmed(line)).size == 0 || strchr("\"}", *line.data));
 }
 
+/* A log that was cut by size starts in the middle of a line. A table may hold log lines too. */
+static quern_status is_log_after_first_line(const qn_reading *reading, qn_window *window,
+                                            bool *is_log, quern_error *err)
+{
+    qn_first_lines lines;
+    QN_TRY(qn_peek_lines(reading, window, 2, &lines, err));
+    qn_take_until(&lines.text, lines.line_end);
+    *is_log = !memchr(lines.text.data, '\t', lines.text.size) && qn_is_access_log_line(lines.text);
+    return QUERN_OK;
+}
+
 static quern_status choose_by_content(const qn_reading *reading, qn_window *window,
                                       qn_opening *opening, quern_error *err)
 {
     qn_first_lines first = {0};
     for (size_t count = 1; count <= MAX_BLANK_LINES && qn_is_blank(first.text); count++)
         QN_TRY(qn_peek_lines(reading, window, count, &first, err));
-    bool is_delimited = reading->options->delimiter || reading->options->no_header;
-    if (!is_delimited && starts_like_json(first.text))
-        opening->format = &qn_jsonl_format;
-    else if (!is_delimited && qn_is_access_log_line(first.text))
-        opening->format = &qn_access_log_format;
-    else
+    if (reading->options->delimiter || reading->options->no_header)
         return qn_csv_choose_format(reading, window, opening, err);
+    if (starts_like_json(first.text)) {
+        opening->format = &qn_jsonl_format;
+        return QUERN_OK;
+    }
+    /* An error log is no table, and the parser of access logs says what it is. */
+    bool is_log = qn_is_access_log_line(first.text) ||
+                  (reading->job->records == QUERN_ROWS && qn_is_error_log_line(first.text));
+    if (!is_log)
+        QN_TRY(is_log_after_first_line(reading, window, &is_log, err));
+    if (!is_log)
+        return qn_csv_choose_format(reading, window, opening, err);
+    opening->format = &qn_access_log_format;
     return QUERN_OK;
 }
 

@@ -63,12 +63,13 @@ static void split_request(quern_bytes request, quern_value *row)
 {
     row[METHOD] = row[PATH] = row[QUERY] = text_cell(quern_text(""));
     quern_bytes method = qn_take_until(&request, ' ');
+    request = qn_trimmed(request);
     for (size_t i = 0; i < method.size; i++)
         if ((method.data[i] < 'A' || method.data[i] > 'Z') && !strchr("-_", method.data[i]))
             return;
     size_t through_space = qn_through_last(request, ' ');
     if (through_space && qn_starts_with(qn_skip(request, through_space), quern_text("HTTP/")))
-        request.size = through_space - 1;
+        request = qn_trimmed(qn_bytes(request.data, through_space));
     else if (through_space || !qn_starts_with(request, quern_text("/")))
         return;
     row[METHOD].bytes = method;
@@ -89,11 +90,27 @@ static bool split_client(quern_bytes client, quern_value *row)
     return first.size && qn_ends_with(client, quern_text(" "));
 }
 
+/* A client may send a user name with brackets, so the time is known by the quote after it. */
+static bool take_client_and_time(quern_bytes *rest, quern_value *row)
+{
+    const char *start = rest->data;
+    do
+        qn_take_until(rest, ']');
+    while (rest->size && !qn_starts_with(*rest, quern_text(" \"")));
+    if (rest->size == 0)
+        return false;
+    quern_bytes both = qn_bytes(start, (size_t)(rest->data - start) - 1);
+    size_t through_bracket = qn_through_last(both, '[');
+    row[TIME] = text_cell(qn_skip(both, through_bracket));
+    return through_bracket && split_client(qn_bytes(start, through_bracket - 1), row);
+}
+
 static bool split_access_line(quern_bytes rest, quern_value *row)
 {
-    if (!split_client(qn_take_until(&rest, '['), row))
+    while (rest.size && *rest.data == '\0') /* the hole that a crash or copytruncate leaves */
+        rest = qn_skip(rest, 1);
+    if (!take_client_and_time(&rest, row))
         return false;
-    row[TIME] = text_cell(qn_take_until(&rest, ']'));
     quern_value request;
     if (!take_quoted(&rest, &request) || !take_number(&rest, &row[STATUS]) ||
         !take_number(&rest, &row[BYTES]))
@@ -111,10 +128,21 @@ bool qn_is_access_log_line(quern_bytes line)
     return split_access_line(qn_trimmed(line), row);
 }
 
+bool qn_is_error_log_line(quern_bytes line)
+{
+    return qn_starts_in_shape(line, "9999/99/99 99:99:99 [") ||      /* nginx */
+           (qn_take(&line, "[") && line.size > strlen("Mon Jan ") && /* Apache */
+            qn_starts_in_shape(qn_skip(line, strlen("Mon Jan ")), "99 99:99:99"));
+}
+
 static quern_status split_access(qn_line_rows *self, quern_bytes line, quern_error *err)
 {
     if (split_access_line(qn_trimmed(line), self->binding.row))
         return QUERN_OK;
+    if (qn_is_error_log_line(line))
+        return qn_error(err, QUERN_FAILED,
+                        "this is an error log; name only the access logs, as in DIR/*access*, or "
+                        "read it with --format lines or regex:PATTERN");
     return qn_error(err, QUERN_FAILED, "not a line of a common or combined access log: %s",
                     qn_excerpt_of(line).text);
 }

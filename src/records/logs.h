@@ -7,5 +7,6 @@
 #define QN_REGEX_PREFIX "regex:"
 
 bool qn_is_access_log_line(quern_bytes line);
+bool qn_is_error_log_line(quern_bytes line);
 
 #endif

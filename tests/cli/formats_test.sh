@@ -189,6 +189,29 @@ EOF
     expect_failure 1 'access.log:4: not a line of a common or combined' quern group --by ip access.log
 }
 
+test_what_clients_and_rotation_do_to_a_log_changes_no_field() {
+    local time='[31/Jan/2024:09:30:00 +0000]'
+    printf '%b\n' '00] "GET /cut HTTP/1.1" 200 1' "::1 - a [b] $time \"GET  /a  HTTP/1.1\" 401 1" \
+        "\\0\\0::1 - c[ $time \"GET /a HTTP/1.1\" 401 1" >access.log
+    expect_failure 1 'access.log:1: not a line of a common' quern group --by ip access.log
+    run quern group --by ip,user,time:day,path --skip-bad-records 1 --to csv access.log
+    expect_output ip,user,time,path,count '::1,a [b],2024-01-31,/a,1' '::1,c[,2024-01-31,/a,1'
+}
+
+test_an_error_log_among_access_logs_is_named() {
+    mkdir logs
+    access_log >logs/access.log
+    local line
+    for line in '2024/03/01 10:00:00 [error] 1#1: failed, client: ::1' \
+        '[Fri Mar 01 10:00:00.123456 2024] [core:error] [pid 1] failed'; do
+        echo "$line" >logs/error.log
+        expect_failure 1 'logs/error.log:1: this is an error log' quern group --by status logs
+        expect_failure 1 'this is an error log' quern group --format access-log logs
+        run quern grep -c failed --where 'line~error' logs/error.log
+        expect_output 1
+    done
+}
+
 test_named_groups_make_columns_of_any_lines() {
     local format='regex:^(?<level>[A-Z]+) (in (?<ms>\d+))?'
     printf 'INFO copying 1%%\r100%%\nWARN in 5\nWARN in 7\n' >app.log
@@ -256,6 +279,23 @@ test_where_compares_as_its_value_says() {
     expect_kept cd 'zip!~\d'
     expect_failure 1 "in.csv:4: field zip: 'x' is not a number" quern group --where 'zip>5' in.csv
     expect_failure 2 'write a field' quern group --where status in.csv
+}
+
+test_a_slip_in_where_is_not_compared_as_text() {
+    printf '%s\n' id,n,note 'a,9,salt and pepper' 'b,10,x or y=1' 'c,2,<p>' >in.csv
+    local slip
+    for slip in 'n>1 and id=a' 'id=a||id=b' "id='a' OR id='b'"; do
+        expect_failure 2 'a --where of its own' quern group --where "$slip" in.csv
+    done
+    expect_failure 2 'with the = last' quern group --where 'n=>9' in.csv
+    for slip in 'n>1,000' 'n>10k' "n<=\$5" 'n>03/05/2024' 'n>2024-13-01'; do
+        expect_failure 2 'write a number like' quern group --where "$slip" in.csv
+    done
+    expect_kept a 'note=salt and pepper'
+    expect_kept b 'note="x or y=1"'
+    expect_kept c 'note=<p>'
+    expect_kept ac 'n>"10k"'
+    expect_kept c 'id>b'
 }
 
 test_where_filters_for_any_job() {

@@ -146,6 +146,31 @@ test_no_rows_make_an_empty_table() {
     expect_rows 'SELECT count(*) FROM words' 0
 }
 
+test_an_empty_file_has_no_rows_and_no_columns() {
+    make_feedback
+    : >in.csv
+    expect_failure 1 'the input is empty' quern sort in.csv -o "$DB" --into made
+    run quern sort in.csv -o "$DB" --into feedback --append
+    expect_rows 'SELECT count(*) FROM feedback' 5
+    run quern sort in.csv -o "$DB" --into feedback --replace
+    expect_rows 'SELECT count(*) FROM feedback' 0
+}
+
+test_missing_and_repeated_names_get_numbers() {
+    printf '%s\n' ,a,a, 1,2,3,4 >in.csv
+    run quern sort in.csv -o "$DB" --into made
+    run quern sort in.csv -o "$DB" --into made --append
+    expect_rows 'SELECT column_1, a, a_2, column_4 FROM made' '1|2|3|4' '1|2|3|4'
+    run quern sort "$DB" --query "SELECT 5 AS id, '007' AS id" -o "$DB" --into twice
+    expect_rows 'SELECT id, id_2 FROM twice' '5|007'
+}
+
+test_a_long_message_of_the_database_keeps_its_cause() {
+    sql 'CREATE TABLE totals_of_each_customer (count integer CONSTRAINT must_be_at_least_ten CHECK (count >= 10))'
+    printf 'a\n1\n' >in.csv
+    expect_failure 1 must_be_at_least_ten quern group in.csv -o "$DB" --into totals_of_each_customer --append
+}
+
 test_names_and_values_stay_text() {
     local name=$'a"; DROP TABLE feedback; --\' %s'
     make_feedback

@@ -47,6 +47,15 @@ test_top_is_the_head_of_a_full_ranking_however_the_work_is_cut() {
     expect_same <(head -n 100 ranking) <(cat parts/part-*)
 }
 
+test_a_curly_apostrophe_makes_no_other_word() {
+    local curly=$'\342\200\231'
+    echo "it's" >stop
+    echo "rock 'n' roll" >terms
+    echo "don't Don${curly}t it${curly}s rock ${curly}n$curly roll" |
+        run quern wordcount --dictionary terms --stop-words stop
+    expect_output $'don\'t\t2' $'rock \'n\' roll\t1'
+}
+
 test_unicode_gives_folded_words_without_punctuation() {
     printf '我们喜欢北京，ＷｉＦｉ WiFi! Straße STRASSE 🍵 ___ 3.14 Foo™ a\342\200\213a\n' | run quern wordcount --unicode
     expect_output $'3.14\t1' $'a\t2' $'foo\t1' $'strasse\t2' $'wifi\t2' $'北京\t1' $'喜欢\t1' $'我们\t1'
