@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -15,7 +16,7 @@
 /* NFS locks only what is open for writing. */
 #define MARK_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
-enum { MOST_CLEARINGS = 4 };
+enum { MOST_CLEARINGS = 4, DYING_JOB_MS = 2000, LOCK_PAUSE_MS = 10 };
 
 typedef struct clearing {
     bool (*keep)(void *context, const char *name);
@@ -72,7 +73,18 @@ static bool is_this_users_folder(const char *path)
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
 }
 
-static quern_status lock_mark(qn_own_folder *folder, const char *name, int flags, quern_error *err)
+static bool lock_within(int fd, int patience_ms)
+{
+    for (; flock(fd, LOCK_EX | LOCK_NB) != 0; patience_ms -= LOCK_PAUSE_MS) {
+        if (errno != EWOULDBLOCK || patience_ms <= 0)
+            return false;
+        (void)poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    return true;
+}
+
+static quern_status lock_mark(qn_own_folder *folder, const char *name, int flags, int patience_ms,
+                              quern_error *err)
 {
     char mark[PATH_MAX];
     QN_TRY(qn_path_join(mark, folder->path, name, err));
@@ -81,7 +93,7 @@ static quern_status lock_mark(qn_own_folder *folder, const char *name, int flags
         return qn_error_cause(err);
     struct stat status;
     quern_status st = QUERN_OK;
-    bool is_locked = flock(fd, LOCK_EX | LOCK_NB) == 0;
+    bool is_locked = lock_within(fd, patience_ms);
     /* Where the file system has no locks, nobody can sweep or take a new folder either. */
     bool needs_no_lock = !is_locked && (flags & O_EXCL) && (errno == ENOLCK || errno == ENOSYS);
     if (!is_locked && !needs_no_lock && errno != EWOULDBLOCK)
@@ -108,7 +120,7 @@ void qn_own_folder_delete(qn_own_folder *folder)
             unlink(mark);
         qn_own_folder_leave(folder);
         if (rmdir(folder->path) != 0 && errno == ENOTEMPTY)
-            (void)lock_mark(folder, QN_OWN_MARK, O_CREAT | O_EXCL, &ignored);
+            (void)lock_mark(folder, QN_OWN_MARK, O_CREAT | O_EXCL, 0, &ignored);
     }
     qn_own_folder_leave(folder);
 }
@@ -125,7 +137,7 @@ static quern_status delete_if_dead(void *context, int parent, const char *name, 
         return QUERN_OK;
     qn_own_folder dead = {0};
     if (qn_path_join(dead.path, where->parent, name, err) == QUERN_OK &&
-        is_this_users_folder(dead.path) && lock_mark(&dead, QN_OWN_MARK, 0, err) == QUERN_OK)
+        is_this_users_folder(dead.path) && lock_mark(&dead, QN_OWN_MARK, 0, 0, err) == QUERN_OK)
         qn_own_folder_delete(&dead);
     return QUERN_OK;
 }
@@ -141,7 +153,7 @@ static quern_status mark_new_folder(qn_own_folder *folder, quern_error *err)
     char new_mark[PATH_MAX], mark[PATH_MAX];
     QN_TRY(qn_path_join(new_mark, folder->path, NEW_MARK, err));
     QN_TRY(qn_path_join(mark, folder->path, QN_OWN_MARK, err));
-    quern_status st = lock_mark(folder, NEW_MARK, O_CREAT | O_EXCL, err);
+    quern_status st = lock_mark(folder, NEW_MARK, O_CREAT | O_EXCL, 0, err);
     if (st == QUERN_OK && rename(new_mark, mark) != 0)
         st = qn_error_cause(err);
     if (st != QUERN_OK) {
@@ -192,7 +204,9 @@ quern_status qn_own_folder_take(qn_own_folder *folder, const char *parent, const
     if (!is_new)
         QN_TRY(qn_visit_names(AT_FDCWD, folder->path, O_NOFOLLOW, refuse_unless_marked,
                               (void *)name, err));
-    quern_status st = lock_mark(folder, QN_OWN_MARK, O_CREAT, err);
+    /* The lock of a job that was just killed lasts until its memory is given back, and until any
+     * child that had yet to exec has died too. */
+    quern_status st = lock_mark(folder, QN_OWN_MARK, O_CREAT, DYING_JOB_MS, err);
     if (st != QUERN_OK && is_new)
         rmdir(folder->path);
     return st;

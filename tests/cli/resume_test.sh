@@ -127,6 +127,17 @@ test_two_masters_cannot_share_a_work_folder() {
     counted in | expect_file out
 }
 
+test_a_lock_that_outlives_its_job_for_a_moment_is_waited_for() {
+    printf '%s\n' b a >in
+    expect_failure 1 'No space' quern sort in --work work -o /dev/full
+    exec 9>>work/quern-work/.quern-lock
+    flock 9
+    sleep 0.3 &
+    exec 9>&-
+    run quern sort in --work work
+    expect_output a b
+}
+
 test_the_users_files_in_the_work_folder_stay() {
     mkdir -p work/runs
     echo mine | tee work/journal work/settings work/0000000000000000.object >work/runs/notes
