@@ -32,15 +32,11 @@ quern_status qn_dictionary_form(quern_bytes *term, qn_region *room, quern_error 
 #include <unicode/ubrk.h>
 #include <unicode/uchar.h>
 
+/* clang-format off */
 #define ICU_FUNCTIONS(F)                                                                           \
-    F(ubrk_open)                                                                                   \
-    F(ubrk_setUText)                                                                               \
-    F(ubrk_next)                                                                                   \
-    F(ubrk_close)                                                                                  \
-    F(utext_openUTF8)                                                                              \
-    F(utext_close)                                                                                 \
-    F(u_getIntPropertyValue)                                                                       \
-    F(u_errorName)
+    F(ubrk_open) F(ubrk_setUText) F(ubrk_next) F(ubrk_close) F(utext_openUTF8) F(utext_close)      \
+    F(u_getIntPropertyValue) F(u_errorName)
+/* clang-format on */
 
 /* ICU takes memory outside the budget, in proportion to a run without spaces. */
 enum { MAX_STRETCH_BYTES = 32768 };

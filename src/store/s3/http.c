@@ -15,15 +15,14 @@
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
 
+/* clang-format off */
 #define CURL_FUNCTIONS(F)                                                                          \
-    F(curl_global_init)                                                                            \
-    F(curl_easy_init)                                                                              \
-    F(curl_easy_cleanup)                                                                           \
-    F(curl_easy_reset) F(curl_easy_setopt) F(curl_easy_getinfo) F(curl_easy_header)                \
-        F(curl_easy_pause) F(curl_easy_strerror) F(curl_multi_init) F(curl_multi_cleanup)          \
-            F(curl_multi_add_handle) F(curl_multi_remove_handle) F(curl_multi_perform)             \
-                F(curl_multi_poll) F(curl_multi_info_read) F(curl_multi_strerror)                  \
-                    F(curl_slist_append) F(curl_slist_free_all)
+    F(curl_global_init) F(curl_easy_init) F(curl_easy_cleanup) F(curl_easy_reset)                  \
+    F(curl_easy_setopt) F(curl_easy_getinfo) F(curl_easy_header) F(curl_easy_pause)                \
+    F(curl_easy_strerror) F(curl_multi_init) F(curl_multi_cleanup) F(curl_multi_add_handle)        \
+    F(curl_multi_remove_handle) F(curl_multi_perform) F(curl_multi_poll) F(curl_multi_info_read)   \
+    F(curl_multi_strerror) F(curl_slist_append) F(curl_slist_free_all)
+/* clang-format on */
 
 #define BUFFER_BYTES (128 * QN_KIB)
 enum { WATCH_MS = 100 };

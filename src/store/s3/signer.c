@@ -9,11 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* clang-format off */
 #define CRYPTO_FUNCTIONS(F)                                                                        \
-    F(HMAC)                                                                                        \
-    F(EVP_sha256)                                                                                  \
-    F(EVP_MD_CTX_new)                                                                              \
-    F(EVP_MD_CTX_free) F(EVP_DigestInit_ex) F(EVP_DigestUpdate) F(EVP_DigestFinal_ex)
+    F(HMAC) F(EVP_sha256) F(EVP_MD_CTX_new) F(EVP_MD_CTX_free) F(EVP_DigestInit_ex)                \
+    F(EVP_DigestUpdate) F(EVP_DigestFinal_ex)
+/* clang-format on */
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 enum { DIGEST_BYTES = 32, BLOCK_BYTES = 32 << 10, OWN_HEADERS = 4, DAY_LENGTH = 8 };

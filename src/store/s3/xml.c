@@ -5,10 +5,11 @@
 #include <expat.h>
 #include <limits.h>
 
+/* clang-format off */
 #define EXPAT_FUNCTIONS(F)                                                                         \
-    F(XML_ParserCreate)                                                                            \
-    F(XML_ParserFree)                                                                              \
-    F(XML_SetUserData) F(XML_SetElementHandler) F(XML_SetCharacterDataHandler) F(XML_Parse)
+    F(XML_ParserCreate) F(XML_ParserFree) F(XML_SetUserData) F(XML_SetElementHandler)              \
+    F(XML_SetCharacterDataHandler) F(XML_Parse)
+/* clang-format on */
 
 typedef struct walk {
     qn_xml_visitor *visit;
