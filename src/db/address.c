@@ -8,6 +8,7 @@
 typedef struct url {
     quern_bytes scheme, user, password, place;
     const char *settings;
+    bool has_login;
 } url;
 
 static bool cut_url(const char *address, url *parts)
@@ -17,7 +18,8 @@ static bool cut_url(const char *address, url *parts)
         return false;
     *parts = (url){.scheme = qn_bytes(address, (size_t)(rest.data - address))};
     size_t login = strcspn(rest.data, "@/");
-    if (rest.data[login] == '@') {
+    parts->has_login = rest.data[login] == '@';
+    if (parts->has_login) {
         parts->user = qn_bytes(rest.data, strcspn(rest.data, ":@"));
         parts->password = qn_skip(qn_bytes(rest.data, login), parts->user.size);
         rest = qn_skip(rest, login + 1);
@@ -96,7 +98,7 @@ quern_status qn_database_name(const char *address, qn_wire *name, quern_error *e
     } else {
         qn_wire_raw(name, parts.scheme);
         qn_wire_raw(name, parts.user);
-        qn_wire_raw(name, quern_text(parts.user.size ? "@" : ""));
+        qn_wire_raw(name, quern_text(parts.has_login ? "@" : ""));
         qn_wire_raw(name, parts.place);
         const char *mark = "?";
         for (quern_bytes setting; next_setting(&parts.settings, &setting);) {
