@@ -78,7 +78,7 @@ void qn_pair_line_put(qn_rows *rows, const qn_pair *pair, uint64_t rank)
 
 static int hex_value(char digit)
 {
-    const char *found = memchr(hex_digits, digit, 16);
+    const char *found = digit ? strchr(hex_digits, digit) : NULL;
     return found ? (int)(found - hex_digits) : -256;
 }
 

@@ -2,7 +2,7 @@ import json
 import signal
 
 from scene import Scene, text
-from servers import Answer, complaint, wait_until
+from servers import PATIENCE_SECONDS, Answer, complaint, wait_until
 
 
 class Outputs(Scene):
@@ -124,7 +124,7 @@ class Outputs(Scene):
         for option in "-o", "-O":
             job = self.start_waiting_job(option, self.out)
             job.send_signal(signal.SIGINT)
-            job.wait()
+            job.wait(PATIENCE_SECONDS)
             self.finish(job, -signal.SIGINT)
             self.assertEqual(self.objects("out"), {})
             self.assert_nothing_left()
