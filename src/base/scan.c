@@ -128,7 +128,35 @@ static inline AVX2 uint64_t avx2_space64(const char *block)
     return bits;
 }
 
-DEFINE_SCANNER(avx2, AVX2, list_bits);
+/* For each value of a byte, the places of its set bits, one in each byte from the lowest up. */
+#define PLACE(n, bit)                                                                              \
+    ((uint64_t)((n) >> (bit)&1) * (bit) << 8 * __builtin_popcount((n) % (1 << (bit))))
+#define PLACES_1(n)                                                                                \
+    (PLACE(n, 1) | PLACE(n, 2) | PLACE(n, 3) | PLACE(n, 4) | PLACE(n, 5) | PLACE(n, 6) |           \
+     PLACE(n, 7))
+#define PLACES_4(n) PLACES_1(n), PLACES_1((n) + 1), PLACES_1((n) + 2), PLACES_1((n) + 3)
+#define PLACES_16(n) PLACES_4(n), PLACES_4((n) + 4), PLACES_4((n) + 8), PLACES_4((n) + 12)
+#define PLACES_64(n) PLACES_16(n), PLACES_16((n) + 16), PLACES_16((n) + 32), PLACES_16((n) + 48)
+static const uint64_t places_of_bits[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128),
+                                             PLACES_64(192)};
+
+/* Eight bits at a step, however many of them are set. */
+static inline AVX2 size_t look_up_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
+{
+    (void)steps;
+    __m128i bases = _mm_set1_epi16((short)base);
+    size_t count = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++, bits >>= 8) {
+        __m128i places = _mm_cvtepu8_epi16(_mm_cvtsi64_si128((int64_t)places_of_bits[bits & 0xff]));
+        _mm_storeu_si128((void *)(out + count), _mm_add_epi16(places, bases));
+        count += (size_t)__builtin_popcountll(bits & 0xff);
+        bases = _mm_add_epi16(bases, _mm_set1_epi16(8));
+    }
+    return count;
+}
+
+DEFINE_SCANNER(avx2, AVX2, look_up_bits);
 
 #define AVX512 __attribute__((target("avx512bw,avx512vbmi2,popcnt,bmi")))
 
