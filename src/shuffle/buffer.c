@@ -1,9 +1,5 @@
 #include "shuffle/buffer.h"
 
-/* Rows that are not folded gain nothing from more: their sort leaves the cache, to spare a merge
- * level. */
-#define MAX_UNFOLDED_BYTES (64 * QN_MIB)
-
 enum {
     FIRST_REVIEW = 1 << 17,
     BATCH_STATES = QN_BATCH_BYTES / 32,
@@ -79,6 +75,13 @@ static void review_probing(qn_buffer *buffer)
         qn_table_release(&buffer->table);
 }
 
+/* Rows that are not folded gain nothing from a large buffer: their sort leaves the cache, to spare
+ * a merge level. Only a large job, which has large tasks, needs to keep its runs few. */
+static size_t most_unfolded_bytes(const qn_buffer *buffer)
+{
+    return qn_clamp(buffer->input_bytes / 4, 16 * QN_MIB, 64 * QN_MIB);
+}
+
 quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_error *err)
 {
     settle(buffer);
@@ -86,8 +89,8 @@ quern_status qn_buffer_make_room(qn_buffer *buffer, size_t row_bytes, quern_erro
     if (buffer->probing && buffer->rows.added >= buffer->next_review)
         review_probing(buffer);
     size_t table_limit = buffer->table.fold ? buffer->limit_bytes / TABLE_SHARE : 0;
-    size_t limit =
-        qn_min(buffer->limit_bytes - table_limit, buffer->probing ? SIZE_MAX : MAX_UNFOLDED_BYTES);
+    size_t limit = qn_min(buffer->limit_bytes - table_limit,
+                          buffer->probing ? SIZE_MAX : most_unfolded_bytes(buffer));
     size_t end = buffer->rows.end + qn_max(row_bytes, QN_BATCH_BYTES);
     size_t count = buffer->rows.count + QN_BATCH_ROWS;
     size_t needed = end + count * sizeof(qn_sort_entry) + qn_sort_scratch_bytes(count);
