@@ -23,7 +23,9 @@ static void keep(quern_task *task, kept_number *kept, quern_number number)
         quern_append(task, &kept->digits, number.wide);
         number.wide = (quern_bytes){kept->digits.data, kept->digits.size};
     }
-    kept->number = number;
+    kept->number.digits = number.digits;
+    kept->number.scale = number.scale;
+    kept->number.wide = number.wide;
 }
 
 static void add_extremes(quern_task *task, qn_group_totals *totals, quern_number least,
@@ -40,10 +42,10 @@ static quern_number number_at(const int64_t *measure, size_t word)
     return (quern_number){.digits = measure[word], .scale = (int)(measure[HEAD] & SCALE_MASK)};
 }
 
-static void add_to_sum(qn_group_totals *totals, quern_number number)
+static void add_to_sum(qn_group_totals *totals, const quern_number *number)
 {
-    quern_total_add(totals->sum, &number);
-    totals->places = number.scale > totals->places ? number.scale : totals->places;
+    quern_total_add(totals->sum, number);
+    totals->places = number->scale > totals->places ? number->scale : totals->places;
 }
 
 static void add_measure(quern_task *task, qn_group_totals *totals, const int64_t *measure,
@@ -51,7 +53,8 @@ static void add_measure(quern_task *task, qn_group_totals *totals, const int64_t
 {
     if (measure[HEAD] == 0)
         return;
-    add_to_sum(totals, number_at(measure, SUM));
+    const quern_number sum = number_at(measure, SUM);
+    add_to_sum(totals, &sum);
     if (extremes)
         add_extremes(task, totals, number_at(measure, LEAST), number_at(measure, GREATEST));
     totals->count += (uint64_t)measure[HEAD] >> SCALE_BITS;
@@ -65,7 +68,7 @@ static void add_wide_number(quern_task *task, qn_group_totals *all_totals, quern
     quern_bytes digits = {comma + 1, (size_t)(text.data + text.size - comma) - 2};
     quern_number number;
     quern_parse_number(digits, &number);
-    add_to_sum(totals, number);
+    add_to_sum(totals, &number);
     add_extremes(task, totals, number, number);
     totals->count++;
 }
@@ -84,13 +87,13 @@ static quern_value number_cell(quern_task *task, qn_group_function function,
         return quern_number_value(
             task, function == QN_GROUP_MIN ? &totals->least.number : &totals->greatest.number, 0,
             room);
-    quern_number number = totals->finished_sum.number;
+    const quern_number *sum = &totals->finished_sum.number;
     if (function == QN_GROUP_SUM) /* as on paper and in SQL, 1.25 + 1.25 is 2.50 */
-        return quern_number_value(task, &number, totals->places, room);
+        return quern_number_value(task, sum, totals->places, room);
     quern_total_clear(totals->sum);
-    quern_total_add(totals->sum, &number);
-    number = quern_total_mean(totals->sum, totals->count);
-    return quern_number_value(task, &number, 0, room);
+    quern_total_add(totals->sum, sum);
+    const quern_number mean = quern_total_mean(totals->sum, totals->count);
+    return quern_number_value(task, &mean, 0, room);
 }
 
 /* Takes the key fields off the front of `key`. */
@@ -107,12 +110,21 @@ static void decode_key(quern_task *task, const qn_group_plan *plan, quern_bytes 
     }
 }
 
+/* Field by field, as it was written: a wider load would wait for those stores to reach the cache.
+ */
+static void set_cell(quern_value *cell, quern_value value)
+{
+    cell->type = value.type;
+    cell->bytes.data = value.bytes.data;
+    cell->bytes.size = value.bytes.size;
+}
+
 static void emit_group(quern_task *task, const qn_group_plan *plan, qn_group_task *own,
                        quern_bytes key, int64_t rows, const int64_t *distincts)
 {
     quern_value cells[2 * QN_GROUP_MAX_FIELDS];
     if (plan->bare_key)
-        cells[0] = (quern_value){QUERN_BYTES, {key}};
+        set_cell(&cells[0], (quern_value){QUERN_BYTES, {key}});
     else
         decode_key(task, plan, &key, own->rooms, cells);
     for (qn_group_totals *totals = own->totals; totals < own->totals + plan->shape.measures;
@@ -123,12 +135,13 @@ static void emit_group(quern_task *task, const qn_group_plan *plan, qn_group_tas
     for (size_t i = 0; i < plan->aggregate_count; i++, count++) {
         qn_group_aggregate aggregate = plan->aggregates[i];
         if (aggregate.function == QN_GROUP_COUNT)
-            cells[count] = integer(rows);
+            set_cell(&cells[count], integer(rows));
         else if (aggregate.function == QN_GROUP_DISTINCT)
-            cells[count] = integer(distincts[aggregate.source]);
+            set_cell(&cells[count], integer(distincts[aggregate.source]));
         else
-            cells[count] = number_cell(task, aggregate.function, &own->totals[aggregate.source],
-                                       &own->rooms[count]);
+            set_cell(&cells[count],
+                     number_cell(task, aggregate.function, &own->totals[aggregate.source],
+                                 &own->rooms[count]));
     }
     if (plan->top.limit)
         qn_top_offer(task, &plan->top, &own->offers, cells);
