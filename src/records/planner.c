@@ -18,6 +18,7 @@ typedef struct planner {
     uint64_t split_bytes, split_cost;
     qn_object_id next_chunk;
     uint64_t chunk_bytes;
+    size_t last_chunk_bytes; /* a guess at the next, which then gets huge pages from the start */
 } planner;
 
 static quern_status add_split(planner *p, qn_planned_split planned, quern_error *err)
@@ -140,7 +141,7 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     qn_hasher_init(&hasher);
     extent->object = p->next_chunk;
     p->next_chunk += p->plan->chunk_step;
-    qn_object_writer_init(&chunk, p->plan->store, extent->object, 0);
+    qn_object_writer_init(&chunk, p->plan->store, extent->object, p->last_chunk_bytes);
     chunk.file_hasher = p->plan->digest_chunks ? NULL : &hasher;
     quern_status st = pass_records(p, parser, p->chunk_bytes, &chunk.writer,
                                    p->plan->digest_chunks ? &hasher : NULL, &extent->is_last, err);
@@ -148,6 +149,7 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
         st = qn_object_writer_finish(&chunk, err);
     qn_object_writer_release(&chunk);
     QN_TRY(st);
+    p->last_chunk_bytes = extent->is_last ? 0 : chunk.size;
     extent->end = p->window.offset;
     extent->checksum = qn_hasher_result(&hasher);
     if (chunk.size >= p->chunk_bytes / 2)
