@@ -179,8 +179,11 @@ static quern_status prepare_job(qn_master *master, const quern_job *job, quern_e
     size_t listing_bytes = master->listing.memory_bytes;
     qn_demands demands = {listing_bytes - qn_min(listing_bytes, FREE_LISTING_BYTES) +
                               qn_outputs_memory_bytes(options),
-                          choose_streams(master), on_threads(options), qn_on_cluster(options),
-                          client_bytes(master)};
+                          choose_streams(master),
+                          on_threads(options),
+                          qn_on_cluster(options),
+                          client_bytes(master),
+                          job->pure};
     QN_TRY(qn_shares_divide(&master->shares, options, demands, &master->tuning, err));
     QN_TRY(open_runtime(master, job, err));
 

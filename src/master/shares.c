@@ -3,6 +3,7 @@
 #include "base/machine.h"
 
 #define LEAST_SLOT_BYTES (6 * QN_MIB)
+#define AMPLE_SLOT_BYTES (128 * QN_MIB)
 #define WINDOWS_BYTES (1 * QN_MIB) /* an attempt's input window and output buffer */
 #define PROCESS_BYTES (3 * QN_MIB) /* the resident code and stack of a forked attempt */
 #define THREAD_BYTES (256 * QN_KIB)
@@ -24,6 +25,15 @@ static size_t store_share(size_t bytes)
     return bytes / (bytes >= 768 * QN_MIB ? 2 : 8);
 }
 
+/* Tasks that outnumber the CPUs can only hide a disk's delays, which is not worth the folding and
+ * the long runs that they would take from the others. */
+static size_t useful_slots(size_t workers, qn_demands demands, size_t bytes)
+{
+    if (!demands.is_pure || demands.on_cluster || demands.client_bytes)
+        return workers;
+    return qn_min(workers, qn_max(qn_machine_cpus(), bytes / AMPLE_SLOT_BYTES));
+}
+
 quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, qn_demands demands,
                               const qn_tuning *tuning, quern_error *err)
 {
@@ -43,7 +53,7 @@ quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, q
     size_t files = qn_machine_open_files();
     files -= qn_min(files, OWN_FILES);
     size_t slots = qn_clamp(qn_min(bytes / (LEAST_SLOT_BYTES + overhead), files / FILES_PER_SLOT),
-                            1, options->workers);
+                            1, useful_slots(options->workers, demands, bytes));
     shares->slot_bytes = bytes / slots - overhead;
 
     /* A reduce task with every slot holds a long record three times: in two runs, and as its key.

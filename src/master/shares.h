@@ -23,6 +23,7 @@ typedef struct qn_demands {
     bool reads_streams;
     bool on_threads, on_cluster;
     size_t client_bytes; /* for each attempt to reach a remote input or output */
+    bool is_pure;
 } qn_demands;
 
 typedef struct qn_shares {
