@@ -170,6 +170,7 @@ END
 
 test_an_exit_on_threads_is_no_success() {
     write_job job.c '(exit(0), 1)' '#include <stdlib.h>'
+    # shellcheck disable=SC2031 # the case runs in the subshell that set it
     export TSAN_OPTIONS="${TSAN_OPTIONS-} report_thread_leaks=0" # exit joins no thread
     expect_failure 1 'called exit' quern run job.c in --on threads
 }
