@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,11 @@ KERNEL_C_FILES = "tar -xJOf /usr/src/linux-source-6.1.tar.xz --wildcards '*.c'"
 class Cost:
     seconds: float
     peak_mib: float  # resident, of all the command's processes together
+
+
+def summarise(costs: list[Cost]) -> Cost:
+    """The median time and the highest peak."""
+    return Cost(statistics.median(c.seconds for c in costs), max(c.peak_mib for c in costs))
 
 
 def descendants(pid: int) -> list[int]:
