@@ -29,9 +29,10 @@ static size_t store_share(size_t bytes)
  * the long runs that they would take from the others. */
 static size_t useful_slots(size_t workers, qn_demands demands, size_t bytes)
 {
-    if (!demands.is_pure || demands.on_cluster || demands.client_bytes)
+    size_t ample = bytes / AMPLE_SLOT_BYTES;
+    if (workers <= ample || !demands.is_pure || demands.on_cluster || demands.client_bytes)
         return workers;
-    return qn_min(workers, qn_max(qn_machine_cpus(), bytes / AMPLE_SLOT_BYTES));
+    return qn_min(workers, qn_max(qn_machine_cpus(), ample));
 }
 
 quern_status qn_shares_divide(qn_shares *shares, const quern_options *options, qn_demands demands,
