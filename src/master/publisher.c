@@ -45,8 +45,10 @@ static quern_status hand_over(qn_publisher *self, qn_delivery delivery, bool *is
     QN_TRY(qn_outputs_claim(&self->outputs, delivery.output, delivery.object, &claimed, err));
     if (claimed)
         return QUERN_OK;
-    quern_status st =
-        qn_piece_verify(self->outputs.runtime->store, delivery.object, delivery.piece, err);
+    qn_store *store = self->outputs.runtime->store;
+    quern_status st = qn_store_fetch_copy(store, delivery.object, delivery.piece.size, err);
+    if (st == QUERN_OK)
+        st = qn_piece_verify(store, delivery.object, delivery.piece, err);
     *is_lost = st == QUERN_DAMAGED;
     if (st != QUERN_OK)
         return *is_lost ? QUERN_OK : st;
@@ -58,7 +60,9 @@ static quern_status deliver(qn_publisher *self, qn_delivery delivery)
 {
     qn_store *store = self->outputs.runtime->store;
     bool is_lost;
-    QN_TRY(hand_over(self, delivery, &is_lost));
+    quern_status st = hand_over(self, delivery, &is_lost);
+    qn_store_drop_copy(store, delivery.object);
+    QN_TRY(st);
     if (!is_lost && !self->keeps_pieces && delivery.piece.size)
         qn_store_delete(store, delivery.object);
     pthread_mutex_lock(&self->lock);

@@ -20,7 +20,8 @@ static quern_status open_file(qn_object *object, quern_error *err)
     QN_TRY(qn_store_path(object->store, object->id, path, err));
     object->fd = open(path, O_RDONLY | O_CLOEXEC);
     object->is_open = object->fd >= 0;
-    if (object->is_open)
+    object->is_in_depot = !object->is_open && errno == ENOENT && qn_store_depot(object->store);
+    if (object->is_open || object->is_in_depot)
         return QUERN_OK;
     return errno == ENOENT ? damaged(object, "missing", err) : qn_error_errno(err, "%s", path);
 }
@@ -28,8 +29,11 @@ static quern_status open_file(qn_object *object, quern_error *err)
 static quern_status read_file(qn_object *object, uint64_t offset, size_t size, char *into,
                               quern_error *err)
 {
-    if (!object->is_open)
+    if (!object->is_open && !object->is_in_depot)
         QN_TRY(open_file(object, err));
+    if (object->is_in_depot)
+        return qn_depot_read(qn_store_depot(object->store), qn_name_of_object(object->id).text,
+                             offset, size, into, err);
     size_t got;
     quern_status st = qn_read_at(object->fd, into, size, offset, &got, err);
     if (!object->keep_open)
@@ -99,6 +103,9 @@ quern_status qn_object_reader(qn_reader **reader, qn_store *store, qn_object_id 
                               quern_error *err)
 {
     static const qn_reader_ops ops = {.read = read_object, .close = close_object};
+    if (qn_store_depot(store) && !qn_store_in_memory(store, id))
+        return qn_depot_reader(reader, qn_store_depot(store), qn_name_of_object(id).text, 0, size,
+                               err);
     object_reader *made = malloc(sizeof *made);
     *reader = (qn_reader *)made;
     if (!made)

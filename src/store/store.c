@@ -32,6 +32,7 @@ typedef struct resident {
 
 struct qn_store {
     qn_workdir *workdir; /* NULL in a joined store, which has `joined_folder` */
+    qn_depot *depot;
     qn_budget budget;
     pthread_mutex_t lock; /* over all that follows */
     resident **buckets;
@@ -176,6 +177,16 @@ quern_status qn_store_join(qn_store **store, const char *folder, quern_error *er
     return new_store(store, NULL, folder, 0, err);
 }
 
+void qn_store_set_depot(qn_store *store, qn_depot *depot)
+{
+    store->depot = depot;
+}
+
+qn_depot *qn_store_depot(const qn_store *store)
+{
+    return store->depot;
+}
+
 void qn_store_free(qn_store *store)
 {
     if (!store)
@@ -208,14 +219,21 @@ quern_status qn_store_path(qn_store *store, qn_object_id id, char path[PATH_MAX]
 {
     const char *folder;
     QN_TRY(qn_store_folder(store, &folder, err));
-    char name[ID_DIGITS + sizeof NAME_SUFFIX];
-    (void)snprintf(name, sizeof name, "%0*" PRIx64 NAME_SUFFIX, ID_DIGITS, id);
-    return qn_path_join(path, folder, name, err);
+    return qn_path_join(path, folder, qn_name_of_object(id).text, err);
+}
+
+qn_object_name qn_name_of_object(qn_object_id id)
+{
+    qn_object_name name;
+    (void)snprintf(name.text, sizeof name.text, "%0*" PRIx64 NAME_SUFFIX, ID_DIGITS, id);
+    return name;
 }
 
 bool qn_object_id_of_name(const char *name, qn_object_id *id)
 {
-    if (strspn(name, "0123456789abcdef") != ID_DIGITS || strcmp(name + ID_DIGITS, NAME_SUFFIX) != 0)
+    if (strspn(name, "0123456789abcdef") != ID_DIGITS ||
+        !quern_equal(qn_bytes(name + ID_DIGITS, strcspn(name + ID_DIGITS, "+")),
+                     quern_text(NAME_SUFFIX)))
         return false;
     *id = strtoull(name, NULL, 16);
     return true;
@@ -228,16 +246,36 @@ static bool may_be_file(qn_store *store, qn_object_id id, char path[PATH_MAX])
     return folder_if_made(store) && qn_store_path(store, id, path, &ignored) == QUERN_OK;
 }
 
-void qn_store_delete(qn_store *store, qn_object_id id)
+static void delete_file(qn_store *store, qn_object_id id)
 {
     char path[PATH_MAX];
+    if (may_be_file(store, id, path))
+        unlink(path);
+}
+
+void qn_store_delete(qn_store *store, qn_object_id id)
+{
     resident *object = remove_resident(store, id);
     if (object) {
         keep_spare(store, &object->memory);
         free_resident(object);
-    } else if (may_be_file(store, id, path)) {
-        unlink(path);
+        return;
     }
+    delete_file(store, id);
+    if (!store->depot)
+        return;
+    qn_object_name name = qn_name_of_object(id);
+    quern_error unused; /* it then goes with the rest of the work */
+    (void)store->depot->ops->remove(store->depot, qn_bytes(name.text, strlen(name.text) + 1),
+                                    &unused);
+}
+
+static bool depot_holds(qn_depot *depot, qn_object_id id, uint64_t size)
+{
+    uint64_t found;
+    quern_error unused;
+    quern_status st = qn_depot_size_of(depot, qn_name_of_object(id).text, &found, &unused);
+    return st == QUERN_OK ? found == size : st != QUERN_DAMAGED;
 }
 
 bool qn_store_holds(qn_store *store, qn_object_id id, uint64_t size)
@@ -249,7 +287,32 @@ bool qn_store_holds(qn_store *store, qn_object_id id, uint64_t size)
         return bytes.size == size;
     if (stat(path, &status) == 0)
         return (uint64_t)status.st_size == size;
-    return size == 0 || errno != ENOENT; /* reading it will tell what is wrong */
+    if (size == 0 || errno != ENOENT)
+        return true; /* reading it will tell what is wrong */
+    return store->depot && depot_holds(store->depot, id, size);
+}
+
+quern_status qn_store_fetch_copy(qn_store *store, qn_object_id id, uint64_t size, quern_error *err)
+{
+    char path[PATH_MAX];
+    if (!store->depot || !size || qn_store_in_memory(store, id))
+        return QUERN_OK;
+    QN_TRY(qn_store_path(store, id, path, err));
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno == EEXIST ? QUERN_OK : qn_error_errno(err, "%s", path);
+    quern_status st = qn_depot_copy(store->depot, qn_name_of_object(id).text, size, fd, err);
+    if (close(fd) != 0 && st == QUERN_OK)
+        st = qn_error_errno(err, "close");
+    if (st != QUERN_OK)
+        unlink(path);
+    return qn_error_wrap(err, st, "fetching %s", path);
+}
+
+void qn_store_drop_copy(qn_store *store, qn_object_id id)
+{
+    if (store->depot)
+        delete_file(store, id);
 }
 
 bool qn_store_in_memory(qn_store *store, qn_object_id id)
@@ -272,7 +335,9 @@ static quern_status in_work_folder(qn_store *store, quern_status st, quern_error
         return st;
     bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     return qn_error_wrap(err, st, "work folder %s%s", folder_if_made(store),
-                         is_full ? " ($TMPDIR or --work moves it)" : "");
+                         !is_full       ? ""
+                         : store->depot ? " ($TMPDIR moves it)"
+                                        : " ($TMPDIR or --work moves it)");
 }
 
 static quern_status write_to_file(qn_object_writer *writer, quern_bytes bytes, quern_error *err)
@@ -286,7 +351,7 @@ static quern_status move_to_file(qn_object_writer *writer, quern_error *err)
 {
     char path[PATH_MAX];
     QN_TRY(qn_store_path(writer->store, writer->id, path, err));
-    writer->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    writer->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     writer->on_disk = writer->fd >= 0;
     quern_status st = writer->on_disk
                           ? write_to_file(writer, qn_bytes(writer->memory.data, writer->size), err)
@@ -360,11 +425,15 @@ static void fit(qn_region *memory, size_t size)
 
 static quern_status finish_file(qn_object_writer *writer, quern_error *err)
 {
+    qn_store *store = writer->store;
+    if (store->depot)
+        QN_TRY(qn_depot_put(store->depot, qn_name_of_object(writer->id).text,
+                            (qn_file_range){writer->fd, 0, writer->size}, err));
     quern_status st = close(writer->fd) == 0 ? QUERN_OK : qn_error_errno(err, "close");
-    st = in_work_folder(writer->store, st, err);
+    st = in_work_folder(store, st, err);
     writer->fd = -1;
-    if (st != QUERN_OK)
-        qn_store_delete(writer->store, writer->id);
+    if (st != QUERN_OK || (store->depot && !writer->keeps_copy))
+        delete_file(store, writer->id);
     return st;
 }
 
@@ -389,7 +458,7 @@ void qn_object_writer_release(qn_object_writer *writer)
     if (writer->on_disk && writer->fd >= 0) {
         close(writer->fd);
         writer->fd = -1;
-        qn_store_delete(writer->store, writer->id);
+        delete_file(writer->store, writer->id);
     }
     qn_region_release(&writer->memory);
 }

@@ -1,14 +1,14 @@
 /* store.h: write-once objects with ranged reads, for runs, results and the splits of a stream.
  *
  * An object stays in memory while the store's budget allows, and is a file in the work folder
- * otherwise. No id is written twice, so nothing is renamed or appended to, and an attempt that was
- * given up harms nobody by writing on. Threads share a store; a writer or an open object belongs to
- * one. */
+ * otherwise; or, if the store has a depot, it moves there when it is finished. No id is written
+ * twice, so nothing is renamed or appended to, and an attempt that was given up harms nobody by
+ * writing on. Threads share a store; a writer or an open object belongs to one. */
 #ifndef QN_STORE_H
 #define QN_STORE_H
 
 #include "base/hash.h"
-#include "store/stream.h"
+#include "store/depot.h"
 #include "store/workdir.h"
 
 #include <limits.h>
@@ -21,6 +21,10 @@ quern_status qn_store_new(qn_store **store, qn_workdir *workdir, size_t memory_b
                           quern_error *err);
 /* A worker process's view of the same files. */
 quern_status qn_store_join(qn_store **store, const char *folder, quern_error *err);
+/* Call before any object is used. The depot stays the caller's. */
+void qn_store_set_depot(qn_store *store, qn_depot *depot);
+/* NULL if it has none. */
+qn_depot *qn_store_depot(const qn_store *store);
 /* Leaves the files: they go with the work folder. */
 void qn_store_free(qn_store *store);
 
@@ -33,7 +37,17 @@ bool qn_store_in_memory(qn_store *store, qn_object_id id);
 quern_status qn_store_folder(qn_store *store, const char **folder, quern_error *err);
 /* Where the object is, or would be, as a file. */
 quern_status qn_store_path(qn_store *store, qn_object_id id, char path[PATH_MAX], quern_error *err);
-/* Whether a file of the work folder is an object, and which. */
+/* Makes sure that an object which is not in memory is at that path, until qn_store_drop_copy. That
+ * takes a copy only if there is a depot. It is QUERN_DAMAGED if the object is missing or short. */
+quern_status qn_store_fetch_copy(qn_store *store, qn_object_id id, uint64_t size, quern_error *err);
+void qn_store_drop_copy(qn_store *store, qn_object_id id);
+
+typedef struct qn_object_name {
+    char text[24];
+} qn_object_name;
+/* In the work folder, or in the depot. */
+qn_object_name qn_name_of_object(qn_object_id id);
+/* Whether a name of the work folder or the depot belongs to an object, and to which. */
 bool qn_object_id_of_name(const char *name, qn_object_id *id);
 
 /* Call order: init; writes; finish; release, which deletes an unfinished object. Nothing is made
@@ -49,6 +63,7 @@ typedef struct qn_object_writer {
     bool on_disk;
     /* The caller may set this. Results leave soon, so some of the budget is kept for them. */
     bool is_result;
+    bool keeps_copy;        /* the caller may set this, which is as good as qn_store_fetch_copy */
     qn_hasher *file_hasher; /* if the caller sets it, it gets the bytes that go to a file */
 } qn_object_writer;
 
@@ -65,7 +80,8 @@ typedef struct qn_object {
     quern_bytes memory; /* all of it, followed by QN_SLACK; or no `data` if it is a file */
     int fd;             /* when `is_open` */
     bool is_open;
-    bool keep_open; /* else each read opens the file again, for when descriptors are few */
+    bool is_in_depot; /* known after the first read */
+    bool keep_open;   /* else each read opens the file again, for when descriptors are few */
 } qn_object;
 
 void qn_object_init(qn_object *object, qn_store *store, qn_object_id id, bool keep_open);
