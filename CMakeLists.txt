@@ -43,7 +43,8 @@ set(warnings -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
   $<$<BOOL:${QUERN_WERROR}>:-Werror>)
 
-file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c src/store/*/*.c src/records/*/*.c src/task/*/*.c)
+file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c src/store/*/*.c src/records/*/*.c src/task/*/*.c
+  src/worker/*/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "src/store/s3/[^/]*$") # see s3_sources
 list(FILTER engine_sources EXCLUDE REGEX "src/(cli|hadoop|jobs|python|streaming)/[^/]*$")
 add_library(quern_engine OBJECT ${engine_sources} ${s3_sources})
@@ -69,11 +70,13 @@ target_link_libraries(quern PRIVATE quern_cli quern_jobs quern_engine)
 target_compile_options(quern PRIVATE ${warnings})
 target_link_options(quern PRIVATE LINKER:--as-needed)
 set_target_properties(quern PROPERTIES ENABLE_EXPORTS ON)
-# For src/cli/embed.h.
-set_source_files_properties(src/cli/user_job/job_compiler.c src/cli/views/report_page.c PROPERTIES
-  COMPILE_DEFINITIONS QN_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+# For src/base/embed.h.
+set_source_files_properties(src/cli/user_job/job_compiler.c src/cli/views/report_page.c
+  src/worker/spark/submit.c PROPERTIES COMPILE_DEFINITIONS QN_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 file(GLOB page_files CONFIGURE_DEPENDS src/cli/views/report/*)
 set_source_files_properties(src/cli/views/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+file(GLOB driver_files CONFIGURE_DEPENDS src/worker/spark/*.py)
+set_source_files_properties(src/worker/spark/submit.c PROPERTIES OBJECT_DEPENDS "${driver_files}")
 
 option(QUERN_WITH_HADOOP "Build `quern streaming` and the stand-ins for Hadoop's commands" ON)
 if(QUERN_WITH_HADOOP)

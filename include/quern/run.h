@@ -326,7 +326,7 @@ typedef struct quern_options {
      * side file, this program or a shared library that it has loaded has changed. */
     const char *const *depends_on;
 
-    /* Where tasks run: "threads" (the default), "processes", "slurm", "ssh:HOST,..." or
+    /* Where tasks run: "threads" (the default), "processes", "slurm", "spark", "ssh:HOST,..." or
      * "ssh:@FILE". Except with threads, each worker is started as `worker_command`: a program and
      * its arguments. That program must call quern_serve with the same job. On a cluster, a file
      * that is both an argument and in `depends_on` is copied by way of the work folder. */
@@ -385,6 +385,7 @@ typedef struct quern_options {
     /* Keeps each input's map result here, for a `pure` job; see docs/cache.md. */
     const char *cache_folder;
     size_t cache_bytes;
+    const char *const *spark_options; /* for spark-submit, such as "--master=yarn" */
 } quern_options;
 
 /* You never fill this in: quern_run, quern_serve and QUERN_JOB pass it for you. It tells the

@@ -56,7 +56,7 @@ static quern_status find_files(qn_inputs *inputs, qn_listing *listing, const qn_
     qn_examiner *examiner = &inputs->examiner;
     examiner->encoding = options->encodings ? *options->encodings : options->encoding;
     examiner->unpacker.work_folder = options->work_folder;
-    examiner->unpacker.is_shared = inputs->plan->on_cluster;
+    examiner->unpacker.is_shared = inputs->plan->shares_files;
     examiner->unpacker.beside = inputs->plan->local_output;
     QN_TRY(qn_list_inputs(listing, search, err));
     return qn_examine_listing(examiner, listing, search, options->memory_bytes, err);

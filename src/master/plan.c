@@ -86,11 +86,13 @@ quern_status qn_plan_init(qn_plan *plan, const quern_options *given, const qn_tu
         .stop = given->canceller ? (atomic_bool *)&given->canceller->requested : NULL,
         .on_threads = on_threads(given),
         .on_cluster = qn_on_cluster(given),
+        .shares_files = qn_nodes_share_files(given),
         .workers = given->workers ? given->workers : qn_machine_cpus(),
         .node_memory_bytes = given->memory_bytes,
         .output_address = given->output,
         .local_output = qn_local_output(given),
-        .sends_parts = qn_on_cluster(given) && given->output_folder && remote && remote->send_part,
+        .sends_parts =
+            qn_nodes_share_files(given) && given->output_folder && remote && remote->send_part,
     };
     QN_TRY(check_options(given, err));
     if (!given->memory_bytes)

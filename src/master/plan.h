@@ -17,6 +17,7 @@ typedef struct qn_plan {
     const atomic_bool *stop; /* set when the caller cancels; may be NULL */
 
     bool on_threads, on_cluster;
+    bool shares_files;        /* other machines read and write the scratch folder */
     size_t workers;           /* on this machine */
     size_t node_memory_bytes; /* 0: each of a cluster's nodes decides for itself */
 

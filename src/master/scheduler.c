@@ -235,7 +235,8 @@ static bool fail(qn_sched *sched, const qn_sched_event *event)
         miss_input(sched, event->attempt, event->task);
         return false;
     case QN_FAIL_MEMORY:
-        if (!may_rerun || (sched->workers_up > 0 && attempt->slots >= sched->widest))
+        if (!may_rerun || sched->config.is_queue ||
+            (sched->workers_up > 0 && attempt->slots >= sched->widest))
             break;
         task->width = attempt->slots * 2;
         qn_sched_cancel(sched, task->first, false); /* it is no wider */
@@ -295,7 +296,8 @@ static void note_progress(qn_sched *sched, uint32_t id, uint64_t done)
 
 static void survey(qn_sched *sched)
 {
-    if (sched->now_ms - sched->surveyed_ms < qn_sched_survey_interval_ms(sched))
+    if (sched->config.is_queue ||
+        sched->now_ms - sched->surveyed_ms < qn_sched_survey_interval_ms(sched))
         return;
     sched->surveyed_ms = sched->now_ms;
     bool work_waits = qn_sched_next_task(sched) != QN_NONE;

@@ -26,6 +26,9 @@ typedef struct qn_sched_config {
     uint64_t timeout_ms; /* without a PROGRESS, whether or not `done` grows */
     bool can_kill;       /* else a timeout is the end of the job */
     const char *folder;  /* for the pager that holds its lists */
+    /* Slots are places in another scheduler's queue. An attempt's age then says nothing, so none
+     * times out or is backed up; and more slots would give it no more memory. */
+    bool is_queue;
 } qn_sched_config;
 
 typedef enum qn_sched_event_kind {

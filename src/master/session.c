@@ -26,6 +26,7 @@ quern_options qn_session_options(const quern_session *session, const quern_optio
     options.nodes = shared->nodes;
     options.launcher = shared->launcher;
     options.slurm_options = shared->slurm_options;
+    options.spark_options = shared->spark_options;
     options.work_folder = shared->work_folder;
     options.resume = shared->resume;
     options.restart = shared->restart;
@@ -65,7 +66,7 @@ quern_status qn_session_open_store(quern_session *session, const qn_plan *plan,
     QN_TRY(qn_session_find_work(session, err));
     /* A cluster's scratch folder must be where its nodes see it, as they must see the output. */
     const char *output = plan->local_output ? plan->local_output : qn_local_output(options);
-    if (!session->workdir && !options->work_folder && plan->on_cluster)
+    if (!session->workdir && !options->work_folder && plan->shares_files)
         QN_TRY(qn_workdir_open_beside(&session->workdir, output, err));
     if (!session->workdir)
         QN_TRY(qn_workdir_open(&session->workdir, options->work_folder, err));

@@ -9,6 +9,8 @@
 
 /* For this long, a first node that fails every task cannot fail the job before the others come. */
 enum { GATHERING_MS = 30 * 1000 };
+/* Enough for a whole stage, whose shuffle a queue then moves in one go. */
+enum { QUEUE_PLACES = 16384 };
 
 quern_status qn_workers_divide(qn_workers *workers, qn_demands demands, quern_error *err)
 {
@@ -49,7 +51,7 @@ quern_status qn_workers_start(qn_workers *workers, const qn_runtime *runtime, qn
         QN_TRY(plan->on_cluster
                    ? qn_cluster_pool_open(&workers->pool, &for_nodes, inputs, folder, err)
                    : qn_process_pool_open(&workers->pool, &plan->options, folder, slots, err));
-    return workers->pool->ops->begin_step(workers->pool, step, err);
+    return workers->pool->ops->begin_step(workers->pool, runtime, step, err);
 }
 
 /* Nodes that are still to come are taken to be like those that have. */
@@ -60,14 +62,15 @@ static quern_status add_node(qn_workers *workers, const qn_report *report, qn_sh
     size_t memory_bytes = plan->node_memory_bytes ? plan->node_memory_bytes
                                                   : qn_default_memory_bytes(report->memory_bytes);
     /* The master's own needs are set aside on every node, since under sbatch it runs on one. */
-    quern_status st =
-        qn_shares_divide(shares, report->slots, memory_bytes, workers->demands, &plan->tuning, err);
+    bool is_queue = workers->pool->is_queue;
+    quern_status st = qn_shares_divide(shares, is_queue ? 1 : report->slots, memory_bytes,
+                                       workers->demands, &plan->tuning, err);
     QN_TRY(qn_error_wrap(err, st, "worker on %s", report->text));
     if (workers->arrivals == 0 || shares->slot_bytes < workers->smallest.slot_bytes)
         workers->smallest = *shares;
     if (workers->arrivals++ == 0)
         workers->first_arrival_ms = workers->events->now_ms;
-    workers->arrived_slots += shares->limits.slots;
+    workers->arrived_slots += is_queue ? report->slots : shares->limits.slots;
     workers->slots = workers->arrived_slots * workers->pool->machine_count / workers->arrivals;
     return QUERN_OK;
 }
@@ -81,9 +84,12 @@ quern_status qn_workers_admit(qn_workers *workers, const qn_report *report, uint
     *shares = workers->local;
     if (workers->plan->on_cluster)
         QN_TRY(add_node(workers, report, shares, err));
-    *slots = (uint32_t)qn_min(report->slots, shares->limits.slots);
+    bool is_queue = workers->pool->is_queue;
+    uint32_t at_once =
+        is_queue ? report->slots : (uint32_t)qn_min(report->slots, shares->limits.slots);
+    *slots = is_queue ? QUEUE_PLACES : at_once;
     qn_tell_user(workers->events, (quern_event){QUERN_EVENT_WORKER, .worker = report->worker,
-                                                .value = *slots, .text = report->text});
+                                                .value = at_once, .text = report->text});
     return QUERN_OK;
 }
 

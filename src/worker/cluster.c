@@ -34,7 +34,13 @@ static bool is_on_ssh(const quern_options *options)
 
 bool qn_on_cluster(const quern_options *options)
 {
-    return options->launcher || is_on(options, "slurm") || is_on_ssh(options);
+    return options->launcher || is_on(options, "slurm") || is_on(options, "spark") ||
+           is_on_ssh(options);
+}
+
+bool qn_nodes_share_files(const quern_options *options)
+{
+    return qn_on_cluster(options) && !is_on(options, "spark");
 }
 
 quern_status qn_placement_check(const quern_options *options, quern_error *err)

@@ -9,6 +9,8 @@
 #include "worker/pool.h"
 
 bool qn_on_cluster(const quern_options *options);
+/* Whether workers on other machines must see the work folder. */
+bool qn_nodes_share_files(const quern_options *options);
 
 /* QUERN_USAGE if the options that say where workers run do not fit together. */
 quern_status qn_placement_check(const quern_options *options, quern_error *err);

@@ -117,8 +117,10 @@ static quern_status wait_for_news(qn_pool *base, int wakeup, int timeout_ms,
     return pool->setup.status;
 }
 
-static quern_status begin_step(qn_pool *base, uint32_t step, quern_error *err)
+static quern_status begin_step(qn_pool *base, const qn_runtime *runtime, uint32_t step,
+                               quern_error *err)
 {
+    (void)runtime;
     process_pool *pool = (process_pool *)base;
     advance_clock(&pool->setup);
     pool->setup.step = step;

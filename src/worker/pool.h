@@ -2,7 +2,7 @@
  *
  * A pool carries a task's specification to a slot, and the result back, as opaque bytes. It
  * decides nothing: the master starts and cancels attempts, and hears of them in reports. There are
- * two kinds, threads of this process and worker processes. Use from one thread.
+ * three kinds: threads of this process, worker processes, and Spark. Use from one thread.
  *
  * Each started attempt ends in exactly one RETURNED or CRASHED, or in the LOST of its worker; only
  * then is its slot free. Workers are numbered from 0, and a replacement gets a new number. */
@@ -61,13 +61,18 @@ typedef struct qn_pool_ops {
     bool (*close)(qn_pool *pool);
     /* For processes, before they first start and between two jobs: has them prepare this step of
      * the session. Their attempts end unreported, and each comes up again with a new number. */
-    quern_status (*begin_step)(qn_pool *pool, uint32_t step, quern_error *err);
+    quern_status (*begin_step)(qn_pool *pool, const qn_runtime *runtime, uint32_t step,
+                               quern_error *err);
 } qn_pool_ops;
 
 struct qn_pool {
     const qn_pool_ops *ops;
     bool can_kill;        /* a hung attempt can be ended */
     size_t machine_count; /* of a pool of processes, whether or not they have come */
+    /* It has a scheduler of its own, and wants every attempt as soon as that may start. It shows as
+     * one worker, whose `slots` say how many run at once. Each of those has `memory_bytes` to
+     * itself. The pool watches for attempts that hang or lag. */
+    bool is_queue;
 };
 
 /* One worker, whose threads start as they are needed. */

@@ -106,7 +106,9 @@ static quern_status accept_hello(supervisor *self, const qn_message *hello, quer
     self->patience_ms = hello->patience_ms;
     uint32_t slot_count = slots_that_descriptors_allow(
         hello->slots ? hello->slots : (uint32_t)qn_machine_cpus(), self->children_stay);
-    self->channel.folder = self->folder = strdup(hello->text);
+    /* Loading the job changes the working directory. */
+    self->channel.folder = self->folder =
+        strcmp(hello->text, ".") == 0 ? getcwd(NULL, 0) : strdup(hello->text);
     self->slots = calloc(slot_count, sizeof *self->slots);
     self->polled = calloc(POLL_SLOTS + (size_t)slot_count * POLLS_PER_SLOT, sizeof *self->polled);
     if (!self->folder || !self->slots || !self->polled)
@@ -370,6 +372,17 @@ static void release_supervisor(supervisor *self)
     free(self->folder);
 }
 
+/* Libraries that have travelled with this program are not for the commands that it runs. The
+ * loader has read the variable already. */
+static void restore_library_path(void)
+{
+    const char *own = getenv("QUERN_OWN_LIBRARY_PATH");
+    if (own && *own)
+        setenv("LD_LIBRARY_PATH", own, true);
+    else if (own)
+        unsetenv("LD_LIBRARY_PATH");
+}
+
 quern_status qn_serve(qn_job_finder finder, bool children_stay, quern_error *err)
 {
     supervisor self = {.child_signals = -1,
@@ -380,6 +393,7 @@ quern_status qn_serve(qn_job_finder finder, bool children_stay, quern_error *err
     sigprocmask(SIG_SETMASK, NULL, &mask_before);
     set_death_signal(&self, SIGKILL);
     unsetenv(QN_WORKER_VARIABLE);
+    restore_library_path();
     qn_remotes_before_fork();
     quern_status st = take_control_descriptors(&self, err);
     if (st == QUERN_OK)

@@ -4,9 +4,9 @@
 #include "cli/user_job/job_compiler.h"
 
 #include "base/child.h"
+#include "base/embed.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/embed.h"
 #include "cli/user_job/job_cache.h"
 #include "streaming/program.h"
 

@@ -3,7 +3,7 @@
  * the script inserts them only as text, so users' data cannot become markup. */
 #include "cli/views/report_page.h"
 
-#include "cli/embed.h"
+#include "base/embed.h"
 #include "cli/views/bottleneck.h"
 #include "cli/views/figures.h"
 #include "cli/views/json_text.h"

@@ -10,12 +10,27 @@ void qn_stored_table_save(const qn_stored_rows *rows, qn_wire *list)
     qn_wire_bytes(list, qn_bytes(rows->pieces, rows->count * sizeof *rows->pieces));
 }
 
+/* Returns its pieces, which are not aligned. */
+static quern_bytes load_table(qn_unwire *list, qn_stored_rows *rows)
+{
+    *rows = (qn_stored_rows){.column_count = qn_unwire_number(list)};
+    rows->is_text = qn_unwire_number(list);
+    rows->line_end = (char)qn_unwire_number(list);
+    return qn_unwire_bytes(list);
+}
+
+void qn_stored_tables_list_pieces(quern_bytes list, qn_wire *pieces)
+{
+    qn_unwire in = {list, false};
+    qn_stored_rows unused;
+    for (size_t count = list.size ? qn_unwire_count(&in) : 0; count; count--)
+        qn_wire_raw(pieces, load_table(&in, &unused));
+}
+
 static qn_stored_rows load_rows(quern_task *task, qn_unwire *list)
 {
-    qn_stored_rows rows = {.column_count = qn_unwire_number(list)};
-    rows.is_text = qn_unwire_number(list);
-    rows.line_end = (char)qn_unwire_number(list);
-    quern_bytes pieces = qn_unwire_bytes(list);
+    qn_stored_rows rows;
+    quern_bytes pieces = load_table(list, &rows);
     if ((rows.pieces = quern_alloc(task, pieces.size + 1))) {
         qn_put((char *)rows.pieces, pieces);
         rows.count = pieces.size / sizeof *rows.pieces;

@@ -171,6 +171,9 @@ quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, que
         load_member(&in, &settings->options, &members[i], &free_item);
     if (in.failed || !directory)
         return qn_error(err, QUERN_DAMAGED, "%s is damaged", path);
+    /* A machine that lacks the master's working directory has a stand-in for it. */
+    const char *stand_in = getenv("QUERN_DIRECTORY");
+    directory = stand_in ? stand_in : directory;
     return chdir(directory) == 0 ? QUERN_OK : qn_error_errno(err, "%s", directory);
 }
 
