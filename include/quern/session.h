@@ -105,6 +105,10 @@ const quern_table *quern_side_table(quern_task *task, size_t index);
 bool quern_look_up(const quern_table *table, quern_bytes key, quern_value *cells, size_t count);
 /* The same cells, all of them, for quern_unpack_cells. `data` is NULL if no row has the key. */
 quern_bytes quern_look_up_packed(const quern_table *table, quern_bytes key);
+/* The same for `count` keys. In a table that is larger than the cache, it is several times as fast.
+ */
+void quern_look_up_each(const quern_table *table, const quern_bytes *keys, size_t count,
+                        quern_bytes *packed);
 
 /* The number of distinct keys, and each of them in the dataset's order. */
 size_t quern_table_size(const quern_table *table);

@@ -17,23 +17,27 @@ static int64_t since_year_0(int64_t seconds)
     return (seconds < QN_END_SECOND ? seconds : QN_END_SECOND - 1) - QN_FIRST_SECOND;
 }
 
-/* Each estimate is never too late, and at most a step or two early. */
+/* Counts years from March, which puts the leap day last and lets the months follow a line. The
+ * count starts 400 years early, so that it is never negative. Nothing here branches on the date. */
 qn_date qn_date_at(int64_t seconds)
 {
-    int64_t elapsed = since_year_0(seconds) / QN_DAY, days = qn_month_start(0, 1) + elapsed;
-    int year = (int)qn_max((uint64_t)elapsed * 400 / 146097, 1) - 1;
-    while (qn_month_start(year + 1, 1) <= days)
-        year++;
-    int month = 1 + (int)qn_min((uint64_t)(days - qn_month_start(year, 1)) / 31, 11);
-    while (month < 12 && qn_month_start(year, month + 1) <= days)
-        month++;
-    return (qn_date){year, month, 1 + (int)(days - qn_month_start(year, month))};
+    enum { DAYS_IN_400_YEARS = 146097, DAYS_IN_4_YEARS = 1461, DAYS_IN_5_MONTHS = 153 };
+    uint32_t days = (uint32_t)((uint64_t)since_year_0(seconds) / QN_DAY) + DAYS_IN_400_YEARS - 60;
+    uint32_t century = (4 * days + 3) / DAYS_IN_400_YEARS;
+    uint32_t in_century = (4 * days + 3) % DAYS_IN_400_YEARS / 4;
+    uint32_t year = 100 * century + (4 * in_century + 3) / DAYS_IN_4_YEARS;
+    uint32_t in_year = (4 * in_century + 3) % DAYS_IN_4_YEARS / 4;
+    uint32_t month = (5 * in_year + 2) / DAYS_IN_5_MONTHS; /* March is 0 */
+    uint32_t day = in_year - (DAYS_IN_5_MONTHS * month + 2) / 5;
+    bool is_next_year = month >= 10;
+    return (qn_date){(int)year - 400 + is_next_year, (int)month + 3 - 12 * is_next_year,
+                     (int)day + 1};
 }
 
 static void put_pair(char *out, int64_t number)
 {
-    out[0] = (char)('0' + number / 10);
-    out[1] = (char)('0' + number % 10);
+    out[0] = (char)('0' + (unsigned)number / 10);
+    out[1] = (char)('0' + (unsigned)number % 10);
 }
 
 static int64_t round_down(int64_t number, int64_t step)
@@ -81,9 +85,11 @@ quern_bytes quern_time_bucket(quern_time time, quern_time_unit unit, char room[Q
     }
     put_pair(room + 5, date.month);
     put_pair(room + 8, date.day);
-    put_pair(room + 11, seconds % QN_DAY / QN_HOUR);
-    put_pair(room + 14, seconds % QN_HOUR / QN_MINUTE);
-    put_pair(room + 17, seconds % QN_MINUTE);
+    if (unit >= QUERN_HOUR) {
+        put_pair(room + 11, seconds % QN_DAY / QN_HOUR);
+        put_pair(room + 14, seconds % QN_HOUR / QN_MINUTE);
+        put_pair(room + 17, seconds % QN_MINUTE);
+    }
     return qn_bytes(room, 4 + 3 * (size_t)unit);
 }
 

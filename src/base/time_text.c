@@ -165,11 +165,11 @@ static bool take_date(quern_bytes *text, qn_date_order order, parts *time)
     return take_day(text, time) && take_after_day(text, order, time);
 }
 
-static bool is_real(qn_date date)
+static inline bool is_real(qn_date date)
 {
     return date.year >= 0 && date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-           date.day <=
-               qn_month_start(date.year, date.month + 1) - qn_month_start(date.year, date.month);
+           (date.day <= 28 || date.day <= qn_month_start(date.year, date.month + 1) -
+                                              qn_month_start(date.year, date.month));
 }
 
 /* ---- The clock and the offset ---- */
@@ -375,9 +375,45 @@ static const char *explain(quern_bytes text, const qn_time_style *style, qn_time
            "1706693400";
 }
 
+/* A number above 99 unless both bytes are digits. */
+static inline int two_digits(const char *at)
+{
+    unsigned tens = (unsigned char)at[0] - (unsigned)'0',
+             ones = (unsigned char)at[1] - (unsigned)'0';
+    return (tens > 9) | (ones > 9) ? 100 : (int)(10 * tens + ones);
+}
+
+/* A short cut for most times in data: 2024-01-31, perhaps followed by T09:30:00 and then by Z. */
+static bool read_plain_iso(quern_bytes text, const qn_time_style *style, quern_time *time)
+{
+    const char *at = text.data;
+    bool is_utc = text.size == 20 && at[19] == 'Z', has_clock = text.size == 19 || is_utc;
+    if ((text.size != 10 && !has_clock) || at[4] != '-' || at[7] != '-')
+        return false;
+    int century = two_digits(at), year = two_digits(at + 2), hour = 0, minute = 0, second = 0;
+    qn_date date = {100 * century + year, two_digits(at + 5), two_digits(at + 8)};
+    if (has_clock) {
+        if ((at[10] != 'T' && at[10] != ' ') || at[13] != ':' || at[16] != ':')
+            return false;
+        hour = two_digits(at + 11);
+        minute = two_digits(at + 14);
+        second = two_digits(at + 17);
+    }
+    if (century < 1 || century > 98 || year > 99 || hour > 23 || minute > 59 || second > 59 ||
+        !is_real(date))
+        return false;
+    int64_t seconds = (qn_month_start(date.year, date.month) + date.day - 1) * QN_DAY +
+                      hour * QN_HOUR + minute * QN_MINUTE + second;
+    seconds -= is_utc || !style->zone ? 0 : qn_zone_local_offset(style->zone, seconds);
+    *time = (quern_time){seconds, 0};
+    return true;
+}
+
 quern_status qn_time_read(quern_bytes text, const qn_time_style *style, quern_time *time,
                           quern_error *err)
 {
+    if (read_plain_iso(text, style, time))
+        return QUERN_OK;
     qn_time_span span;
     qn_time_verdict verdict = qn_time_parse(text, style, &span);
     *time = span.start;

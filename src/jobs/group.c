@@ -16,6 +16,15 @@ enum { MAX_BATCHED_WORDS = 32 };
 
 /* ---- Map ---- */
 
+static quern_bytes bucket_of(quern_task *task, const qn_field *field, quern_time time,
+                             char room[QUERN_BUCKET_SIZE])
+{
+    time = quern_local_time(task, time);
+    if (field->unit_count > 1)
+        time = quern_time_floor(time, field->unit, field->unit_count);
+    return quern_time_bucket(time, field->unit, room);
+}
+
 static bool encode_key(quern_task *task, const qn_group_plan *plan, const quern_value *fields,
                        quern_bytes *key)
 {
@@ -30,10 +39,7 @@ static bool encode_key(quern_task *task, const qn_group_plan *plan, const quern_
             quern_time time;
             if (!quern_read_time(task, field->name, text, &time))
                 return false;
-            time = quern_local_time(task, time);
-            if (field->unit_count > 1)
-                time = quern_time_floor(time, field->unit, field->unit_count);
-            text = quern_time_bucket(time, field->unit, room);
+            text = bucket_of(task, field, time, room);
         }
         if (plan->keeps_nulls)
             quern_append(task, encoded,
@@ -181,15 +187,52 @@ static size_t start_measures(quern_task *task, qn_group_shape shape, const quern
     }
 }
 
+/* The keys of one field of times, in a batch. */
+typedef struct qn_time_keys {
+    quern_batch batch;
+    char rooms[QUERN_ROW_BATCH + 1][QUERN_BUCKET_SIZE]; /* the last is slack */
+} qn_time_keys;
+
+/* Stops at a text that is no time, and returns how many it has done. */
+static size_t bucket_times(quern_task *task, const qn_field *field, const quern_bytes *texts,
+                           size_t count, qn_time_keys *keys)
+{
+    for (size_t row = 0; row < count; row++) {
+        quern_time time;
+        if (qn_is_missing(texts[row]))
+            keys->batch.texts[row] = (quern_bytes){keys->rooms[row], 0};
+        else if (quern_read_time(task, NULL, texts[row], &time))
+            keys->batch.texts[row] = bucket_of(task, field, time, keys->rooms[row]);
+        else
+            return row;
+    }
+    return count;
+}
+
+/* Finds the text of each key field, and returns for how many of the rows it could. */
+static size_t choose_keys(quern_task *task, const qn_group_plan *plan, const quern_batch *fields,
+                          size_t count, const quern_batch **chosen)
+{
+    qn_time_keys **times = ((qn_group_task *)quern_state(task))->time_keys;
+    for (size_t i = 0; i < plan->key_count; i++) {
+        chosen[i] = &fields[plan->keys[i].index];
+        if (plan->keys[i].kind != QN_AS_TIME)
+            continue;
+        if (!times[i] && !(times[i] = quern_alloc(task, sizeof *times[i])))
+            return 0;
+        count = bucket_times(task, &plan->keys[i], chosen[i]->texts, count, times[i]);
+        chosen[i] = &times[i]->batch;
+    }
+    return count;
+}
+
 /* The keys of the rows' groups. With a `distinct` below the shape's count of them, each is followed
  * by that field's value. Returns false if the task has failed. */
 static bool encode_keys(quern_task *task, const qn_group_plan *plan, const quern_batch *fields,
-                        size_t count, size_t distinct, quern_bytes *keys)
+                        const quern_batch **chosen, size_t count, size_t distinct,
+                        quern_bytes *keys)
 {
     quern_buffer *encoded = &((qn_group_task *)quern_state(task))->key;
-    const quern_batch *chosen[QN_GROUP_MAX_FIELDS + 1];
-    for (size_t i = 0; i < plan->key_count; i++)
-        chosen[i] = &fields[plan->keys[i].index];
     if (distinct >= plan->shape.distincts)
         return quern_key_texts(task, encoded, chosen, plan->key_count, keys, count);
     const quern_batch *values = chosen[plan->key_count] = &fields[plan->distincts[distinct].index];
@@ -201,7 +244,7 @@ static bool encode_keys(quern_task *task, const qn_group_plan *plan, const quern
     return true;
 }
 
-/* `map` for keys of plain text, a column at a time: short loops of one kind of work overlap far
+/* `map`, a column at a time: short loops of one kind of work overlap far
  * better. */
 static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count)
 {
@@ -210,6 +253,9 @@ static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count
     size_t words = qn_group_words(shape), state_size = plan->fold.state_size;
     int64_t states[QUERN_ROW_BATCH * MAX_BATCHED_WORDS];
     quern_bytes keys[QUERN_ROW_BATCH];
+    const quern_batch *chosen[QN_GROUP_MAX_FIELDS + 1];
+    if (!(count = choose_keys(task, plan, fields, count, chosen)))
+        return 0;
     if (shape.distincts)
         memset(states, 0, count * state_size);
     for (size_t i = 0; i < shape.measures; i++)
@@ -221,11 +267,12 @@ static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count
     /* A row without a value gives an empty state to its group, which adds nothing. So where there
      * are only distinct counts, these keys alone make every group appear. */
     for (size_t i = 0; i < shape.distincts; i++)
-        if (encode_keys(task, plan, fields, count, i, keys))
+        if (encode_keys(task, plan, fields, chosen, count, i, keys))
             quern_emit_each(task, keys, count, empty_states, state_size);
     if (plan->bare_key)
         emit_states(task, plan, fields[plan->keys[0].index].texts, states, count);
-    else if (words > shape.distincts && encode_keys(task, plan, fields, count, SIZE_MAX, keys))
+    else if (words > shape.distincts &&
+             encode_keys(task, plan, fields, chosen, count, SIZE_MAX, keys))
         emit_states(task, plan, keys, states, count);
     return count;
 }
@@ -436,7 +483,7 @@ static void prepare(quern_task *task, quern_job *job)
     plan->keeps_nulls = schema && strcmp(schema->format, "database") == 0;
     plan->bare_key = plan->key_count == 1 && has_plain_keys(plan) && !plan->shape.distincts;
     plan->fold = qn_group_fold(plan->shape);
-    if (has_plain_keys(plan) && !plan->calls_start && plan->bag_count == plan->number_bag_count &&
+    if (!plan->keeps_nulls && !plan->calls_start && plan->bag_count == plan->number_bag_count &&
         qn_group_words(plan->shape) <= MAX_BATCHED_WORDS)
         job->map_rows = map_rows;
     job->map_teardown = plan->bag_count ? qn_group_send_bags : NULL;

@@ -100,13 +100,14 @@ void qn_group_send_bags(quern_task *task);
 /* Adds the reducer to `job`, and the jobs that must follow it. */
 void qn_group_plan_reduce(quern_task *task, quern_job *job, qn_group_plan *plan);
 
-/* What a task keeps. Map needs only the buffers and the bags. */
+/* What a task keeps. Map needs only the members before `numbers`. */
 typedef struct qn_group_task {
     quern_buffer key, text, digits;
     quern_buffer key_cells[QN_GROUP_MAX_FIELDS];
     qn_group_bags bags;
-    qn_numbers *numbers;                     /* one for each measure */
-    qn_summary *summaries;                   /* one for each aggregate */
+    struct qn_time_keys *time_keys[QN_GROUP_MAX_FIELDS]; /* made when first needed */
+    qn_numbers *numbers;                                 /* one for each measure */
+    qn_summary *summaries;                               /* one for each aggregate */
     int64_t rows, words[QN_GROUP_MAX_WORDS]; /* of the current group; measures are in `numbers` */
     qn_top_offers offers;
     bool any_group;

@@ -52,6 +52,9 @@ typedef struct state {
     quern_stash *other_rights;
     size_t tried_rows, dropped_rows, paused_rows; /* see may_be_a_result */
     bool noted_row[2], noted_key[2], noted_match;
+    /* Without a reduce: rows that wait for their look-ups. `packed` has each one's key and cells.
+     */
+    size_t waiting_count, key_ends[QUERN_ROW_BATCH], row_ends[QUERN_ROW_BATCH];
     quern_value cells[];
 } state;
 
@@ -63,29 +66,28 @@ static bool is_blank(quern_bytes text)
     return text.size == 0 || ((unsigned char)text.data[0] <= ' ' && !quern_next_word(&text, &word));
 }
 
-/* A missing key equals nothing. Rows with one meet under the empty key, which no other row has.
- * Returns false if the row was rejected. */
-static bool make_key(quern_task *task, const plan *join, const side *own, quern_buffer *key)
+/* Appends the row's key. A missing key equals nothing. Rows with one meet under the empty key,
+ * which no other row has. Returns false if the row was rejected. */
+static inline bool append_key(quern_task *task, const plan *join, const side *own, quern_buffer *to)
 {
-    key->size = 0;
+    size_t start = to->size;
     for (const qn_field *part = own->key; part < own->key + join->key_count; part++) {
         quern_bytes text = quern_fields(task)[part->index].bytes;
-        if (qn_field_is_text(part) ? is_blank(text) : qn_is_missing(text)) {
-            key->size = 0;
-            break;
+        bool is_missing = qn_field_is_text(part) ? is_blank(text) : qn_is_missing(text);
+        if (is_missing || !(qn_field_is_text(part) ? quern_key_text(task, to, text, QUERN_ASCENDING)
+                                                   : qn_field_append_value(task, part, to))) {
+            to->size = start;
+            return is_missing;
         }
-        if (!(qn_field_is_text(part) ? quern_key_text(task, key, text, QUERN_ASCENDING)
-                                     : qn_field_append_value(task, part, key)))
-            return false;
     }
     return true;
 }
 
-static void note_key(quern_task *task, const plan *join, state *self, size_t input)
+static void note_key(quern_task *task, const plan *join, state *self, size_t input, bool has_key)
 {
-    self->noted_key[input] = self->key.size > 0;
-    if (self->noted_key[input] || !self->noted_row[input])
-        qn_join_note_key(task, join->sides[input].key, join->key_count, self->key.size == 0);
+    self->noted_key[input] = has_key;
+    if (has_key || !self->noted_row[input])
+        qn_join_note_key(task, join->sides[input].key, join->key_count, !has_key);
     self->noted_row[input] = true;
 }
 
@@ -106,13 +108,18 @@ static bool only_matches(quern_task *task, const plan *join, size_t input)
            (join->sides[input].has_failing_rows && !quern_row_passes(task));
 }
 
+static void append_row(quern_task *task, const plan *join, size_t input, quern_buffer *to)
+{
+    if (input == LEFT)
+        quern_pack_record(task, to, 0, join->left_count);
+    else
+        pack_right(task, join, to);
+}
+
 static quern_bytes pack_row(quern_task *task, const plan *join, state *self, size_t input)
 {
     self->packed.size = 0;
-    if (input == LEFT)
-        quern_pack_record(task, &self->packed, 0, join->left_count);
-    else
-        pack_right(task, join, &self->packed);
+    append_row(task, join, input, &self->packed);
     return quern_buffer_bytes(&self->packed);
 }
 
@@ -158,12 +165,14 @@ static bool may_be_a_result(quern_task *task, const plan *join, state *self, siz
     return is_kept;
 }
 
-static bool take_key(quern_task *task, const plan *join, state *self, size_t input)
+static inline bool take_key(quern_task *task, const plan *join, state *self, size_t input,
+                            quern_buffer *to)
 {
-    if (!make_key(task, join, &join->sides[input], &self->key))
+    size_t start = to->size;
+    if (!append_key(task, join, &join->sides[input], to))
         return false;
     if (!self->noted_key[input])
-        note_key(task, join, self, input);
+        note_key(task, join, self, input, to->size > start);
     return true;
 }
 
@@ -173,7 +182,8 @@ static void map(quern_task *task, quern_bytes record)
     const plan *join = quern_context(task);
     state *self = quern_state(task);
     size_t input = quern_input_index(task);
-    if (!take_key(task, join, self, input) || join->sides[input].held)
+    self->key.size = 0;
+    if (!take_key(task, join, self, input, &self->key) || join->sides[input].held)
         return;
     if (!join->sides[!input].held)
         emit_in_order(task, join, self, input);
@@ -187,7 +197,8 @@ static void map_into_table(quern_task *task, quern_bytes record)
     const plan *join = quern_context(task);
     state *self = quern_state(task);
     size_t input = quern_input_index(task);
-    if (make_key(task, join, &join->sides[input], &self->key) && self->key.size)
+    self->key.size = 0;
+    if (append_key(task, join, &join->sides[input], &self->key) && self->key.size)
         quern_emit(task, quern_buffer_bytes(&self->key),
                    only_matches(task, join, input) ? (quern_bytes){0}
                                                    : pack_row(task, join, self, input));
@@ -331,21 +342,13 @@ static void reduce(quern_task *task, quern_bytes key, quern_values *rows)
 /* ---- Without a reduce: when one side is held, and the order of the results does not matter ----
  */
 
-static void map_to_results(quern_task *task, quern_bytes record)
+static inline void pair_with_held(quern_task *task, const plan *join, state *self, size_t input,
+                                  quern_bytes row, quern_bytes held)
 {
-    (void)record;
-    const plan *join = quern_context(task);
-    state *self = quern_state(task);
-    size_t input = quern_input_index(task);
-    if (!take_key(task, join, self, input) || join->sides[input].held)
-        return;
-    quern_bytes held =
-        quern_look_up_packed(join->sides[!input].held, quern_buffer_bytes(&self->key));
     if (held.data)
         note_match(task, self);
     if (held.data ? join->only_unmatched : !join->sides[input].keeps_unmatched)
         return;
-    quern_bytes row = pack_row(task, join, self, input);
     if (!held.data && input == LEFT)
         quern_emit_packed(task, row, quern_text(""));
     else if (!held.data)
@@ -354,12 +357,49 @@ static void map_to_results(quern_task *task, quern_bytes record)
         quern_emit_packed(task, input == LEFT ? row : other, input == LEFT ? other : row);
 }
 
+static void pair_waiting_rows(quern_task *task)
+{
+    const plan *join = quern_context(task);
+    state *self = quern_state(task);
+    size_t input = join->sides[RIGHT].held ? LEFT : RIGHT, count = self->waiting_count;
+    const char *text = quern_buffer_bytes(&self->packed).data;
+    quern_bytes keys[QUERN_ROW_BATCH], held[QUERN_ROW_BATCH];
+    for (size_t i = 0, start = 0; i < count; start = self->row_ends[i++])
+        keys[i] = (quern_bytes){text + start, self->key_ends[i] - start};
+    if (count)
+        quern_look_up_each(join->sides[!input].held, keys, count, held);
+    for (size_t i = 0; i < count; i++) {
+        quern_bytes row = {text + self->key_ends[i], self->row_ends[i] - self->key_ends[i]};
+        pair_with_held(task, join, self, input, row, held[i]);
+    }
+    self->packed.size = self->waiting_count = 0;
+}
+
+static void map_to_results(quern_task *task, quern_bytes record)
+{
+    enum { MOST_WAITING_BYTES = 65536 };
+    (void)record;
+    const plan *join = quern_context(task);
+    state *self = quern_state(task);
+    size_t input = quern_input_index(task);
+    self->key.size = 0;
+    if (!take_key(task, join, self, input, join->sides[input].held ? &self->key : &self->packed) ||
+        join->sides[input].held)
+        return;
+    self->key_ends[self->waiting_count] = self->packed.size;
+    append_row(task, join, input, &self->packed);
+    self->row_ends[self->waiting_count++] = self->packed.size;
+    if (self->waiting_count == QUERN_ROW_BATCH || self->packed.size > MOST_WAITING_BYTES)
+        pair_waiting_rows(task);
+}
+
 static void drop_order(quern_task *task, quern_job *job)
 {
     const plan *join = quern_context(task);
     if (!join->sides[LEFT].held && !join->sides[RIGHT].held)
         return;
     job->map = map_to_results;
+    job->map_teardown = pair_waiting_rows;
     job->reduce_setup = NULL;
     job->reduce = NULL;
 }

@@ -11,6 +11,7 @@
 #define QN_DATASET_H
 
 #include "base/number.h"
+#include "base/scan.h"
 #include "records/results/rows.h"
 #include "store/store.h"
 
@@ -39,7 +40,7 @@ const qn_format *qn_dataset_format_named(const char *name);
 
 enum { QN_STORED_ROW_HEAD_BYTES = 4, QN_TYPE_BITS = 3, QN_LONG_CELL = 31 };
 
-/* The most that qn_put_stored_cell writes. */
+/* The most that qn_put_stored_cell takes. It may also scribble on the slack after that. */
 static inline size_t qn_stored_cell_room(const quern_value *cell)
 {
     bool has_bytes =
@@ -56,6 +57,12 @@ static inline char *qn_put_stored_cell(char *to, const quern_value *cell)
     }
     size_t size = cell->type == QUERN_NULL ? 0 : cell->bytes.size;
     *to++ = (char)(cell->type | qn_min(size, QN_LONG_CELL) << QN_TYPE_BITS);
+    if (QN_LIKELY(size - 1 < 16)) {
+        qn_head head = qn_head_of(cell->bytes.data, size);
+        qn_store64(to, head.low);
+        qn_store64(to + 8, head.high);
+        return to + size;
+    }
     if (QN_UNLIKELY(size >= QN_LONG_CELL)) {
         qn_store32(to, (uint32_t)size);
         to += sizeof(uint32_t);

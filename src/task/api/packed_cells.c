@@ -2,17 +2,22 @@
  *
  * A cell is its size and type in one packed number, and then its bytes. Neighbouring cells of CSV
  * or TSV that need no quotes may instead be one *span*, which holds their text as it was written.
- * A span is copied from the input to the output whole, without a look at each cell. */
+ * A span is copied from the input to the output whole, without a look at each cell. Where
+ * the output is a dataset, a span holds its cells in the form in which those are stored. */
 #include "base/pair.h"
 #include "base/scan.h"
 #include "records/binding.h"
 #include "records/formats.h"
+#include "records/parsers/dataset.h"
+#include "shuffle/cursor.h"
 #include "task/api/task.h"
 
 enum { TYPE_BITS = 3, SPAN = (1 << TYPE_BITS) - 1 };
 /* A span's bytes are the separator, the number of cells and the text. */
 enum { SPAN_SEPARATOR, SPAN_CELLS, SPAN_TEXT };
-enum { MAX_SPAN_CELLS = UINT8_MAX, MAX_SPAN_BYTES = 4096 };
+/* In place of the separator of a span of stored cells. */
+#define STORED '\n'
+enum { MAX_SPAN_CELLS = UINT8_MAX, MAX_SPAN_BYTES = 4096, WIDE_HEAD_BYTES = 3 };
 
 /* Returns where the item's `size` bytes go, or NULL if the task has failed. */
 static inline char *add_item(quern_task *task, quern_buffer *packed, unsigned type, size_t size)
@@ -88,9 +93,38 @@ static bool lies_in(quern_bytes record, const char *at)
     return (uintptr_t)at - (uintptr_t)record.data <= record.size;
 }
 
+/* The size is known only afterwards, so it goes into a packed number (see qn_pack) of fixed width.
+ */
+static bool pack_as_stored(quern_task *task, quern_buffer *packed, const quern_value *cells,
+                           size_t count)
+{
+    size_t most_bytes = SPAN_TEXT;
+    for (size_t i = 0; i < count; i++)
+        most_bytes += qn_stored_cell_room(&cells[i]);
+    if (most_bytes > MAX_SPAN_BYTES)
+        return quern_pack_cells(task, packed, cells, count);
+    most_bytes += WIDE_HEAD_BYTES;
+    if (most_bytes > packed->capacity - packed->size && !quern_reserve(task, packed, most_bytes))
+        return false;
+    char *head = packed->data + packed->size, *span = head + WIDE_HEAD_BYTES;
+    char *at = span + SPAN_TEXT;
+    for (size_t i = 0; i < count; i++)
+        at = qn_put_stored_cell(at, &cells[i]);
+    uint32_t zigzag = ((uint32_t)(at - span) << TYPE_BITS | SPAN) << 1;
+    qn_store32(head, zigzag << 3 | (WIDE_HEAD_BYTES - 1));
+    span[SPAN_SEPARATOR] = STORED;
+    span[SPAN_CELLS] = (char)count;
+    packed->size = (size_t)(at - packed->data);
+    return true;
+}
+
 bool quern_pack_record(quern_task *task, quern_buffer *packed, size_t first, size_t count)
 {
     const qn_feed *feed = task->attempt->feed;
+    if (count && count <= MAX_SPAN_CELLS && qn_output_style(task)->format == &qn_dataset_rows) {
+        const quern_value *cells = quern_record_cells(task);
+        return cells && pack_as_stored(task, packed, cells + first, count);
+    }
     /* A short row's last cells are not in its text. */
     if (count == 0 || count > MAX_SPAN_CELLS || !is_as_output(task, feed) ||
         !lies_in(feed->record, feed->binding->row[first + count - 1].bytes.data)) {
@@ -115,6 +149,11 @@ static size_t cut_span(quern_bytes span, quern_value *cells, size_t room)
 {
     size_t count = qn_min((unsigned char)span.data[SPAN_CELLS], room);
     const char *at = span.data + SPAN_TEXT, *end = span.data + span.size;
+    if (span.data[SPAN_SEPARATOR] == STORED) {
+        for (size_t i = 0; i < count; i++)
+            at = qn_take_stored_cell(at, &cells[i]);
+        return count;
+    }
     for (size_t i = 0; i < count; i++, at++) {
         const char *start = at;
         while (at < end && *at != span.data[SPAN_SEPARATOR])
@@ -149,8 +188,8 @@ quern_bytes quern_unpack_cells(quern_bytes packed, quern_value *cells, size_t co
 
 /* ---- Emitting ---- */
 
-/* Copies spans to `at`, each with a separator after it, until no `*cells_left` are wanted. Returns
- * the end, or NULL if something else than spans must be written. */
+/* Copies spans to `at`, each of text with a separator after it, until no `*cells_left` are wanted.
+ * Returns the end, or NULL if something else than spans must be written. */
 QN_INLINE char *put_spans(char *at, quern_bytes packed, char separator, size_t *cells_left)
 {
     while (packed.size && *cells_left) {
@@ -159,8 +198,9 @@ QN_INLINE char *put_spans(char *at, quern_bytes packed, char separator, size_t *
             (unsigned char)span.value.data[SPAN_CELLS] > *cells_left)
             return NULL;
         *cells_left -= (unsigned char)span.value.data[SPAN_CELLS];
-        at = qn_put(at, qn_skip(span.value, SPAN_TEXT));
-        *at++ = separator;
+        at = qn_put_wide(at, qn_skip(span.value, SPAN_TEXT));
+        if (separator != STORED)
+            *at++ = separator;
     }
     return at;
 }
@@ -187,6 +227,32 @@ static bool write_spans(qn_rows *rows, quern_bytes front, quern_bytes back)
     return true;
 }
 
+/* The same for a dataset. */
+static bool store_spans(qn_rows *rows, quern_bytes front, quern_bytes back)
+{
+    size_t cells_left = rows->style->column_count;
+    size_t most_bytes = QN_STORED_ROW_HEAD_BYTES + front.size + back.size + cells_left;
+    if (most_bytes > 4 * MAX_SPAN_BYTES || !qn_rows_room(rows, most_bytes))
+        return false;
+    char *first = rows->at + QN_STORED_ROW_HEAD_BYTES;
+    char *at = put_spans(first, front, STORED, &cells_left);
+    if (!at || !(at = put_spans(at, back, STORED, &cells_left)))
+        return false;
+    for (; cells_left; cells_left--)
+        *at++ = QUERN_NULL;
+    qn_store32(rows->at, (uint32_t)(at - first));
+    rows->at = at;
+    return true;
+}
+
+static inline bool emit_spans(quern_task *task, quern_bytes front, quern_bytes back)
+{
+    if (task->rows->style->format != &qn_dataset_rows)
+        return write_spans(task->rows, front, back);
+    return !task->attempt->runtime->limits.keeping.unread_columns &&
+           store_spans(task->rows, front, back);
+}
+
 static QN_NOINLINE void emit_cell_by_cell(quern_task *task, quern_bytes front, quern_bytes back)
 {
     size_t count = task->rows ? task->rows->style->column_count : 0;
@@ -199,7 +265,7 @@ static QN_NOINLINE void emit_cell_by_cell(quern_task *task, quern_bytes front, q
 
 void quern_emit_packed(quern_task *task, quern_bytes front, quern_bytes back)
 {
-    if (QN_LIKELY(task->rows && !task->is_traced && write_spans(task->rows, front, back)))
+    if (QN_LIKELY(task->rows && !task->is_traced && emit_spans(task, front, back)))
         task->row_count++;
     else
         emit_cell_by_cell(task, front, back);
