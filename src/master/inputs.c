@@ -1,5 +1,6 @@
 #include "master/inputs.h"
 
+#include "base/take.h"
 #include "db/remote.h"
 #include "db/source.h"
 #include "master/object_ids.h"
@@ -49,6 +50,16 @@ static bool choose_streams(qn_inputs *inputs)
     return has_streams || inputs->least_streamed_bytes == least;
 }
 
+/* The folders that the path shares with its argument. One that a pattern has matched is not named.
+ */
+static uint16_t named_bytes(const char *path, const char *argument)
+{
+    size_t same = 0;
+    while (argument[same] && path[same] == argument[same])
+        same++;
+    return (uint16_t)qn_through_last(qn_bytes(path, same + (path[same] == '/')), '/');
+}
+
 static quern_status find_files(qn_inputs *inputs, qn_listing *listing, const qn_search *search,
                                quern_error *err)
 {
@@ -59,7 +70,12 @@ static quern_status find_files(qn_inputs *inputs, qn_listing *listing, const qn_
     examiner->unpacker.is_shared = inputs->plan->shares_files;
     examiner->unpacker.beside = inputs->plan->local_output;
     QN_TRY(qn_list_inputs(listing, search, err));
-    return qn_examine_listing(examiner, listing, search, options->memory_bytes, err);
+    QN_TRY(qn_examine_listing(examiner, listing, search, options->memory_bytes, err));
+    for (size_t i = 0; i < listing->count + listing->left_out_count; i++) {
+        qn_input *input = &listing->inputs[i];
+        input->named_bytes = named_bytes(input->path, search->arguments[input->index]);
+    }
+    return QUERN_OK;
 }
 
 quern_status qn_inputs_list(qn_inputs *inputs, const quern_job *job, const qn_rewrites *rewrites,

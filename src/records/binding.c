@@ -21,7 +21,8 @@ static bool have_same_names(const qn_description *a, const qn_description *b)
 
 static quern_status allocate(qn_binding *binding, size_t cell_count, quern_error *err)
 {
-    size_t row_count = qn_max(binding->description.count, cell_count) + 1;
+    const qn_description *own = &binding->description;
+    size_t row_count = qn_max(own->count, cell_count) + 1 + own->folder_count;
     size_t gathered = binding->field_count + cell_count;
     QN_TRY(qn_region_zero(&binding->memory,
                           (row_count + gathered) * sizeof(quern_value) + gathered * sizeof(size_t),
@@ -35,7 +36,41 @@ static quern_status allocate(qn_binding *binding, size_t cell_count, quern_error
         binding->row[i] = QN_NULL_CELL;
     for (size_t i = 0; i < cell_count; i++)
         binding->cell_columns[i] = i;
+    for (size_t i = 0; !binding->look_up && i < own->folder_count; i++)
+        binding->row[own->count + 1 + i] = own->folder_values[i];
     return QUERN_OK;
+}
+
+static bool is_folder_column(const qn_schema *schema, const char *name)
+{
+    const qn_description *first = &schema->description;
+    for (size_t i = schema->own_count; i < first->count + first->folder_count; i++)
+        if (qn_names_are_alike(quern_text(first->columns[i].name), quern_text(name)))
+            return true;
+    return false;
+}
+
+const quern_value *qn_binding_constant(const qn_binding *binding, const char *name)
+{
+    static const quern_value null = {QUERN_NULL, .bytes = {"", 0}};
+    const qn_description *own = &binding->description;
+    const quern_value *value = qn_folder_column(own, name);
+    for (const qn_schema *schema = binding->schemas; schema && !value; schema = schema->next)
+        if (qn_input_is_among(own->input, schema->input) && is_folder_column(schema, name))
+            value = &null;
+    for (size_t i = 0; value == &null && i < own->count; i++)
+        if (qn_names_are_alike(quern_text(own->columns[i].name), quern_text(name)))
+            value = NULL;
+    return value;
+}
+
+quern_status qn_binding_find(const qn_binding *binding, const char *name, size_t *place,
+                             quern_error *err)
+{
+    const qn_description *own = &binding->description;
+    const quern_value *value = qn_folder_column(own, name);
+    *place = own->count + (value ? 1 + (size_t)(value - own->folder_values) : 0);
+    return qn_binding_constant(binding, name) ? QUERN_OK : qn_columns_find(own, name, place, err);
 }
 
 /* With as many columns, and each of the schema's found just once, none is lost. */
@@ -45,14 +80,17 @@ static quern_status match_columns(qn_binding *binding, quern_error *err)
     if (binding->schema->is_one_object)
         return qn_error(err, QUERN_FAILED, "this is %s, but the first input is JSON Lines",
                         binding->description.format->name);
+    size_t own_count = 0;
     for (size_t i = 0; i < first->count; i++) {
-        size_t unused;
-        QN_TRY(qn_columns_find(own, first->columns[i].name, &binding->cell_columns[i], err));
-        QN_TRY(qn_columns_find(first, own->columns[binding->cell_columns[i]].name, &unused, err));
+        size_t *place = &binding->cell_columns[i], unused;
+        QN_TRY(qn_binding_find(binding, first->columns[i].name, place, err));
+        if (*place < own->count)
+            QN_TRY(qn_columns_find(first, own->columns[*place].name, &unused, err));
+        own_count += *place < own->count;
     }
-    if (own->count != first->count)
+    if (own->count != own_count)
         return qn_error(err, QUERN_FAILED, "it has %zu columns, but the first input has %zu",
-                        own->count, first->count);
+                        own->count, own_count);
     return QUERN_OK;
 }
 
@@ -64,7 +102,8 @@ static quern_status bind(qn_binding *binding, const qn_reading *reading, quern_e
         const qn_wanted_field *field = &reading->fields[i];
         binding->field_columns[i] = description->count;
         if (qn_input_is_among(description->input, field->input))
-            QN_TRY(qn_columns_find(description, field->name, &binding->field_columns[i], err));
+            QN_TRY(qn_binding_find(binding, field->name, &binding->field_columns[i], err));
+        binding->fields[i] = binding->row[binding->field_columns[i]];
     }
     if (!schema)
         return QUERN_OK;
@@ -87,6 +126,7 @@ quern_status qn_binding_open(qn_binding *binding, const qn_reading *reading, qn_
     binding->schema = schema_for(reading, binding->description.input);
     binding->needs_row = binding->schema || reading->job->records == QUERN_ROWS;
     binding->wanted = reading->fields;
+    binding->schemas = reading->schemas;
     binding->field_count = reading->field_count;
     binding->memory.budget = budget;
     QN_TRY(allocate(binding, binding->schema ? binding->schema->shown.column_count : 0, err));

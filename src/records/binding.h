@@ -18,8 +18,8 @@ struct qn_binding {
     const qn_schema *schema; /* that whole records are carried in, or NULL */
     bool is_like_schema;     /* so a record's text is right as it stands */
 
-    /* The record's cells in the file's order, and a NULL after them. Unless `needs_row`, a parser
-     * may fill `fields` instead. */
+    /* The record's cells in the file's order. A NULL and the values of the file's folders follow,
+     * and never change. Unless `needs_row`, a parser may fill those `fields` that are its own. */
     quern_value *row;
     bool needs_row;
 
@@ -27,6 +27,7 @@ struct qn_binding {
     quern_value *fields, *cells;
     size_t *field_columns, *cell_columns;
     const qn_wanted_field *wanted;
+    const qn_schema *schemas; /* of the reading */
     size_t field_count;
 
     qn_look_up *look_up; /* may be NULL */
@@ -39,6 +40,13 @@ struct qn_binding {
 quern_status qn_binding_open(qn_binding *binding, const qn_reading *reading, qn_unwire *detail,
                              qn_budget *budget, quern_error *err);
 void qn_binding_release(qn_binding *binding);
+
+/* Where `row` has the field of this name. A miss lists the columns. */
+quern_status qn_binding_find(const qn_binding *binding, const char *name, size_t *place,
+                             quern_error *err);
+/* The field's value if it is the same in every row, because it comes from a folder; else NULL. It
+ * is null if only other files of the input have that folder. */
+const quern_value *qn_binding_constant(const qn_binding *binding, const char *name);
 
 /* The current record in the order of the schema. */
 const quern_value *qn_binding_cells(qn_binding *binding);
@@ -53,6 +61,15 @@ static inline void qn_binding_attach(qn_binding *binding, qn_feed *feed)
 {
     feed->binding = binding;
     feed->fields = binding->fields;
+}
+
+/* Fills the batch of a field that is none of the file's own. Returns false if the field is null. */
+static inline bool qn_binding_repeat(const qn_binding *binding, size_t field, quern_batch *batch,
+                                     size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        batch->texts[i] = binding->fields[field].bytes;
+    return binding->fields[field].type != QUERN_NULL;
 }
 
 static inline void qn_binding_gather(qn_binding *binding)

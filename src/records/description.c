@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/take.h"
 #include "base/unicode.h"
+#include "records/folders.h"
 #include "records/format.h"
 
 #include <jansson.h>
@@ -14,6 +15,7 @@ void qn_description_save(const qn_description *description, qn_wire *out)
 {
     const qn_dialect *dialect = &description->dialect;
     qn_wire_text(out, description->format->name);
+    qn_wire_bytes(out, description->folders);
     qn_wire_number(out, description->input);
     qn_wire_text(out, description->container);
     qn_wire_text(out, description->compression);
@@ -35,12 +37,19 @@ void qn_description_save(const qn_description *description, qn_wire *out)
     qn_wire_number(out, description->count);
 }
 
-void qn_column_save(quern_bytes name, quern_type type, qn_wire *out)
+void qn_typed_column_save(quern_bytes name, quern_type type, qn_stored_type stored, qn_wire *out)
 {
     qn_wire_number(out, name.size + 1);
     qn_wire_raw(out, name);
     qn_wire_raw(out, qn_bytes("", 1));
     qn_wire_number(out, type);
+    qn_wire_bytes(out, stored.schema);
+    qn_wire_number(out, stored.is_certain);
+}
+
+void qn_column_save(quern_bytes name, quern_type type, qn_wire *out)
+{
+    qn_typed_column_save(name, type, (qn_stored_type){0}, out);
 }
 
 void qn_numbered_columns_save(size_t count, qn_wire *out)
@@ -66,10 +75,71 @@ static qn_dialect load_dialect(qn_unwire *in)
     return dialect;
 }
 
+static size_t find_alike(const qn_description *description, const char *name)
+{
+    size_t column = 0;
+    while (column < description->count + description->folder_count &&
+           !qn_names_are_alike(quern_text(description->columns[column].name), quern_text(name)))
+        column++;
+    return column;
+}
+
+/* A file's own column wins over a folder, and a folder over those above it. */
+static void add_folder_columns(qn_description *description, char *room)
+{
+    for (quern_bytes rest = description->folders, escaped, value;
+         qn_take_folder(&rest, &escaped, &value);) {
+        const char *name = qn_folder_name(escaped, &room);
+        size_t column = find_alike(description, name);
+        if (column < description->count)
+            continue;
+        description->folder_count += column == description->count + description->folder_count;
+        description->columns[column] = (quern_column){name, QUERN_BYTES};
+        description->stored_types[column].is_certain = true;
+        description->folder_values[column - description->count] = qn_folder_value(value, &room);
+    }
+}
+
+static quern_status load_columns(qn_description *description, qn_unwire *in, quern_error *err)
+{
+    size_t folders = qn_count_byte(description->folders, '=');
+    size_t most = description->count + folders + 1;
+    /* Slack follows a folder's value, as it does any other cell. */
+    description->columns =
+        calloc(1, most * (sizeof(quern_column) + sizeof(qn_stored_type)) +
+                      folders * sizeof(quern_value) + description->folders.size + QN_SLACK);
+    if (!description->columns)
+        return qn_error_oom(err);
+    description->stored_types = (qn_stored_type *)(void *)(description->columns + most);
+    description->folder_values = (quern_value *)(void *)(description->stored_types + most);
+    description->folder_count = 0;
+    for (size_t i = 0; i < description->count && !in->failed; i++) {
+        description->columns[i].name = qn_unwire_text(in);
+        description->columns[i].type = (quern_type)qn_unwire_number(in);
+        description->stored_types[i].schema = qn_unwire_bytes(in);
+        description->stored_types[i].is_certain =
+            qn_unwire_number(in) || description->format->is_separated;
+        in->failed |= !description->columns[i].name;
+    }
+    QN_TRY(qn_unwire_check(in, err));
+    add_folder_columns(description, (char *)(description->folder_values + folders));
+    return QUERN_OK;
+}
+
+const quern_value *qn_folder_column(const qn_description *description, const char *name)
+{
+    if (description->folder_count == 0)
+        return NULL;
+    size_t column = find_alike(description, name), first = description->count;
+    bool is_folders = column >= first && column < first + description->folder_count;
+    return is_folders ? &description->folder_values[column - first] : NULL;
+}
+
 quern_status qn_description_load(qn_description *description, qn_unwire *in, quern_error *err)
 {
     description->format = qn_format_named(qn_unwire_text(in));
     in->failed |= !description->format;
+    description->folders = qn_unwire_bytes(in);
     description->input = qn_unwire_number(in);
     description->container = qn_unwire_text(in);
     description->compression = qn_unwire_text(in);
@@ -85,15 +155,7 @@ quern_status qn_description_load(qn_description *description, qn_unwire *in, que
     description->has_json = qn_unwire_number(in);
     description->is_numbered = qn_unwire_number(in);
     description->count = qn_unwire_count(in);
-    description->columns = calloc(description->count + 1, sizeof *description->columns);
-    if (!description->columns)
-        return qn_error_oom(err);
-    for (size_t i = 0; i < description->count; i++) {
-        description->columns[i].name = qn_unwire_text(in);
-        description->columns[i].type = (quern_type)qn_unwire_number(in);
-        in->failed |= !description->columns[i].name;
-    }
-    return qn_unwire_check(in, err);
+    return load_columns(description, in, err);
 }
 
 void qn_description_release(qn_description *description)
@@ -106,10 +168,20 @@ void qn_layout_identify(quern_bytes layout, qn_wire *out)
 {
     qn_unwire in = {layout, false};
     qn_wire_text(out, qn_unwire_text(&in));
+    qn_folders_identify(qn_unwire_bytes(&in), out);
     qn_unwire_number(&in); /* input */
     qn_unwire_text(&in);   /* container */
     qn_unwire_text(&in);   /* compression */
     qn_wire_bytes(out, in.failed ? layout : in.rest);
+}
+
+void qn_layout_with_folders(quern_bytes layout, quern_bytes folders, qn_wire *out)
+{
+    qn_unwire in = {layout, false};
+    qn_wire_text(out, qn_unwire_text(&in));
+    qn_unwire_bytes(&in);
+    qn_wire_bytes(out, folders);
+    qn_wire_raw(out, in.rest);
 }
 
 static const char *quoting_name(const qn_dialect *dialect)
@@ -177,12 +249,12 @@ bool qn_names_are_alike(quern_bytes a, quern_bytes b)
 
 void qn_columns_list(const qn_description *description, qn_wire *list)
 {
-    size_t listed = 0;
-    for (; listed < description->count && list->size < MAX_LIST_BYTES; listed++)
+    size_t listed = 0, count = description->count + description->folder_count;
+    for (; listed < count && list->size < MAX_LIST_BYTES; listed++)
         qn_wire_printf(list, "%s'%s'", listed ? ", " : "",
                        qn_excerpt_of(quern_text(description->columns[listed].name)).text);
-    if (listed < description->count)
-        qn_wire_printf(list, " and %zu more", description->count - listed);
+    if (listed < count)
+        qn_wire_printf(list, " and %zu more", count - listed);
 }
 
 static quern_status refuse_missing(const qn_description *description, const char *name,

@@ -11,6 +11,13 @@
 
 #define QN_MAX_HEADER_BYTES QN_MIB
 
+/* A column's type where it came from, which says more than a quern_type: a date, or a list of
+ * 32-bit integers. Results that are written as Parquet keep it. */
+typedef struct qn_stored_type {
+    quern_bytes schema; /* as records/parquet/column_type.h saves it; empty for text or unknown */
+    bool is_certain;    /* every value has that type; else the type is kept only if they all do */
+} qn_stored_type;
+
 typedef struct qn_description {
     size_t input; /* the argument that the file was found under */
     const struct qn_format *format;
@@ -33,11 +40,21 @@ typedef struct qn_description {
     bool is_numbered;   /* the input names no columns: they are 1, 2, ... */
     size_t count;       /* of the columns; 0 for an input without rows */
     quern_column *columns;
+
+    /* The input's path below its argument; see folders.h. The folders give it more columns, which
+     * follow the `count` in `columns`. Parsers leave those to the binding. */
+    quern_bytes folders;
+
+    /* Once it has been loaded */
+    size_t folder_count;
+    quern_value *folder_values;
+    qn_stored_type *stored_types; /* one for each of `columns` */
 } qn_description;
 
 /* Saves all but `columns`. Exactly `count` of those must be saved next. */
 void qn_description_save(const qn_description *description, qn_wire *out);
 void qn_column_save(quern_bytes name, quern_type type, qn_wire *out);
+void qn_typed_column_save(quern_bytes name, quern_type type, qn_stored_type stored, qn_wire *out);
 void qn_numbered_columns_save(size_t count, qn_wire *out);
 
 /* The description borrows from the message. Release it after a failure too. */
@@ -50,6 +67,12 @@ void qn_layout_show(quern_bytes layout, qn_wire *json);
 
 /* Appends the layout without what says where the input was found and how it was packed. */
 void qn_layout_identify(quern_bytes layout, qn_wire *out);
+
+/* Appends the layout with other `folders`. */
+void qn_layout_with_folders(quern_bytes layout, quern_bytes folders, qn_wire *out);
+
+/* What the input's folders give as the column of this name, or NULL. */
+const quern_value *qn_folder_column(const qn_description *description, const char *name);
 
 /* Whether two names are equal but for case and outer spaces. */
 bool qn_names_are_alike(quern_bytes a, quern_bytes b);

@@ -88,6 +88,12 @@ quern_status qn_schema_load(qn_schema *schema, quern_bytes layout, quern_error *
         QN_TRY(qn_description_load(first, &(qn_unwire){layout, false}, err));
     if (!first->format->writes)
         return qn_error(err, QUERN_DAMAGED, "an input's layout names no format of rows");
+    schema->own_count = first->count;
+    /* Plain lines stay as they are, though a job may ask for a folder's field. */
+    if (first->count && first->format->writes != &qn_text_rows) {
+        first->count += first->folder_count;
+        first->folder_count = 0;
+    }
     const char *name = first->format->shown_name ? first->format->shown_name : first->format->name;
     schema->shown = (quern_schema){name, layout.size ? first->columns : none, first->count};
     return QUERN_OK;

@@ -35,6 +35,7 @@ static inline bool qn_input_is_among(size_t input, size_t wanted)
 typedef struct qn_schema {
     quern_schema shown;
     qn_description description;
+    size_t own_count; /* of its columns; the others are those of the input's folders */
     size_t input;
     bool is_carried;    /* the job wants that input's records whole */
     bool is_one_object; /* and each as one cell of JSON */

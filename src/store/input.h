@@ -25,6 +25,8 @@ typedef struct qn_input {
     bool is_left_out;  /* see examiner.h */
     uint8_t container; /* the qn_container that it is a member of */
     uint8_t depth;     /* how many archives it lies in */
+    /* How much of the path the user has named. The folders after that may give rows columns. */
+    uint16_t named_bytes;
     /* What tells a remote input from the one that later replaces it; NULL for a local one. Of its
      * stamp, only the size is set. */
     const char *version;

@@ -2,6 +2,7 @@
 
 #include "records/describe/first_lines.h"
 #include "records/describe/table.h"
+#include "records/folders.h"
 #include "records/footer.h"
 #include "records/splits/fragments.h"
 #include "store/codec.h"
@@ -58,6 +59,7 @@ static quern_status decode(qn_opening *opening, qn_window *window, qn_reader *re
         decoding.codec == QN_PLAIN ? NULL : qn_codec_name(decoding.codec),
         decoding.encoding,
         .footer_rows = reading->options->footer.count,
+        .folders = reading->as_rows ? qn_folders_of(input) : quern_text(""),
     };
     return st;
 }

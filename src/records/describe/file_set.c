@@ -1,6 +1,7 @@
 #include "records/describe/file_set.h"
 
 #include "records/describe/describe.h"
+#include "records/folders.h"
 #include "store/codec.h"
 
 #include <strings.h>
@@ -13,6 +14,7 @@ typedef struct name_counts {
     size_t unnamed;         /* that are not empty */
     bool has_stream, has_other_extension;
     bool all_are_parts;
+    bool has_folder_columns;
 } name_counts;
 
 static bool is_unnamed(const qn_input *input)
@@ -59,6 +61,8 @@ static name_counts count_names(const qn_listing *listing)
         quern_bytes name;
         qn_codec_of_name(slash ? slash + 1 : input->path, &name);
         bool is_json = qn_format_of_file(input->path) == &qn_jsonl_format;
+        quern_bytes folders = qn_folders_of(input), key, value;
+        found.has_folder_columns |= is_json && qn_take_folder(&folders, &key, &value);
         found.objects += is_json;
         found.tables += !is_json && !is_unnamed(input);
         found.has_stream |= is_unnamed(input) && input->is_stream;
@@ -152,9 +156,10 @@ quern_status qn_files_are_tables(const qn_listing *listing, qn_access *access,
 {
     name_counts names = count_names(listing);
     bool reorders = reading->job->fold || reading->job->reduce;
-    if (reorders && names.objects && names.objects == listing->count && !reading->options->into)
+    bool objects_are_rows = reading->options->into || names.has_folder_columns;
+    if (reorders && names.objects && names.objects == listing->count && !objects_are_rows)
         return has_json_document(listing, access, reading, are_tables, err);
-    size_t tables = names.tables + (reading->options->into ? names.objects : 0);
+    size_t tables = names.tables + (objects_are_rows ? names.objects : 0);
     bool has_only_tables = !names.has_stream && tables == names.tables + names.objects;
     *are_tables = has_only_tables && tables && names.unnamed == 0;
     bool may_be_tables =

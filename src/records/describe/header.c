@@ -9,6 +9,7 @@
 #include "records/describe/header.h"
 
 #include "base/take.h"
+#include "records/folders.h"
 #include "records/format.h"
 
 typedef enum verdict { KEEP, MOVE, DOUBT } verdict;
@@ -381,6 +382,14 @@ static bool holds_name(const qn_row_sample *sample, size_t row, quern_bytes name
 
 typedef enum naming { LACKS_NAMES, HAS_NUMBERS, HAS_NAMES } naming;
 
+static bool is_folder_name(quern_bytes folders, quern_bytes name)
+{
+    for (quern_bytes folder_name, value; qn_take_folder(&folders, &folder_name, &value);)
+        if (qn_names_are_alike(folder_name, name))
+            return true;
+    return false;
+}
+
 /* A job that wants column 1 has probably been given a file without a header, so finding a 1 in a
  * row says little. */
 static naming naming_of(const qn_row_sample *sample, size_t row, qn_wanted_names wanted)
@@ -391,7 +400,7 @@ static naming naming_of(const qn_row_sample *sample, size_t row, qn_wanted_names
     for (size_t i = 0; i < wanted.reading->field_count; i++) {
         const qn_wanted_field *field = &wanted.reading->fields[i];
         quern_bytes name = quern_text(field->name), rest = name;
-        if (!qn_input_is_among(wanted.input, field->input))
+        if (!qn_input_is_among(wanted.input, field->input) || is_folder_name(wanted.folders, name))
             continue;
         if (!holds_name(sample, row, name))
             return LACKS_NAMES;

@@ -15,6 +15,7 @@ typedef struct qn_header_choice {
 typedef struct qn_wanted_names {
     const struct qn_reading *reading;
     size_t input;
+    quern_bytes folders; /* whose columns the header need not have */
 } qn_wanted_names;
 
 /* The sample has a row at least. */

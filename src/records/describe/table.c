@@ -410,10 +410,11 @@ static void init_table(table *self, const qn_reading *reading, qn_window *window
     self->reading = reading;
     self->window = window;
     self->opening = opening;
-    self->hints = (qn_table_hints){{reading, opening->description.input},
-                                   .is_csv = format == &qn_csv_format,
-                                   .is_tsv = format == &qn_tsv_format,
-                                   .format_is_given = reading->options->format != NULL};
+    self->hints =
+        (qn_table_hints){{reading, opening->description.input, opening->description.folders},
+                         .is_csv = format == &qn_csv_format,
+                         .is_tsv = format == &qn_tsv_format,
+                         .format_is_given = reading->options->format != NULL};
     self->cells = (qn_region){.budget = window->memory.budget};
 }
 

@@ -17,6 +17,7 @@
 typedef struct tally {
     const qn_wanted_field *field;
     int64_t lacking;
+    const quern_value *constant; /* what a folder gives an object that lacks the member, or NULL */
 } tally;
 
 typedef struct jsonl {
@@ -28,6 +29,9 @@ typedef struct jsonl {
     int64_t object_count;
     quern_bytes line;
     qn_json_cells cells;
+    const quern_value **constants; /* as a tally's, for each column of the schema */
+    qn_wire folder_members;        /* for whole objects: each one's name, and its JSON */
+    qn_region object;              /* the record with those */
     qn_parser_ops ops; /* those of line_rows.h, but for `parse` if the lines are entries */
 } jsonl;
 
@@ -47,7 +51,7 @@ static quern_status flatten(jsonl *self, quern_bytes line, quern_error *err)
     qn_binding *binding = &self->rows.binding;
     const quern_schema *schema = &binding->schema->shown;
     for (size_t i = 0; i < schema->column_count; i++)
-        binding->row[i] = QN_NULL_CELL;
+        binding->row[i] = self->constants[i] ? *self->constants[i] : QN_NULL_CELL;
     qn_json_cells_begin(&self->cells, line, err);
     qn_json_member member;
     for (size_t column = 0; qn_json_next_cell(&self->cells, &member); column++) {
@@ -61,6 +65,29 @@ static quern_status flatten(jsonl *self, quern_bytes line, quern_error *err)
     return self->json.status;
 }
 
+static quern_status add_folder_members(jsonl *self, quern_bytes *object, quern_error *err)
+{
+    QN_TRY(qn_region_grow(&self->object, object->size + self->folder_members.size, err));
+    char *start = self->object.data, *at = qn_put(start, *object) - 1;
+    bool is_empty = *qn_trimmed(qn_skip(*object, 1)).data == '}';
+    for (qn_unwire members = {qn_wire_content(&self->folder_members), false}; members.rest.size;) {
+        quern_value unused;
+        qn_json_path path = {qn_unwire_bytes(&members), &unused};
+        quern_bytes member = qn_unwire_bytes(&members);
+        if (memmem(object->data, object->size, path.text.data, path.text.size)) {
+            QN_TRY(qn_json_pick(&self->json, self->line, &path, 1, err));
+            if (self->json.found)
+                continue;
+        }
+        *at = ',';
+        at = qn_put(at + !is_empty, member);
+        is_empty = false;
+    }
+    *at++ = '}';
+    *object = qn_bytes(start, (size_t)(at - start));
+    return QUERN_OK;
+}
+
 static quern_status split(qn_line_rows *rows, quern_bytes line, quern_error *err)
 {
     jsonl *self = (jsonl *)rows;
@@ -70,14 +97,21 @@ static quern_status split(qn_line_rows *rows, quern_bytes line, quern_error *err
     do {
         size_t count = qn_min(self->path_count - picked, QN_MAX_JSON_PATHS);
         QN_TRY(qn_json_pick(&self->json, line, self->paths + picked, count, err));
-        for (uint64_t lacked = self->json.sought & ~self->json.found; lacked;)
-            self->tallies[picked + qn_take_bit(&lacked)].lacking++;
+        for (uint64_t lacked = self->json.sought & ~self->json.found; lacked;) {
+            size_t path = picked + qn_take_bit(&lacked);
+            if (self->tallies[path].constant)
+                *self->paths[path].value = *self->tallies[path].constant;
+            else
+                self->tallies[path].lacking++;
+        }
         picked += count;
     } while (picked < self->path_count);
     self->object_count++;
-    if (schema && schema->is_one_object)
-        rows->binding.row[0] = (quern_value){QUERN_JSON, .bytes = qn_trimmed(line)};
-    return schema && !schema->is_one_object ? flatten(self, line, err) : QUERN_OK;
+    if (!schema || !schema->is_one_object)
+        return schema ? flatten(self, line, err) : QUERN_OK;
+    quern_value *object = rows->binding.row;
+    *object = (quern_value){QUERN_JSON, .bytes = qn_trimmed(line)};
+    return self->folder_members.size ? add_folder_members(self, &object->bytes, err) : QUERN_OK;
 }
 
 static bool is_several_objects(quern_bytes line)
@@ -111,7 +145,10 @@ static quern_status look_up(qn_binding *binding, const char *name, quern_value *
                             quern_error *err)
 {
     jsonl *self = (jsonl *)(void *)((char *)binding - offsetof(qn_line_rows, binding));
-    return qn_json_pick(&self->json, self->line, &(qn_json_path){quern_text(name), value}, 1, err);
+    QN_TRY(qn_json_pick(&self->json, self->line, &(qn_json_path){quern_text(name), value}, 1, err));
+    const quern_value *constant = self->json.found ? NULL : qn_binding_constant(binding, name);
+    *value = constant ? *constant : *value;
+    return QUERN_OK;
 }
 
 static bool is_wanted_earlier(const jsonl *self, size_t path)
@@ -176,6 +213,44 @@ static void release(qn_line_rows *rows)
     qn_wire_release(&self->cells.name);
     free(self->paths);
     free(self->tallies);
+    free(self->constants);
+    qn_wire_release(&self->folder_members);
+    qn_region_release(&self->object);
+}
+
+/* JSON's own writer spells each member, between braces and before a line end. */
+static quern_status spell_folder_members(jsonl *self, quern_error *err)
+{
+    const qn_description *own = &self->rows.binding.description;
+    qn_row_style style = {&qn_json_rows, .column_count = 1, .terminator = {"\n", 1}};
+    quern_status st = QUERN_OK;
+    for (size_t i = 0; i < own->folder_count && st == QUERN_OK; i++) {
+        style.columns = &own->columns[own->count + i];
+        qn_rows rows; /* a folder's name is too short to fill the buffer */
+        qn_rows_init(&rows, &style, NULL, self->object.budget, &st, err);
+        qn_json_rows.write(&rows, &own->folder_values[i], 1);
+        quern_bytes line = qn_rows_held(&rows);
+        qn_wire_bytes(&self->folder_members, quern_text(style.columns->name));
+        if (st == QUERN_OK)
+            qn_wire_bytes(&self->folder_members, qn_bytes(line.data + 1, line.size - 3));
+        qn_rows_release(&rows);
+    }
+    return st == QUERN_OK ? qn_wire_check(&self->folder_members, err) : st;
+}
+
+static quern_status bind_schema(jsonl *self, quern_error *err)
+{
+    qn_binding *binding = &self->rows.binding;
+    const quern_schema *schema = &binding->schema->shown;
+    if (binding->schema->is_one_object) {
+        binding->is_like_schema = binding->description.folder_count == 0;
+        return spell_folder_members(self, err);
+    }
+    if (!(self->constants = calloc(schema->column_count + 1, sizeof(quern_value *))))
+        return qn_error_oom(err);
+    for (size_t i = 0; i < schema->column_count; i++)
+        self->constants[i] = qn_folder_column(&binding->description, schema->columns[i].name);
+    return QUERN_OK;
 }
 
 static quern_status open_jsonl(qn_parser **parser, const qn_reading *reading, quern_bytes detail,
@@ -193,8 +268,9 @@ static quern_status open_jsonl(qn_parser **parser, const qn_reading *reading, qu
         self->rows.parser.ops = &self->ops;
         self->rows.parser.framing_bytes = QN_JSON_ENTRY_FRAMING_BYTES;
     }
-    binding->is_like_schema = binding->schema && binding->schema->is_one_object;
-    self->json.mirror.budget = budget;
+    self->json.mirror.budget = self->object.budget = budget;
+    if (binding->schema)
+        QN_TRY(bind_schema(self, err));
     self->paths = calloc(reading->field_count + 1, sizeof *self->paths);
     self->tallies = calloc(reading->field_count + 1, sizeof *self->tallies);
     if (!self->paths || !self->tallies)
@@ -203,7 +279,8 @@ static quern_status open_jsonl(qn_parser **parser, const qn_reading *reading, qu
         const qn_wanted_field *field = &reading->fields[i];
         if (!qn_input_is_among(binding->description.input, field->input))
             continue;
-        self->tallies[self->path_count].field = field;
+        self->tallies[self->path_count] =
+            (tally){field, .constant = qn_binding_constant(binding, field->name)};
         self->paths[self->path_count++] =
             (qn_json_path){quern_text(field->name), &binding->fields[i]};
     }

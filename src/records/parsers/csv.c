@@ -279,9 +279,11 @@ static size_t feed_as_batch(const qn_binding *binding, const plain_rows *rows, q
     for (size_t i = 0; i < binding->field_count; i++) {
         if (binding->wanted[i].let) /* the feed fills that batch */
             continue;
-        if (binding->field_columns[i] > rows->last_column)
+        size_t column = binding->field_columns[i];
+        if (column <= rows->last_column)
+            gather_column(rows, column, &fields[i]);
+        else if (!qn_binding_repeat(binding, i, &fields[i], rows->count))
             return 0;
-        gather_column(rows, binding->field_columns[i], &fields[i]);
     }
     return qn_feed_batch(feed, fields, rows->count);
 }

@@ -27,7 +27,7 @@ qn_row_style qn_row_style_of_schema(const qn_schema *schema)
     const qn_row_format *format = input->format->writes;
     /* A file of one column has shown no separator, and is read with any that it does not hold. */
     bool has_separator =
-        format == &qn_csv_rows && input->dialect.separator.size && input->count > 1;
+        format == &qn_csv_rows && input->dialect.separator.size && schema->own_count > 1;
     return (qn_row_style){
         format,
         schema->shown.columns,

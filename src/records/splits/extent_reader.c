@@ -1,6 +1,7 @@
 /* A record belongs to the extent in which it starts. So a range of a file first looks for its first
  * record, and reads on past its end to finish its last. */
 #include "records/describe/describe.h"
+#include "records/folders.h"
 #include "records/splits/split.h"
 
 static quern_status parse_until(qn_extent_reader *reader, qn_parser *parser, uint64_t stop,
@@ -110,6 +111,27 @@ static quern_status read_whole(qn_extent_reader *reader, qn_parser *parser, cons
     return parse_until(reader, parser, may_have_grown ? extent->input.stamp.size : UINT64_MAX, err);
 }
 
+/* A file's own column wins over its folder's, so only its layout can tell. */
+static bool is_skipped(const qn_extent_reader *reader, const qn_extent *extent, quern_bytes layout)
+{
+    if (!reader->skips_folders || qn_folders_of(&extent->input).size == 0)
+        return false;
+    QN_SCOPED(qn_description) file = {0};
+    quern_error unused; /* the parser meets it again */
+    return qn_description_load(&file, &(qn_unwire){layout, false}, &unused) == QUERN_OK &&
+           reader->skips_folders(reader->feed->context, &file);
+}
+
+/* A file that cannot be described has no columns of its own. */
+static bool is_skipped_unread(const qn_extent_reader *reader, const qn_extent *extent)
+{
+    QN_SCOPED(qn_wire) layout = {0};
+    qn_description_save(&(qn_description){extent->input.index, &qn_text_format,
+                                          .folders = qn_folders_of(&extent->input)},
+                        &layout);
+    return is_skipped(reader, extent, qn_wire_content(&layout));
+}
+
 quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, quern_error *err)
 {
     bool is_whole = extent->kind == QN_WHOLE_FILE || extent->kind == QN_WHOLE_OBJECT;
@@ -117,16 +139,24 @@ quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, q
     reader->feed->line = extent->head_lines;
     qn_parser *parser = NULL;
     quern_status st = is_whole ? open_whole(reader, extent, err) : QUERN_OK;
+    quern_bytes layout = is_whole ? qn_wire_content(&reader->opening.layout) : extent->layout;
+    if (st == QUERN_OK ? is_skipped(reader, extent, layout)
+                       : st == QUERN_FAILED && is_skipped_unread(reader, extent)) {
+        reader->begin = extent->begin;
+        reader->end = extent->end;
+        qn_feed_count(reader->feed, "quern.files_in_skipped_folders", !extent->continues);
+        qn_window_reset(&reader->window, NULL, 0);
+        return QUERN_OK;
+    }
     if (st == QUERN_OK)
-        st = qn_parser_open(&parser, reader->reading,
-                            is_whole ? qn_wire_content(&reader->opening.layout) : extent->layout,
-                            reader->budget, err);
+        st = qn_parser_open(&parser, reader->reading, layout, reader->budget, err);
     if (st == QUERN_OK)
         st = is_whole                         ? read_whole(reader, parser, extent, err)
              : extent->kind == QN_TABLE_RANGE ? read_table_range(reader, parser, extent, err)
              : extent->kind == QN_FILE_RANGE  ? read_range(reader, parser, extent, err)
                                               : read_chunk(reader, parser, extent, err);
     qn_parser_close(parser);
+    reader->feed->binding = NULL; /* it was the parser's */
     qn_window_reset(&reader->window, NULL, 0);
     return qn_error_wrap(err, st, "%s", qn_input_name(&extent->input));
 }

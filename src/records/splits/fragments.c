@@ -40,6 +40,7 @@ quern_status qn_describe_fragment(const qn_reading *reading, qn_window *window, 
     quern_status st = qn_schema_load(&like, layout, err);
     if (st == QUERN_OK) {
         opening->description.format = like.description.format;
+        like.description.count = like.own_count;
         st = like.description.format->is_separated
                  ? qn_describe_table_fragment(reading, window, opening, &like.description, err)
                  : like.description.format->describe(reading, window, opening, err);

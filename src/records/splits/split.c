@@ -9,6 +9,7 @@ void qn_extent_save(const qn_extent *extent, qn_wire *out)
     qn_wire_text(out, input->path);
     qn_wire_text(out, input->version);
     qn_wire_number(out, input->index);
+    qn_wire_number(out, input->named_bytes);
     qn_wire_number(out, extent->file_number);
     qn_wire_number(out, input->stamp.size);
     qn_wire_number(out, input->stamp.inode);
@@ -44,6 +45,7 @@ qn_extent qn_extent_load(qn_unwire *in)
     input->path = input->path ? input->path : "";
     input->version = qn_unwire_text(in);
     input->index = (uint32_t)qn_unwire_number(in);
+    input->named_bytes = (uint16_t)qn_unwire_number(in);
     extent.file_number = qn_unwire_number(in);
     input->stamp.size = qn_unwire_number(in);
     input->stamp.inode = qn_unwire_number(in);

@@ -55,6 +55,8 @@ typedef struct qn_extent_reader {
     _Atomic uint64_t *done_bytes;
     qn_access access;
     qn_range_opener *open_table_range;
+    /* Whether no row in the file's folders is wanted. It gets the feed's context. May be NULL. */
+    bool (*skips_folders)(quern_task *context, const qn_description *file);
 
     uint64_t begin, end; /* where the last extent's records really began and ended */
     qn_window window;

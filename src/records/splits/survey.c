@@ -2,6 +2,7 @@
 
 #include "records/describe/describe.h"
 #include "records/describe/file_set.h"
+#include "records/folders.h"
 #include "records/parsers/row_source.h"
 #include "store/examiner.h"
 
@@ -174,6 +175,25 @@ static quern_status look_at(qn_survey *survey, const qn_reading *reading, const 
     return qn_error_wrap(err, st, "%s", qn_input_name(input));
 }
 
+/* The results get a column for the folders of every file, not only of the first. */
+static quern_status remember_layout(qn_survey *survey, size_t input, quern_bytes first,
+                                    quern_error *err)
+{
+    QN_SCOPED(qn_wire) names = {0};
+    QN_SCOPED(qn_wire) layout = {0};
+    for (size_t i = 0; i < survey->listing->count; i++) {
+        const qn_input *file = &survey->listing->inputs[i];
+        if (!file->rows && qn_input_is_among(file->index, input))
+            qn_add_folder_names(&names, qn_folders_of(file));
+    }
+    if (names.size == 0 || first.size == 0)
+        return remember(survey, input, first, err);
+    qn_layout_with_folders(first, qn_wire_content(&names), &layout);
+    QN_TRY(qn_wire_check(&names, err));
+    QN_TRY(qn_wire_check(&layout, err));
+    return remember(survey, input, qn_wire_content(&layout), err);
+}
+
 quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size_t input,
                               quern_bytes *layout, quern_error *err)
 {
@@ -190,7 +210,7 @@ quern_status qn_survey_layout(qn_survey *survey, const qn_reading *reading, size
         if (qn_input_is_among(survey->listing->inputs[i].index, input))
             QN_TRY(look_at(survey, reading, &survey->listing->inputs[i], &first, &has_rows, err));
     QN_TRY(qn_wire_check(&first, err));
-    QN_TRY(remember(survey, input, qn_wire_content(&first), err));
+    QN_TRY(remember_layout(survey, input, qn_wire_content(&first), err));
     qn_survey_recall(survey, input, layout);
     return QUERN_OK;
 }

@@ -303,9 +303,8 @@ quern_bytes quern_field(quern_task *task, const char *name)
     quern_error err;
     quern_value value = QN_NULL_CELL;
     size_t column = 0;
-    quern_status st = binding->look_up
-                          ? binding->look_up(binding, name, &value, &err)
-                          : qn_columns_find(&binding->description, name, &column, &err);
+    quern_status st = binding->look_up ? binding->look_up(binding, name, &value, &err)
+                                       : qn_binding_find(binding, name, &column, &err);
     if (st == QUERN_FAILED)
         quern_fail(task, "%s", err.message);
     else if (st != QUERN_OK)

@@ -337,6 +337,37 @@ bool qn_meets_conditions(quern_task *task, size_t let)
     return count > 0;
 }
 
+/* Other text may have to be rejected, which takes a record. */
+static bool compares_quietly(const quern_task *task, const condition *test, quern_bytes text)
+{
+    qn_time_span span;
+    int64_t integer;
+    if ((test->kind != BY_NUMBER && test->kind != BY_TIME) || quern_is_missing(text))
+        return true;
+    if (test->kind == BY_NUMBER && qn_parse_int(text, &integer))
+        return !test->may_be_id;
+    return test->as_time == QN_TIME &&
+           qn_time_parse(text, &task->attempt->runtime->times, &span) == QN_TIME;
+}
+
+bool qn_folders_fail_conditions(quern_task *task, const qn_description *file)
+{
+    const qn_link *link = task->attempt->link;
+    const qn_wanted_field *wanted = link->reading.fields + link->reading.own_field_count;
+    for (size_t i = 0, count = count_tests(task); i < count; i++) {
+        const condition *test = &link->conditions[i];
+        const quern_value *value = qn_folder_column(file, wanted[i].name);
+        if (!value || wanted[i].let || test->lets_failures_in ||
+            !qn_input_is_among(file->input, wanted[i].input) ||
+            qn_is_named_null(&task->attempt->runtime->options, value->bytes) ||
+            qn_is_null_text(value->bytes))
+            continue;
+        if (compares_quietly(task, test, value->bytes) && !(compare(task, i, value) & test->passes))
+            return true;
+    }
+    return false;
+}
+
 bool quern_want_failing_rows(quern_task *task, size_t input)
 {
     qn_link *link = qn_link_in_preparation(task);

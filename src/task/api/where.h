@@ -12,4 +12,8 @@ void qn_prepare_conditions(quern_task *task);
  * rejected. */
 bool qn_meets_conditions(quern_task *task, size_t let);
 
+/* Whether a condition fails for every row of the current extent, on a column that its folders give.
+ */
+bool qn_folders_fail_conditions(quern_task *task, const qn_description *file);
+
 #endif

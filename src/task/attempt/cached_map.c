@@ -10,6 +10,7 @@
 #include "task/attempt/cached_map.h"
 
 #include "records/describe/describe.h"
+#include "records/folders.h"
 #include "store/cache_folder.h"
 
 #include <unistd.h>
@@ -44,6 +45,8 @@ static void save_extent(const qn_attempt *attempt, qn_extent extent, qn_wire *fa
         qn_wire_number(facts, qn_codec_of_name(input.path, NULL));
         qn_wire_number(facts, qn_name_suggests_type(input.path));
         qn_wire_text(facts, qn_encoding_of(reading->options, input.index));
+        if (reading->as_rows)
+            qn_folders_identify(qn_folders_of(&input), facts);
     }
     qn_layout_identify(extent.layout, facts);
     extent.layout = quern_text("");

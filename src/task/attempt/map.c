@@ -152,6 +152,7 @@ static void read_split(quern_task *task)
                                .done_bytes = &progress->done_bytes,
                                .access = qn_attempt_access(attempt),
                                .open_table_range = qn_open_table_range};
+    reader.skips_folders = attempt->link->conditions ? qn_folders_fail_conditions : NULL;
     like_files files = {0};
     attempt->feed = &feed;
     if (task->is_traced)
