@@ -215,6 +215,10 @@ bool quern_key_number(quern_task *task, quern_buffer *key, const quern_number *v
 bool quern_key_take_int(quern_bytes *key, quern_order order, int64_t *value);
 bool quern_key_take_double(quern_bytes *key, quern_order order, double *value);
 bool quern_key_take_text(quern_task *task, quern_bytes *key, quern_order order, quern_buffer *text);
+/* Takes `count` texts in ascending order at once. They lie in the key, or replace what `room`
+ * holds. */
+bool quern_key_take_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
+                          quern_bytes *texts, size_t count);
 
 /* For `map_rows`: makes each row's key from its texts in the `chosen` fields, as quern_key_text
  * would in ascending order. The keys replace what `room` holds. */

@@ -243,22 +243,21 @@ size_t qn_decimal_text_bytes(const quern_number *number, int places)
 
 /* For a narrow number with places. They are printed behind a 1, which keeps their leading zeros and
  * then makes way for the point. */
-static char *format_fraction(char *room, const quern_number *number)
+static char *format_fraction(char *room, int64_t digits, int scale)
 {
     *room = '-';
-    if (number->scale < 8 && number->digits > -100000000 && number->digits < 100000000)
-        return qn_format_short_fraction(room + (number->digits < 0),
-                                        (uint64_t)llabs(number->digits), number->scale);
+    if (scale < 8 && digits > -100000000 && digits < 100000000)
+        return qn_format_short_fraction(room + (digits < 0), (uint64_t)llabs(digits), scale);
     int64_t unit = 1;
-    for (int i = 0; i < number->scale; i++)
+    for (int i = 0; i < scale; i++)
         unit *= 10;
-    char *point = qn_format_int(room + (number->digits < 0), llabs(number->digits / unit));
-    char *end = qn_format_int(point, unit + llabs(number->digits % unit));
+    char *point = qn_format_int(room + (digits < 0), llabs(digits / unit));
+    char *end = qn_format_int(point, unit + llabs(digits % unit));
     *point = '.';
     return end;
 }
 
-static char *format_any(char *out, const quern_number *number, int places)
+static QN_NOINLINE char *format_any(char *out, const quern_number *number, int places)
 {
     qn_digits digits;
     qn_digits_open(&digits, number);
@@ -276,13 +275,14 @@ static char *format_any(char *out, const quern_number *number, int places)
 
 quern_value qn_decimal_value(const quern_number *number, int places, char *room)
 {
-    quern_number shortest = *number;
-    bool is_simple = !shortest.wide.size && shortest.scale >= places;
-    for (; is_simple && shortest.scale > places && shortest.digits % 10 == 0; shortest.scale--)
-        shortest.digits /= 10;
-    if (is_simple && shortest.scale == 0)
-        return (quern_value){.type = QUERN_INT, .integer = shortest.digits};
+    int64_t digits = number->digits;
+    int scale = number->scale;
+    bool is_simple = !number->wide.size && scale >= places;
+    for (; is_simple && scale > places && digits % 10 == 0; scale--)
+        digits /= 10;
+    if (is_simple && scale == 0)
+        return (quern_value){.type = QUERN_INT, .integer = digits};
 
-    char *end = is_simple ? format_fraction(room, &shortest) : format_any(room, &shortest, places);
+    char *end = is_simple ? format_fraction(room, digits, scale) : format_any(room, number, places);
     return (quern_value){.type = QUERN_DECIMAL, .bytes = qn_bytes(room, (size_t)(end - room))};
 }

@@ -55,11 +55,13 @@ char *qn_format_short_fraction(char *out, uint64_t digits, int scale)
     uint64_t spread = spread_digits(digits), text = spread | ASCII_ZEROS;
     unsigned whole_digits = 8 - (unsigned)scale;
     unsigned zeros = (unsigned)__builtin_ctzll(spread | (uint64_t)1 << 8 * (whole_digits - 1)) / 8;
-    qn_store64(out, text >> 8 * zeros);
-    out += whole_digits - zeros;
-    *out++ = '.';
-    qn_store64(out, text >> 8 * whole_digits);
-    return out + scale;
+    /* Two plain stores, which whoever reads the text next need not wait for. */
+    unsigned point = whole_digits - zeros;
+    uint64_t whole = text >> 8 * zeros & ~(~(uint64_t)0 << 8 * point);
+    __uint128_t all = whole | (__uint128_t)(text >> 8 * whole_digits << 8 | '.') << 8 * point;
+    qn_store64(out, (uint64_t)all);
+    qn_store64(out + 8, (uint64_t)(all >> 64));
+    return out + point + 1 + scale;
 }
 
 /* The host program may have set a locale with a decimal comma. glibc's "C" is a static object, so

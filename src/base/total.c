@@ -12,15 +12,18 @@
 
 enum { POINT = QN_TOTAL_PLACES, MEAN_DIGITS = 17 };
 
-bool qn_narrow_add(quern_number *sum, quern_number addend)
+/* Numbers are mostly read just after they were written, so this file copies them member by member.
+ * One wide load would have to wait for those stores to reach the cache. */
+bool qn_narrow_add(quern_number *sum, const quern_number *addend)
 {
-    int scale = sum->scale > addend.scale ? sum->scale : addend.scale;
-    int64_t digits = sum->digits;
-    if (!quern_shift_digits(&digits, scale - sum->scale) ||
-        !quern_shift_digits(&addend.digits, scale - addend.scale) ||
-        __builtin_add_overflow(digits, addend.digits, &digits))
+    int scale = sum->scale > addend->scale ? sum->scale : addend->scale;
+    int64_t digits = sum->digits, more = addend->digits;
+    if ((digits && !quern_shift_digits(&digits, scale - sum->scale)) ||
+        !quern_shift_digits(&more, scale - addend->scale) ||
+        __builtin_add_overflow(digits, more, &digits))
         return false;
-    *sum = (quern_number){.digits = digits, .scale = scale};
+    sum->digits = digits;
+    sum->scale = scale;
     return true;
 }
 
@@ -44,7 +47,7 @@ static void add_to_column(quern_total *total, int column, int amount)
     }
 }
 
-static void add_to_columns(quern_total *total, const quern_number *number)
+static QN_NOINLINE void add_to_columns(quern_total *total, const quern_number *number)
 {
     qn_digits digits;
     qn_digits_open(&digits, number);
@@ -56,7 +59,7 @@ void quern_total_add(quern_total *total, const quern_number *number)
 {
     if (number->wide.size) {
         add_to_columns(total, number);
-    } else if (!qn_narrow_add(&total->narrow, *number)) {
+    } else if (!qn_narrow_add(&total->narrow, number)) {
         add_to_columns(total, &total->narrow);
         total->narrow = *number;
     }
@@ -92,7 +95,9 @@ static quern_number columns_as_number(quern_total *total, int sign)
 
 quern_number quern_total_sum(quern_total *total)
 {
-    return total->first == total->end ? total->narrow : columns_as_number(total, settle(total));
+    if (QN_UNLIKELY(total->first != total->end))
+        return columns_as_number(total, settle(total));
+    return (quern_number){.digits = total->narrow.digits, .scale = total->narrow.scale};
 }
 
 quern_number quern_total_mean(quern_total *total, uint64_t count)

@@ -21,6 +21,6 @@ struct quern_total {
 #define QN_TOTAL_TEXT_BYTES (3 * QN_TOTAL_PLACES + QN_NUMBER_TEXT_BYTES)
 
 /* Adds two numbers that are not wide. Returns false, with `sum` unchanged, on overflow. */
-bool qn_narrow_add(quern_number *sum, quern_number addend);
+bool qn_narrow_add(quern_number *sum, const quern_number *addend);
 
 #endif

@@ -103,7 +103,7 @@ void qn_group_plan_reduce(quern_task *task, quern_job *job, qn_group_plan *plan)
 /* What a task keeps. Map needs only the members before `numbers`. */
 typedef struct qn_group_task {
     quern_buffer key, text, digits;
-    quern_buffer key_cells[QN_GROUP_MAX_FIELDS];
+    quern_buffer key_cells;
     qn_group_bags bags;
     struct qn_time_keys *time_keys[QN_GROUP_MAX_FIELDS]; /* made when first needed */
     qn_numbers *numbers;                                 /* one for each measure */

@@ -104,20 +104,6 @@ static void receive(quern_task *task, const qn_group_plan *plan, qn_group_task *
             plan->aggregates[i].aggregate->take_wide(&own->summaries[i], &wide);
 }
 
-/* Takes the key fields off the front of `key`. */
-static void decode_key(quern_task *task, const qn_group_plan *plan, quern_bytes *key,
-                       quern_buffer *rooms, quern_value *cells)
-{
-    for (size_t i = 0; i < plan->key_count; i++) {
-        bool is_null = plan->keeps_nulls && *key->data == '0';
-        *key = (quern_bytes){key->data + plan->keeps_nulls, key->size - plan->keeps_nulls};
-        rooms[i].size = 0;
-        quern_key_take_text(task, key, QUERN_ASCENDING, &rooms[i]);
-        cells[i] =
-            (quern_value){is_null ? QUERN_NULL : QUERN_BYTES, {{rooms[i].data, rooms[i].size}}};
-    }
-}
-
 /* Copies member by member, as the value was just written. One wide load would have to wait for
  * those stores to reach the cache. */
 static void set_cell(quern_value *cell, quern_value value)
@@ -125,6 +111,20 @@ static void set_cell(quern_value *cell, quern_value value)
     cell->type = value.type;
     cell->bytes.data = value.bytes.data;
     cell->bytes.size = value.bytes.size;
+}
+
+/* Takes the key fields off the front of `key`. A byte that tells a null passes as part of a text.
+ */
+static bool decode_key(quern_task *task, const qn_group_plan *plan, quern_bytes *key,
+                       quern_buffer *room, quern_value *cells)
+{
+    quern_bytes texts[QN_GROUP_MAX_FIELDS];
+    if (!quern_key_take_texts(task, key, room, texts, plan->key_count))
+        return false;
+    for (size_t i = 0, mark = plan->keeps_nulls; i < plan->key_count; i++)
+        set_cell(&cells[i], (quern_value){mark && *texts[i].data == '0' ? QUERN_NULL : QUERN_BYTES,
+                                          {{texts[i].data + mark, texts[i].size - mark}}});
+    return true;
 }
 
 static void emit_group(quern_task *task, const qn_group_plan *plan, qn_group_task *own,
@@ -135,8 +135,8 @@ static void emit_group(quern_task *task, const qn_group_plan *plan, qn_group_tas
         return;
     if (plan->bare_key)
         set_cell(&cells[0], (quern_value){QUERN_BYTES, {key}});
-    else
-        decode_key(task, plan, &key, own->key_cells, cells);
+    else if (!decode_key(task, plan, &key, &own->key_cells, cells))
+        return;
     for (qn_numbers *numbers = own->numbers; numbers < own->numbers + plan->shape.measures;
          numbers++)
         qn_keep_number(task, &numbers->sum, quern_total_sum(numbers->total));
@@ -247,7 +247,7 @@ static void start_group(quern_task *task, const qn_group_plan *plan, qn_group_ta
 {
     quern_value cells[QN_GROUP_MAX_FIELDS];
     quern_bytes rest = key;
-    decode_key(task, plan, &rest, own->key_cells, cells);
+    decode_key(task, plan, &rest, &own->key_cells, cells);
     flush_distinct_counts(task);
     own->key.size = 0;
     own->any_group = quern_append(task, &own->key, (quern_bytes){key.data, key.size - rest.size});

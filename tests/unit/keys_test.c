@@ -66,6 +66,17 @@ static void encode_text(quern_task *task, quern_buffer *key, size_t index, quern
     assert_true(quern_key_take_text(task, &rest, order, &text));
     assert_true(quern_equal(content(&text), texts[index]));
     assert_false(quern_key_take_text(task, &rest, order, &text));
+
+    quern_buffer three = {0};
+    quern_bytes taken[2];
+    for (size_t i = 0; i < 3; i++)
+        assert_true(
+            quern_key_text(task, &three, texts[i == 1 ? index / 2 : index], QUERN_ASCENDING));
+    rest = content(&three);
+    assert_true(quern_key_take_texts(task, &rest, &text, taken, 2));
+    assert_true(quern_equal(taken[0], texts[index]) && quern_equal(taken[1], texts[index / 2]));
+    assert_int_equal(rest.size, key->size);
+    assert_false(quern_key_take_texts(task, &rest, &text, taken, 2));
 }
 
 static void encode_number(quern_task *task, quern_buffer *key, size_t index, quern_order order)

@@ -126,16 +126,21 @@ static void write_row(qn_rows *rows, const quern_value *cells, size_t count)
         write_with_long_separator(rows, cells, count);
         return;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
         if (!qn_rows_room(rows, MAX_SIMPLE_BYTES + 1))
             return;
-        char *at = rows->at;
-        *at = separator;
-        at += i > 0;
-        char *end = put_simple_cell(at, &cells[i], separator);
-        rows->at = end ? end : at;
+        /* Copies stay in registers across the stores of text. */
+        char *at = rows->at, *end = at;
+        for (const char *last = rows->end - MAX_SIMPLE_BYTES - 1; end && i < count && at < last;
+             i++) {
+            *at = separator;
+            at += i > 0;
+            end = put_simple_cell(at, &cells[i], separator);
+            at = end ? end : at;
+        }
+        rows->at = at;
         if (QN_UNLIKELY(!end))
-            put_text_cell(rows, cells, count, i);
+            put_text_cell(rows, cells, count, i - 1);
     }
     qn_rows_end_line(rows);
 }

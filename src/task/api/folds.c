@@ -219,7 +219,8 @@ static bool merge_mean(quern_task *task, void *state, const void *next)
     mean_state *mean = state;
     const mean_state *other = next;
     quern_number sum = sum_in(mean);
-    if (!qn_narrow_add(&sum, sum_in(other)))
+    const quern_number more = sum_in(other);
+    if (!qn_narrow_add(&sum, &more))
         return false;
     *mean = (mean_state){sum.digits, sum.scale, mean->count + other->count};
     return true;

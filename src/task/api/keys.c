@@ -226,3 +226,39 @@ bool quern_key_take_text(quern_task *task, quern_bytes *key, quern_order order, 
     }
     return take_any_text(task, key, order, text);
 }
+
+static QN_NOINLINE bool take_escaped_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
+                                           quern_bytes *texts, size_t count)
+{
+    /* With room for the whole key, the buffer never moves under the texts. */
+    room->size = 0;
+    if (!quern_reserve(task, room, key->size + 1))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        size_t start = room->size;
+        if (!quern_key_take_text(task, key, QUERN_ASCENDING, room))
+            return false;
+        texts[i] = qn_bytes(room->data + start, room->size - start);
+    }
+    return true;
+}
+
+bool quern_key_take_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
+                          quern_bytes *texts, size_t count)
+{
+    const char *data = key->data;
+    size_t size = key->size, start = 0, taken = 0;
+    for (size_t at = 0; at < size && taken < count; at += 16) {
+        size_t step = qn_min(size - at, 16);
+        unsigned ends = qn_head_specials(qn_head_of(data + at, step), 0, ESCAPE);
+        for (ends &= (1U << step) - 1; ends && taken < count; ends &= ends - 1) {
+            size_t end = at + (size_t)__builtin_ctz(ends);
+            if (QN_UNLIKELY(data[end] != 0))
+                return take_escaped_texts(task, key, room, texts, count);
+            texts[taken++] = qn_bytes(data + start, end - start);
+            start = end + 1;
+        }
+    }
+    *key = qn_bytes(data + start, size - start);
+    return taken == count;
+}
