@@ -63,25 +63,26 @@ static quern_status copy_to_pager(qn_results *results, const qn_wire *wire, quer
 static quern_status take_result(qn_results *results, qn_planned_task *task, qn_outcome outcome,
                                 quern_error *err)
 {
-    qn_wire runs = {0}, saved_again = {0};
-    qn_unwire saved = {outcome.runs, false};
+    QN_SCOPED(qn_wire) runs = {0};
+    QN_SCOPED(qn_wire) saved_again = {0};
     task->content = qn_digest_add((qn_digest){0}, qn_bytes(&outcome.piece, sizeof outcome.piece));
     task->content = qn_digest_add(task->content, outcome.side_pieces);
+    qn_unwire saved = {outcome.runs, false};
     for (size_t i = 0; i < outcome.run_count; i++) {
         qn_run run = qn_run_load(&saved);
+        QN_TRY(qn_pager_keep(results->graph->pager, &run.index, err));
         qn_wire_raw(&runs, qn_bytes(&run, sizeof run));
         task->content = qn_digest_add(task->content, qn_bytes(&run.digest, sizeof run.digest));
     }
-    outcome.trace = outcome.sample = quern_text(""); /* large, and used only once */
-    qn_outcome_save(&outcome, &saved_again);
     quern_bytes kept_runs;
-    quern_status st = copy_to_pager(results, &runs, &kept_runs, err);
-    if (st == QUERN_OK)
-        st = copy_to_pager(results, &saved_again, &task->result, err);
+    QN_TRY(copy_to_pager(results, &runs, &kept_runs, err));
     task->runs = (const void *)kept_runs.data;
-    qn_wire_release(&runs);
-    qn_wire_release(&saved_again);
-    return st;
+    task->run_count = outcome.run_count;
+    /* These are large, and used only once. */
+    outcome.trace = outcome.sample = outcome.runs = quern_text("");
+    outcome.run_count = 0;
+    qn_outcome_save(&outcome, &saved_again);
+    return copy_to_pager(results, &saved_again, &task->result, err);
 }
 
 quern_status qn_accept(qn_results *results, uint32_t index, quern_bytes result, bool *has_changed,

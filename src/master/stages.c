@@ -152,7 +152,7 @@ static quern_status plan_next_link(qn_task_graph *graph, quern_error *err)
 static quern_status add_runs_of(const qn_task_graph *graph, qn_stage *stage, uint32_t task,
                                 quern_error *err)
 {
-    size_t count = qn_result_of(graph, task).run_count;
+    size_t count = qn_visit_task(graph, task)->run_count;
     for (uint32_t run = 0; run < count; run++)
         QN_TRY(add_input(graph, stage, (qn_input_ref){task, run}, err));
     return QUERN_OK;

@@ -50,7 +50,8 @@ typedef struct qn_planned_task {
     /* Once it has been accepted. A lost result stays until its replacement is accepted. */
     bool is_accepted, was_accepted;
     quern_bytes result;
-    const qn_run *runs;
+    const qn_run *runs; /* which `result` leaves out */
+    size_t run_count;
     qn_digest content;
     size_t buffer_bytes;    /* it decides where runs end, so a replacement needs the same */
     uint64_t lines_through; /* in its last input, to its end */

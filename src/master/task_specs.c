@@ -2,6 +2,9 @@
  * has been made again in between lies in a new object. */
 #include "master/task_graph.h"
 
+/* The most that a search brings into memory: a few places, and the pages around each. */
+#define SEARCHED_BYTES (512 * QN_KIB)
+
 static void write_split(const qn_task_graph *graph, uint32_t task, qn_wire *out)
 {
     const qn_planned_task *planned = &graph->tasks[task];
@@ -20,8 +23,13 @@ static void write_runs(const qn_task_graph *graph, uint32_t task, qn_wire *out)
 {
     const qn_planned_task *planned = &graph->tasks[task];
     const qn_input_ref *inputs = qn_stage_of(graph, task)->inputs;
-    for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++)
-        qn_run_save(qn_run_of(graph, inputs[i]), out);
+    qn_range range = {planned->lower, planned->upper, planned->bounded};
+    for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++) {
+        const qn_run *run = qn_run_of(graph, inputs[i]);
+        qn_run share = qn_run_share(run, &range);
+        qn_pager_touch(graph->pager, qn_min(run->index.size, SEARCHED_BYTES));
+        qn_run_save(&share, out);
+    }
 }
 
 quern_status qn_write_task_spec(const qn_task_graph *graph, const qn_action *start, qn_wire *out,

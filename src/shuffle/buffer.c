@@ -99,8 +99,9 @@ quern_status qn_buffer_make_room(qn_buffer *buffer, size_t entry_bytes, quern_er
     if (buffer->probing && buffer->entries.added >= buffer->next_review)
         review_probing(buffer);
     size_t table_limit = buffer->table.fold ? buffer->limit_bytes / TABLE_SHARE : 0;
-    size_t limit = qn_min(buffer->limit_bytes - table_limit,
-                          buffer->probing ? SIZE_MAX : most_unfolded_bytes(buffer));
+    size_t limit =
+        qn_min(buffer->limit_bytes - table_limit,
+               buffer->probing || buffer->fills_up ? SIZE_MAX : most_unfolded_bytes(buffer));
     size_t end = buffer->entries.end + qn_max(entry_bytes, QN_BATCH_BYTES);
     size_t needed = needed_bytes(buffer, end);
     if (needed > limit && !qn_buffer_is_empty(buffer))

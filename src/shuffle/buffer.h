@@ -26,6 +26,7 @@ typedef struct qn_buffer {
 
     qn_table table; /* without a `fold`, unused */
     bool probing;   /* off while keys rarely repeat */
+    bool fills_up;  /* for runs as long as can be, though they are slower to deal */
     /* How far the task has got, which tells how many pairs are to come. May be NULL. */
     const _Atomic uint64_t *done_bytes;
     uint64_t input_bytes, earlier_pairs;

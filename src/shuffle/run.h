@@ -1,9 +1,9 @@
-/* run.h: pairs in an object, dealt by key into checksummed blocks, and then a sparse index.
+/* run.h: pairs in an object, dealt by key into checksummed blocks.
  *
  * Pairs are ordered by key, then order key, then arrival. The blocks follow that order, but the
  * pairs within a block need not. There, only two things hold: equal pairs are in order of arrival,
  * and the greatest pair comes last. So a run describes itself, and a reader can take any range of
- * keys from it as one stretch of bytes, which the index finds to within a block or so.
+ * keys from it as one stretch of bytes, which run_index.h finds to within a block or so.
  *
  * An object holds all the runs of one attempt, one after another. */
 #ifndef QN_RUN_H
@@ -12,30 +12,33 @@
 #include "base/hash.h"
 #include "shuffle/cursor.h"
 #include "shuffle/packing.h"
+#include "shuffle/run_index.h"
 #include "shuffle/sample.h"
 #include "store/store.h"
 
 typedef struct qn_run {
     qn_object_id object;
-    uint64_t offset, block_bytes; /* the blocks of pairs; the index follows them */
-    uint64_t index_bytes;
+    uint64_t offset, block_bytes;
     uint64_t largest_block, most_pairs; /* in a block: what a reader must hold */
     uint64_t digest;                    /* of the content, wherever it lies */
+    qn_run_span wanted;                 /* all that a reader reads */
+    quern_bytes index;                  /* borrowed; a share has none */
 } qn_run;
 
 void qn_run_save(const qn_run *run, qn_wire *out);
 qn_run qn_run_load(qn_unwire *in);
+/* What a task that reads `range` needs to know of the run. */
+qn_run qn_run_share(const qn_run *run, const qn_range *range);
 
-/* Keys from `lower` up to, but not including, `upper`. */
-typedef struct qn_range {
-    quern_bytes lower, upper;
-    bool bounded; /* else there is no `upper` */
-} qn_range;
+static inline uint64_t qn_run_wanted_bytes(const qn_run *run)
+{
+    return run->wanted.end - run->wanted.begin;
+}
 
 /* A block starts with a checksum of all that follows it (8 bytes), the size of its content (4), its
  * number of pairs (2), and the offset of the last pair in the content (2). */
 enum { QN_BLOCK_SIZE_AT = 8, QN_BLOCK_COUNT_AT = 12 };
-enum { QN_BLOCK_HEADER_BYTES = 16, QN_MAX_INDEX_KEY_BYTES = 512 };
+enum { QN_BLOCK_HEADER_BYTES = 16 };
 /* Only a block of one pair may be larger. */
 enum { QN_MAX_BLOCK_BYTES = 64 * 1024, QN_MAX_BLOCK_PAIRS = 512 };
 /* Added to the size if the content is packed. */
@@ -55,12 +58,7 @@ typedef struct qn_run_writer {
     size_t size, block_start, block_end, last_pair;
     size_t pair_count; /* in the open block */
     qn_run run;
-    /* For some blocks: the last key; then twice the offset of the next block, plus 1 if that key is
-     * cut short. */
-    qn_wire index;
-    char indexed_key[QN_MAX_INDEX_KEY_BYTES];
-    size_t indexed_key_bytes;
-    uint64_t block_count, index_stride;
+    qn_index_writer index;
     qn_packer packer;
 } qn_run_writer;
 
@@ -97,13 +95,19 @@ typedef struct qn_run_reader {
     qn_object object;
     qn_region memory;
     uint64_t next_offset, next_size; /* of the next block, within the run */
+    /* Bytes of the run that have been fetched before they are needed */
+    qn_region ahead;
+    qn_run_span in_ahead;
+    size_t ahead_bytes;
 } qn_run_reader;
 
-/* Starts at or before the first block with a key that is not less than `lower`. `index_scratch` is
- * needed only during the call. */
+/* From a file, each read fetches `ahead_bytes`, which the budget must have beyond the reader's
+ * cost; or with 0, one block. */
 quern_status qn_run_reader_open(qn_run_reader *reader, qn_store *store, const qn_run *run,
-                                quern_bytes lower, bool keep_open, qn_region *index_scratch,
+                                bool keep_open, size_t ahead_bytes, qn_budget *budget,
                                 quern_error *err);
+/* The `ahead_bytes` for one of the runs that want `all_bytes` together, and have `room_bytes`. */
+size_t qn_run_ahead_bytes(const qn_run *run, uint64_t all_bytes, size_t room_bytes);
 quern_status qn_run_reader_next(qn_run_reader *reader, quern_error *err);
 void qn_run_reader_release(qn_run_reader *reader);
 /* What an open reader takes from its budget. */

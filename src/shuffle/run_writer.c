@@ -3,16 +3,14 @@
 /* Short pairs fill a block by their number, since it is mostly that which a reader pays for. */
 enum { USUAL_PAIR_BYTES = 128, LEAST_BLOCK_PAIRS = 8 };
 #define WRITE_BYTES (256 * QN_KIB)
-/* Every reduce task reads every run's index, so a long run gets a sparser one, not a larger. */
-#define MAX_INDEX_BYTES (48 * QN_KIB)
 
 void qn_run_save(const qn_run *run, qn_wire *out)
 {
-    const uint64_t numbers[] = {run->object,      run->offset,        run->block_bytes,
-                                run->index_bytes, run->largest_block, run->most_pairs,
-                                run->digest};
+    const uint64_t numbers[] = {run->object,     run->offset, run->block_bytes,  run->largest_block,
+                                run->most_pairs, run->digest, run->wanted.begin, run->wanted.end};
     for (size_t i = 0; i < QN_COUNT_OF(numbers); i++)
         qn_wire_number(out, numbers[i]);
+    qn_wire_bytes(out, run->index);
 }
 
 void qn_run_writer_init(qn_run_writer *writer, qn_object_writer *object, qn_sample *sample,
@@ -20,14 +18,14 @@ void qn_run_writer_init(qn_run_writer *writer, qn_object_writer *object, qn_samp
 {
     block_bytes = qn_min(block_bytes, QN_MAX_BLOCK_BYTES);
     size_t block_pairs = qn_max(block_bytes / USUAL_PAIR_BYTES, LEAST_BLOCK_PAIRS);
-    *writer = (qn_run_writer){
-        object, block_bytes, block_pairs, sample, .pending = {.budget = budget}, .index_stride = 1};
+    *writer =
+        (qn_run_writer){object, block_bytes, block_pairs, sample, .pending = {.budget = budget}};
 }
 
 void qn_run_writer_release(qn_run_writer *writer)
 {
     qn_region_release(&writer->pending);
-    qn_wire_release(&writer->index);
+    qn_index_writer_release(&writer->index);
 }
 
 static quern_status write_pending(qn_run_writer *writer, quern_error *err)
@@ -71,34 +69,14 @@ static size_t close_block(qn_run_writer *writer, uint32_t flag)
     return size;
 }
 
-static void thin_index(qn_run_writer *writer)
+static quern_bytes least_key(quern_bytes pairs, quern_bytes least)
 {
-    qn_unwire in = {qn_wire_content(&writer->index), false};
-    writer->index.size = 0;
-    for (bool keep = true; in.rest.size; keep = !keep) {
-        const char *entry = in.rest.data;
-        qn_unwire_bytes(&in);
-        qn_unwire_number(&in);
-        size_t size = keep ? (size_t)(in.rest.data - entry) : 0;
-        memmove(writer->index.data + writer->index.size, entry, size);
-        writer->index.size += size;
+    for (qn_pair pair = {0}; pairs.size;) {
+        pairs = qn_skip(pairs, qn_pair_get(pairs.data, pairs.size, &pair));
+        if (quern_compare(pair.key, least) < 0)
+            least = pair.key;
     }
-    writer->index_stride *= 2;
-}
-
-/* Notes the block's last key, or just enough of it to stand well clear of the entry before.
- * Returns whether it was cut short. */
-static bool index_key(qn_run_writer *writer, quern_bytes key)
-{
-    enum { CLEAR_BYTES = 4 };
-    quern_bytes start = {key.data, qn_min(key.size, QN_MAX_INDEX_KEY_BYTES)};
-    size_t shared = qn_common_prefix(writer->indexed_key, start.data,
-                                     qn_min(writer->indexed_key_bytes, start.size));
-    writer->indexed_key_bytes = start.size;
-    qn_put(writer->indexed_key, start);
-    start.size = qn_min(start.size, shared + CLEAR_BYTES);
-    qn_wire_bytes(&writer->index, start);
-    return start.size < key.size;
+    return least;
 }
 
 static void sample_block(const qn_run_writer *writer, quern_bytes pairs)
@@ -131,16 +109,16 @@ static void close_block_of_pairs(qn_run_writer *writer)
         sample_block(writer, qn_bytes(pairs, size));
     qn_pair last = {0};
     qn_pair_get(writer->pending.data + writer->last_pair, size, &last);
-    bool is_indexed = writer->block_count++ % writer->index_stride == 0;
-    bool is_cut_short = is_indexed && index_key(writer, last.key);
+    if (run->block_bytes == 0)
+        qn_index_add(&writer->index, least_key(qn_bytes(pairs, size), last.key), 0);
+    char key[QN_MAX_INDEX_KEY_BYTES + 1]; /* packing overwrites it */
+    last.key.size = qn_min(last.key.size, sizeof key);
+    qn_put(key, last.key);
     size_t packed_bytes = writer->packs ? qn_pack_block(&writer->packer, pairs, size) : 0;
     if (packed_bytes)
         writer->size -= size - packed_bytes;
     run->block_bytes += close_block(writer, packed_bytes ? QN_PACKED_BLOCK : 0);
-    if (is_indexed)
-        qn_wire_number(&writer->index, run->block_bytes << 1 | is_cut_short);
-    if (writer->index.size > MAX_INDEX_BYTES)
-        thin_index(writer);
+    qn_index_add(&writer->index, qn_bytes(key, last.key.size), run->block_bytes);
 }
 
 static inline quern_status make_room(qn_run_writer *writer, size_t count, size_t bytes,
@@ -189,15 +167,10 @@ quern_status qn_run_writer_finish(qn_run_writer *writer, qn_wire *runs, quern_er
     if (!writer->block_end)
         return QUERN_OK;
     close_block_of_pairs(writer);
-    QN_TRY(qn_wire_check(&writer->index, err));
-    QN_TRY(open_block(writer, writer->index.size, err));
-    qn_put(writer->pending.data + writer->size, qn_wire_content(&writer->index));
-    writer->size += writer->index.size;
-    writer->run.index_bytes = close_block(writer, 0);
     QN_TRY(write_pending(writer, err));
-
-    writer->index.size = writer->block_count = writer->indexed_key_bytes = 0;
-    writer->index_stride = 1;
-    qn_run_save(&writer->run, runs);
+    qn_run *run = &writer->run;
+    run->wanted.end = run->block_bytes;
+    QN_TRY(qn_index_finish(&writer->index, run->block_bytes, &run->index, err));
+    qn_run_save(run, runs);
     return qn_wire_check(runs, err);
 }

@@ -301,6 +301,11 @@ size_t qn_slices_cost(const qn_run *run, const quern_fold *fold)
     return source_bytes(run) + qn_run_reader_cost(run) + edge_bytes(run, fold) * 3 / 2;
 }
 
+size_t qn_slices_ahead_room(size_t memory_bytes, size_t cost)
+{
+    return (memory_bytes - qn_min(memory_bytes, 2 * cost)) / 8 * 5;
+}
+
 /* Drops the pairs before the range. */
 static quern_status start_source(qn_slices *self, source *from, quern_error *err)
 {
@@ -318,7 +323,8 @@ static quern_status start_source(qn_slices *self, source *from, quern_error *err
     return QUERN_OK;
 }
 
-static quern_status open_sources(qn_slices *self, qn_region *scratch, quern_error *err)
+static quern_status open_sources(qn_slices *self, uint64_t all_bytes, size_t ahead_room,
+                                 quern_error *err)
 {
     const qn_slices_input *input = &self->input;
     uint16_t *waiting = (uint16_t *)(self->heap + input->run_count);
@@ -329,8 +335,9 @@ static quern_status open_sources(qn_slices *self, qn_region *scratch, quern_erro
         source *from = &self->sources[i];
         *from = (source){.first_whole = NO_BLOCK, .waiting = waiting};
         waiting += run.most_pairs;
-        QN_TRY(qn_run_reader_open(&from->reader, input->store, &run, input->range.lower,
-                                  i < input->open_files, scratch, err));
+        QN_TRY(qn_run_reader_open(&from->reader, input->store, &run, i < input->open_files,
+                                  qn_run_ahead_bytes(&run, all_bytes, ahead_room), input->budget,
+                                  err));
         QN_TRY(start_source(self, from, err));
     }
     for (size_t i = self->heap_count / 2; i--;)
@@ -364,12 +371,13 @@ quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, que
                           .whole_blocks = {.budget = input->budget}};
     qn_buffer_init(&slices->buffer, input->fold, input->task, 0, input->budget);
     qn_range *range = &slices->input.range;
-    size_t sources_bytes = 0, all_edges_bytes = 0, all_bytes = 0;
+    size_t sources_bytes = 0, all_edges_bytes = 0, all_bytes = 0, cost = 0;
     qn_unwire runs = {input->runs, false};
     for (size_t i = 0; i < input->run_count; i++) {
         qn_run run = qn_run_load(&runs);
         sources_bytes += source_bytes(&run);
-        all_bytes += run.block_bytes;
+        all_bytes += qn_run_wanted_bytes(&run);
+        cost += qn_slices_cost(&run, input->fold);
         all_edges_bytes += edge_bytes(&run, input->fold);
     }
     QN_TRY(qn_region_reserve(&slices->memory, sources_bytes + range->lower.size + range->upper.size,
@@ -378,9 +386,9 @@ quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, que
     slices->heap = (void *)(slices->sources + input->run_count);
     keep_bound(&range->upper, keep_bound(&range->lower, slices->memory.data + sources_bytes));
 
-    qn_region index_scratch = {.budget = input->budget};
-    quern_status st = open_sources(slices, &index_scratch, err);
-    qn_region_release(&index_scratch);
+    size_t ahead_room =
+        input->reads_ahead ? qn_slices_ahead_room(qn_budget_left(input->budget), cost) : 0;
+    quern_status st = open_sources(slices, all_bytes, ahead_room, err);
     slices->slice_bytes = choose_slice_bytes(input, all_edges_bytes);
     /* Memory that grows in small steps comes in small pages, whose faults cost more than a slice.
      */

@@ -10,7 +10,7 @@
 
 typedef struct qn_slices_input {
     qn_store *store;
-    quern_bytes runs; /* `run_count` of them, from qn_run_save */
+    quern_bytes runs; /* `run_count` of them, each a qn_run_share of the range, saved */
     size_t run_count;
     qn_range range;
     const quern_fold *fold; /* that made the runs' states, or NULL */
@@ -19,6 +19,7 @@ typedef struct qn_slices_input {
     size_t open_files;      /* how many runs may keep a descriptor */
     qn_budget *budget;
     _Atomic uint64_t *done_bytes;
+    bool reads_ahead; /* for when each read is dear, as it is across a network */
 } qn_slices_input;
 
 typedef struct qn_slices {
@@ -51,5 +52,7 @@ void qn_slices_release(qn_slices *slices);
  * QN_MAX_SLICES_COST, since a buffer's offsets have 32 bits. */
 size_t qn_slices_cost(const qn_run *run, const quern_fold *fold);
 #define QN_MAX_SLICES_COST (3 * QN_GIB)
+/* What a task with this much memory spends on reading ahead, in runs that have this cost. */
+size_t qn_slices_ahead_room(size_t memory_bytes, size_t cost);
 
 #endif

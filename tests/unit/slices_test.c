@@ -83,6 +83,7 @@ static size_t write_runs(qn_store *store, size_t block_bytes, uint64_t *seed, qn
     qn_object_writer_init(&object, store, OBJECT, 0);
     qn_run_writer_init(&writer, &object, NULL, block_bytes, NULL);
     qn_buffer_init(&buffer, NULL, NULL, 64 * QN_MIB, NULL);
+    writer.index.gap_bytes = random_below(seed, 2) * 3 * block_bytes;
     size_t count = 0;
     for (size_t i = 0; i < PAIRS; count++) {
         size_t end = qn_min(i + 1 + random_below(seed, count % 2 ? 5 : PAIRS / 3), PAIRS);
@@ -104,8 +105,15 @@ static size_t write_runs(qn_store *store, size_t block_bytes, uint64_t *seed, qn
 }
 
 /* Returns the number of the first pair after the range. */
-static size_t check_range(const qn_slices_input *input, size_t next)
+static size_t check_range(qn_slices_input shares, size_t next)
 {
+    QN_SCOPED(qn_wire) saved = {0};
+    for (qn_unwire runs = {shares.runs, false}; runs.rest.size;) {
+        qn_run run = qn_run_load(&runs), share = qn_run_share(&run, &shares.range);
+        qn_run_save(&share, &saved);
+    }
+    shares.runs = qn_wire_content(&saved);
+    const qn_slices_input *input = &shares;
     qn_slices slices;
     qn_cursor *cursor = &slices.cursor;
     size_t first = next;
@@ -144,11 +152,12 @@ static void check_round(shape kind, size_t block_bytes, uint64_t seed)
                              .block_bytes = block_bytes,
                              .open_files = 3,
                              .budget = &budget,
-                             .done_bytes = &done_bytes};
+                             .done_bytes = &done_bytes,
+                             .reads_ahead = random_below(&seed, 2)};
     for (size_t i = 1; i <= RANGES; i++) {
         input.range =
             (qn_range){input.range.upper, pair_of(&pairs[i * PAIRS / RANGES - 1]).key, i < RANGES};
-        next = check_range(&input, next);
+        next = check_range(input, next);
     }
     assert_int_equal(next, PAIRS);
     assert_int_equal(budget.used_bytes, 0);

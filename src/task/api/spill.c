@@ -17,6 +17,7 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
     qn_buffer_init(&spill->buffer, spill->fold, task, limit_bytes, &attempt->budget);
     spill->buffer.done_bytes = &attempt->progress->done_bytes;
     spill->buffer.input_bytes = attempt->spec->input_bytes;
+    spill->buffer.fills_up = attempt->runtime->limits.packs_runs;
     runs->counts_repeats = qn_fold_counts_repeats(spill->fold);
     task->spill = spill;
     const qn_fold_traits *traits = qn_traits_of(spill->fold);

@@ -228,7 +228,8 @@ qn_reduced qn_reduce_range(quern_task *task, qn_reducer *reducer)
                                    attempt->runtime->limits.block_bytes,
                                    attempt->runtime->limits.open_files,
                                    &attempt->budget,
-                                   &attempt->progress->done_bytes};
+                                   &attempt->progress->done_bytes,
+                                   attempt->runtime->limits.packs_runs};
     qn_slices slices;
     qn_traced_cursor traced;
     quern_error err;
