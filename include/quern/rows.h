@@ -92,9 +92,9 @@ quern_bytes quern_record_separator(const quern_task *task);
 
 /* In `prepare`: says that the job's results do not depend on the order of its records. */
 void quern_ignore_order(quern_task *task);
-/* In `prepare`: if the job is planned, and such a job reads its results, quern calls `drop_order`
- * in each process before any task. That may change the job to give its results in any order, as by
- * setting `reduce` to NULL. */
+/* In `prepare`: says that only the order of its results does. If the job is planned, and no later
+ * job can see that order, quern calls `drop_order` in each process before any task. That may change
+ * the job to give its results in any order, as by setting `reduce` to NULL. It may be NULL. */
 void quern_offer_any_order(quern_task *task, void (*drop_order)(quern_task *, quern_job *));
 
 /* ---- Whole records ---- */

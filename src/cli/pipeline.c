@@ -2,6 +2,7 @@
 
 #include "base/abi.h"
 #include "base/spelling.h"
+#include "base/wire.h"
 #include "cli/commands/commands.h"
 #include "master/master.h"
 #include "master/rewrites.h"
@@ -21,6 +22,7 @@ typedef struct step {
 typedef struct qn_pipeline {
     step steps[QN_MAX_STEPS];
     size_t count;
+    qn_wire title;
     const char *const *worker_arguments; /* of all steps */
     const char *const *last_inputs;
 } qn_pipeline;
@@ -28,6 +30,11 @@ typedef struct qn_pipeline {
 static qn_invocation *last_of(qn_pipeline *self)
 {
     return &self->steps[self->count - 1].invocation;
+}
+
+const char *qn_pipeline_title(const qn_pipeline *self)
+{
+    return self->title.data;
 }
 
 /* ---- Parsing ---- */
@@ -86,6 +93,8 @@ static quern_status parse(qn_pipeline *self, const qn_command *const *commands, 
         if (own->command->main || own->command->is_no_job || own->command->is_no_step)
             return qn_error(err, QUERN_USAGE, "%s cannot be a step of a pipeline", *argv);
         (void)snprintf(own->title, sizeof own->title, "step %zu (%s)", self->count, *argv);
+        qn_wire_printf(&self->title, "%s%s", self->count > 1 ? " " QN_THEN " " : "", *argv);
+        QN_TRY(qn_wire_check(&self->title, err));
         QN_TRY(parse_step(own, commands, NULL, err));
     } while ((argv = last_of(self)->next_step));
     QN_TRY(check_given_once(self, err));
@@ -124,6 +133,7 @@ int qn_run_pipeline(const qn_invocation *first, char **argv)
                                 : begin_step(self, self->steps);
     for (size_t i = 0; i < self->count; i++)
         qn_invocation_release(&self->steps[i].invocation);
+    qn_wire_release(&self->title);
     free(self);
     return status;
 }

@@ -19,6 +19,9 @@ int qn_run_pipeline(const qn_invocation *first, char **argv);
 int qn_add_pipeline_step(qn_invocation *invocation, const quern_job *job,
                          const char *const *worker_arguments);
 
+/* Such as "join then group". */
+const char *qn_pipeline_title(const struct qn_pipeline *self);
+
 /* As qn_run_job, for all the steps. `options` are the last one's, with those for the whole. */
 quern_status qn_run_steps(struct qn_pipeline *self, const quern_options *options,
                           const qn_tuning *tuning, quern_error *err);

@@ -177,6 +177,10 @@ static void prepare(quern_task *task, quern_job *job)
         if (grep->names_files)
             qn_add_column(task, job, 0, (quern_column){"file", QUERN_BYTES});
     }
+    if (grep->counts)
+        quern_ignore_order(task);
+    else
+        quern_offer_any_order(task, NULL);
     job->state_size = sizeof(search) + (grep->cell_count + 1) * sizeof(quern_value);
 }
 

@@ -309,6 +309,8 @@ static void prepare(quern_task *task, quern_job *job)
         quern_fail(task, "--seed is for --sample");
     } else if (select->limit != NOT_GIVEN) {
         quern_limit_results(task, select->limit);
+    } else {
+        quern_offer_any_order(task, NULL);
     }
 }
 

@@ -19,6 +19,13 @@ static void map(quern_task *task, quern_bytes record)
     quern_emit(task, (quern_bytes){key->data, key->size}, quern_encode_record(task));
 }
 
+static void drop_order(quern_task *task, quern_job *job)
+{
+    (void)task;
+    job->map = qn_pass_row_on;
+    job->reduce = NULL;
+}
+
 static void prepare(quern_task *task, quern_job *job)
 {
     char **names = qn_param_list(task, "by");
@@ -30,6 +37,7 @@ static void prepare(quern_task *task, quern_job *job)
     if (*field_count == 0)
         quern_fail(task, "shard needs --by FIELD");
     qn_want_whole_rows(task, job);
+    quern_offer_any_order(task, drop_order);
 }
 
 const quern_job qn_shard_job = {

@@ -43,19 +43,18 @@ static void map_by_all_cells(quern_task *task, quern_bytes record)
 }
 
 /* A row that could not be sorted is still a bad record. */
-static void pass_row_on(quern_task *task, quern_bytes record)
+static void check_and_pass_on(quern_task *task, quern_bytes record)
 {
-    (void)record;
     state *own = quern_state(task);
     own->key.size = 0;
     if (qn_ordering_key(task, quern_context(task), &own->key))
-        quern_emit_encoded(task, quern_encode_record(task));
+        qn_pass_row_on(task, record);
 }
 
 static void drop_order(quern_task *task, quern_job *job)
 {
     (void)task;
-    job->map = pass_row_on;
+    job->map = job->map == map_by_fields ? check_and_pass_on : qn_pass_row_on;
     job->reduce = NULL;
 }
 
@@ -72,8 +71,8 @@ static void prepare(quern_task *task, quern_job *job)
     if (qn_want_whole_rows(task, job) && has_fields) {
         qn_ordering_settle(task, job->context);
         job->advise = advise;
-        quern_offer_any_order(task, drop_order);
     }
+    quern_offer_any_order(task, drop_order);
 }
 
 static const quern_column columns[] = {{"line", QUERN_BYTES}};

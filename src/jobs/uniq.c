@@ -82,7 +82,10 @@ static void prepare(quern_task *task, quern_job *job)
 {
     if (quern_param(task, "by")) {
         qn_prepare_uniq_by(task, job);
-    } else if (quern_param(task, "order-by") || quern_param(task, "keep")) {
+        return;
+    }
+    quern_ignore_order(task);
+    if (quern_param(task, "order-by") || quern_param(task, "keep")) {
         quern_fail(task, "--order-by and --keep need --by FIELD");
     } else if (quern_input_has_rows(task)) {
         prepare_for_rows(task, job);

@@ -31,6 +31,12 @@ const quern_column *qn_find_computed(const quern_schema *computed, const char *n
     return NULL;
 }
 
+void qn_pass_row_on(quern_task *task, quern_bytes record)
+{
+    (void)record;
+    quern_emit_encoded(task, quern_encode_record(task));
+}
+
 void qn_emit_lines(quern_task *task, quern_bytes key, quern_values *lines)
 {
     (void)key;

@@ -60,6 +60,7 @@ static void prepare(quern_task *task, quern_job *job)
     wordcount_plan *plan = job->context = quern_alloc(task, sizeof *plan);
     if (!plan)
         return;
+    quern_ignore_order(task);
     plan->source = qn_words_prepare(task, job);
     if (!plan->source.is_plain) {
         job->map_setup = make_cutter;

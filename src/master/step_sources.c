@@ -172,6 +172,14 @@ static quern_status find_unread_columns(const qn_step *step, size_t index, uint6
     return st;
 }
 
+static bool sees_order(const qn_step *step)
+{
+    const qn_link *link = step->runtime->links;
+    return !link->ignores_order &&
+           !(link->offers_any_order && !link->job.then && step->keeping.is_unordered &&
+             !step->runtime->side_output_count);
+}
+
 /* Its tasks then give other results, which a resume must not mix up with the sorted ones. */
 static void allow_any_order(qn_step *step)
 {
@@ -186,7 +194,7 @@ quern_status qn_step_complete_sources(qn_step *step, quern_error *err)
         quern_dataset *source = step->sources[i];
         if (!source->is_complete && job->map && job->reads_only_fields)
             QN_TRY(find_unread_columns(step, i, &source->step->keeping.unread_columns, err));
-        if (!source->is_complete && step->runtime->links->ignores_order)
+        if (!source->is_complete && !sees_order(step))
             allow_any_order(source->step);
         QN_TRY(complete(step, source, err));
         qn_inputs_note_dataset_size(&step->inputs, i);

@@ -75,16 +75,23 @@ static int compare_keys(const void *a, const void *b)
     return quern_compare(*(const quern_bytes *)a, *(const quern_bytes *)b);
 }
 
-quern_bytes *qn_sample_sorted(const qn_sample *sample)
+/* One key in every `step`, in order. */
+static quern_bytes *sort_keys(const qn_sample *sample, size_t step)
 {
-    quern_bytes *keys = sample->keys.failed ? NULL : calloc(sample->count + 1, sizeof *keys);
+    size_t count = qn_divide_up(sample->count, step);
+    quern_bytes *keys = sample->keys.failed ? NULL : calloc(count + 1, sizeof *keys);
     if (!keys)
         return NULL;
     qn_unwire in = {qn_wire_content(&sample->keys), false};
     for (size_t i = 0; i < sample->count; i++)
-        keys[i] = qn_unwire_bytes(&in);
-    qsort(keys, sample->count, sizeof *keys, compare_keys);
+        keys[i / step] = qn_unwire_bytes(&in);
+    qsort(keys, count, sizeof *keys, compare_keys);
     return keys;
+}
+
+quern_bytes *qn_sample_sorted(const qn_sample *sample)
+{
+    return sort_keys(sample, 1);
 }
 
 /* Moves a cut to the nearer edge of the equal keys that it falls among, but past `after`. */
@@ -101,15 +108,18 @@ static size_t nearest_edge(const quern_bytes *keys, size_t count, size_t cut, si
 quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
                               quern_error *err)
 {
-    quern_bytes *keys = qn_sample_sorted(sample);
+    /* Every worker waits for this sort, and more keys would hardly even the ranges out. */
+    enum { KEYS_PER_RANGE = 1024 };
+    size_t step = qn_max(sample->count / (ranges * KEYS_PER_RANGE), 1);
+    size_t count = qn_divide_up(sample->count, step);
+    quern_bytes *keys = sort_keys(sample, step);
     if (!keys)
         return qn_error_oom(err);
 
     /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
     for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {
-        if (sample->count)
-            cut =
-                nearest_edge(keys, sample->count, cut + (sample->count - cut) / (ranges - i), cut);
+        if (count)
+            cut = nearest_edge(keys, count, cut + (count - cut) / (ranges - i), cut);
         bounds[i] = keys[cut];
     }
     free(keys);

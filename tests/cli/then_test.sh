@@ -136,8 +136,19 @@ test_stats_and_report_show_the_steps_and_the_sorts_that_ran() {
 for step in json.load(open("stats"))["steps"]: print(step["rows_in"], step["rows_out"], end=",")')"
     expect_contains stats '"reduce_tasks": 1,'
     expect_contains report.html '"title":"step 3 (grep)","reads":[1]'
-    run quern sort --by amount:num orders.csv then group --first id
-    expect_output first_id 4
+    expect_contains report.html '"command":"sort then group then grep"'
+}
+
+test_a_sort_is_left_out_only_if_no_later_step_can_see_it() {
+    local first=(quern sort --by amount:num orders.csv then grep --where 'id>1' then sort
+        then select --columns "id,customer" then shard --by customer then)
+    run "${first[@]}" uniq --stats stats
+    expect_output id,customer 2,b 3,a 4,z
+    expect_contains stats '"reduce_tasks": 1,'
+    run "${first[@]}" group --first id --last id
+    expect_output first_id,last_id 3,4
+    run quern sort --by amount:num orders.csv then select --limit 1 then group --sum id
+    expect_output sum_id 4
 }
 
 run_tests "$@"

@@ -10,7 +10,9 @@ static int run(qn_invocation *invocation)
 {
     quern_error err;
     const quern_options *given = &invocation->options;
-    if (!given->output_folder || !(given->partitions || given->bucket_map))
+    /* Before another step, the parts are joined: rows with the same key then follow one another. */
+    if (!invocation->next_step &&
+        (!given->output_folder || !(given->partitions || given->bucket_map)))
         return qn_exit_status(qn_error(&err, QUERN_USAGE, "shard needs --partitions N and -O DIR"),
                               &err);
     return qn_execute(invocation, &qn_shard_job, NULL);

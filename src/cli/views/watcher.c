@@ -1,5 +1,6 @@
 #include "cli/views/watcher.h"
 
+#include "cli/pipeline.h"
 #include "cli/views/figures.h"
 #include "cli/views/own_file.h"
 
@@ -69,7 +70,9 @@ quern_status qn_watcher_open(qn_watcher *watcher, const qn_invocation *invocatio
         if (qn_would_replace(report_path, stats_path))
             return qn_error(err, QUERN_USAGE, "--report and --stats need a file each");
         QN_TRY(qn_check_own_file("--report", report_path, QN_REPORT_START, options, err));
-        QN_TRY(qn_report_open(&watcher->report, report_path, invocation->command->name, err));
+        const char *title = invocation->pipeline ? qn_pipeline_title(invocation->pipeline)
+                                                 : invocation->command->name;
+        QN_TRY(qn_report_open(&watcher->report, report_path, title, err));
     }
     return !invocation->trace || (watcher->trace = qn_trace_view_new()) ? QUERN_OK
                                                                         : qn_error_oom(err);

@@ -20,6 +20,8 @@ void quern_ignore_order(quern_task *task)
 void quern_offer_any_order(quern_task *task, void (*drop_order)(quern_task *, quern_job *))
 {
     qn_link *link = link_in_preparation(task);
-    if (link)
-        link->drop_order = drop_order;
+    if (!link)
+        return;
+    link->offers_any_order = true;
+    link->drop_order = drop_order;
 }

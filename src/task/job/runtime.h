@@ -50,7 +50,7 @@ typedef struct qn_link {
     bool limits_results;
     uint64_t result_limit;
     struct qn_table_request *table_requests; /* from quern_want_table */
-    bool ignores_order;
+    bool ignores_order, offers_any_order;
     void (*drop_order)(quern_task *task, quern_job *job);
     qn_row_style style;
     const qn_row_format *shown_format; /* of a dataset: what its results would be printed in */
