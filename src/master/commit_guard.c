@@ -93,6 +93,7 @@ static quern_status settle_last_run(qn_commit_guard *guard, const quern_job *job
     if (!workdir)
         return QUERN_OK;
     qn_settlement settlement;
+    receipt->workdir = workdir;
     QN_TRY(qn_workdir_path(workdir, &receipt->folder, err));
     QN_TRY(qn_receipt_settle(receipt, &settlement, err));
     guard->was_committing = settlement != QN_NOT_BEGUN;
@@ -132,9 +133,10 @@ static qn_rerun choose_rerun(const qn_commit_guard *guard, bool reads_pipe)
 quern_status qn_commit_guard_ready(qn_commit_guard *guard, qn_digest fingerprint,
                                    qn_workdir *workdir, quern_error *err)
 {
+    qn_receipt *receipt = &guard->receipt;
+    receipt->workdir = workdir;
     if (!guard->plan->options.work_folder || !qn_output_path(&guard->plan->options, 0))
         return QUERN_OK;
-    qn_receipt *receipt = &guard->receipt;
     bool reads_stream = false, reads_pipe = false;
     for (size_t i = 0; i < guard->destination.inputs->count; i++) {
         const qn_input *input = &guard->destination.inputs->inputs[i];

@@ -5,7 +5,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "store/path.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,6 +25,7 @@ typedef struct journal_entry {
 } journal_entry;
 
 struct qn_journal {
+    qn_workdir *workdir; /* may be NULL */
     qn_digest scope;
     int fd;
     uint64_t size; /* up to the end of the last whole record */
@@ -192,6 +195,30 @@ quern_status qn_journal_open(qn_journal **journal, const char *folder, qn_digest
     return qn_error_wrap(err, st, "%s/" QN_JOURNAL_NAME, folder);
 }
 
+static quern_status empty_file(const char *folder, quern_error *err)
+{
+    char path[PATH_MAX];
+    QN_TRY(qn_path_join(path, folder, QN_JOURNAL_NAME, err));
+    int fd = open(path, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno == ENOENT ? QUERN_OK : qn_error_errno(err, "%s", path);
+}
+
+quern_status qn_journal_open_in(qn_journal **journal, qn_workdir *workdir, bool starts_afresh,
+                                qn_digest fingerprint, quern_bytes plan, qn_journal_state *state,
+                                quern_error *err)
+{
+    const char *folder;
+    QN_TRY(qn_workdir_path(workdir, &folder, err));
+    QN_TRY(qn_workdir_restore(workdir, QN_JOURNAL_NAME, err));
+    if (starts_afresh)
+        QN_TRY(empty_file(folder, err));
+    QN_TRY(qn_journal_open(journal, folder, fingerprint, plan, state, err));
+    (*journal)->workdir = workdir;
+    return qn_workdir_back_up(workdir, (*journal)->size, *state != QN_JOURNAL_RESUMED, err);
+}
+
 bool qn_journal_has_entries(const qn_journal *journal)
 {
     return journal->entry_count > 0;
@@ -216,12 +243,15 @@ quern_status qn_journal_add(qn_journal *journal, qn_digest key, quern_bytes valu
 {
     key = in_scope(journal, key);
     quern_status st = append_record(journal, key, value, err);
-    return qn_error_wrap(err, st, "%s", journal->path.data);
+    QN_TRY(qn_error_wrap(err, st, "%s", journal->path.data));
+    return qn_workdir_back_up(journal->workdir, journal->size, false, err);
 }
 
 quern_status qn_journal_sync(qn_journal *journal, quern_error *err)
 {
-    return fsync(journal->fd) == 0 ? QUERN_OK : qn_error_errno(err, "%s: sync", journal->path.data);
+    if (fsync(journal->fd) != 0)
+        return qn_error_errno(err, "%s: sync", journal->path.data);
+    return qn_workdir_back_up(journal->workdir, journal->size, true, err);
 }
 
 quern_status qn_journal_take(qn_journal *journal, qn_digest key, qn_wire *value, bool *found,

@@ -7,7 +7,7 @@
 #define QN_JOURNAL_H
 
 #include "base/hash.h"
-#include "base/wire.h"
+#include "store/workdir.h"
 
 #define QN_JOURNAL_NAME "journal"
 
@@ -23,6 +23,10 @@ typedef enum qn_journal_state {
  * that records `plan`. A torn or damaged tail is dropped. */
 quern_status qn_journal_open(qn_journal **journal, const char *folder, qn_digest fingerprint,
                              quern_bytes plan, qn_journal_state *state, quern_error *err);
+/* The same for the journal of `workdir`, whose depot, if it has one, then keeps a copy. */
+quern_status qn_journal_open_in(qn_journal **journal, qn_workdir *workdir, bool starts_afresh,
+                                qn_digest fingerprint, quern_bytes plan, qn_journal_state *state,
+                                quern_error *err);
 /* Whether earlier masters have added anything. */
 bool qn_journal_has_entries(const qn_journal *journal);
 /* The `plan` that the journal was started with. */

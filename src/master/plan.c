@@ -25,8 +25,10 @@ static quern_status check_options(const quern_options *options, quern_error *err
         fault = "give -o or -O, not both";
     else if (options->memory_bytes && options->memory_bytes < QN_LEAST_MEMORY_BYTES)
         fault = "--memory must be at least 32M";
-    else if (qn_remote_of(options->work_folder))
-        fault = "--work must be a folder in a file system";
+    else if (qn_remote_of(options->work_folder) && !qn_remote_of(options->work_folder)->open_depot)
+        fault = "--work must be a folder in a file system or in S3";
+    else if (qn_remote_of(options->work_folder) && options->on && strcmp(options->on, "spark") == 0)
+        fault = "with --on spark, --work must be a folder in a file system";
     else if (qn_remote_of(options->cache_folder) ||
              (options->cache_folder && !*options->cache_folder))
         fault = "--cache must be a folder in a file system";
@@ -83,7 +85,7 @@ quern_status qn_plan_init(qn_plan *plan, const quern_options *given, const qn_tu
     *plan = (qn_plan){
         .options = *given,
         .tuning = *tuning,
-        .stop = given->canceller ? (atomic_bool *)&given->canceller->requested : NULL,
+        .stop = qn_stop_flag_of(given),
         .on_threads = on_threads(given),
         .on_cluster = qn_on_cluster(given),
         .shares_files = qn_nodes_share_files(given),

@@ -28,7 +28,8 @@ static quern_status write_step(const qn_receipt *receipt, qn_wire *step, bool is
     if (st == QUERN_OK)
         st = is_first ? qn_sync_at(AT_FDCWD, receipt->folder, err) : qn_sync(fd, err);
     close(fd);
-    return qn_error_wrap(err, st, "%s", path);
+    QN_TRY(qn_error_wrap(err, st, "%s", path));
+    return qn_workdir_save_note(receipt->workdir, QN_RECEIPT_NAME, err);
 }
 
 /* Releases `step`. */
@@ -77,7 +78,7 @@ quern_status qn_receipt_add_marks(qn_receipt *receipt, qn_target *const *targets
                                   quern_error *err)
 {
     if (!receipt->folder)
-        return QUERN_OK;
+        return qn_workdir_save_note(receipt->workdir, QN_RECEIPT_NAME, err);
     for (size_t i = 0; i < count; i++)
         QN_TRY(take_mark(&receipt->marks, targets[i], err));
     qn_wire step = {0};
@@ -151,8 +152,9 @@ void qn_receipt_discard(qn_receipt *receipt)
     quern_error unused;
     qn_receipt_tidy(receipt);
     if (receipt->folder &&
-        qn_path_join(path, receipt->folder, QN_RECEIPT_NAME, &unused) == QUERN_OK)
-        (void)unlink(path);
+        qn_path_join(path, receipt->folder, QN_RECEIPT_NAME, &unused) == QUERN_OK &&
+        unlink(path) == 0)
+        (void)qn_workdir_save_note(receipt->workdir, QN_RECEIPT_NAME, &unused);
     qn_wire_release(&receipt->marks);
     receipt->is_confirmed = false;
 }
@@ -225,7 +227,7 @@ static quern_status ask_main_output(const qn_receipt *receipt, qn_commit_state *
     return qn_error_wrap(err, st,
                          "%s: cannot tell whether the last run wrote it (look, and delete %s to "
                          "write it now)",
-                         qn_output_path(receipt->options, 0), receipt->folder);
+                         qn_output_path(receipt->options, 0), qn_workdir_name(receipt->workdir));
 }
 
 quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, quern_error *err)
@@ -238,7 +240,7 @@ quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, q
         return qn_error(err, QUERN_FAILED,
                         "%s: the last run stopped while it replaced its own input, which is now "
                         "partly old and partly new (mend it, and delete %s)",
-                        qn_output_path(receipt->options, 0), receipt->folder);
+                        qn_output_path(receipt->options, 0), qn_workdir_name(receipt->workdir));
     bool stands = state == QN_COMMIT_PRESENT ||
                   (state == QN_COMMIT_REPLACED && receipt->rerun != QN_RERUN_IF_CHANGED);
     if (stands) {

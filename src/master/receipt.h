@@ -28,7 +28,8 @@ typedef struct qn_receipt {
     const quern_options *options;
     const char *address; /* of -o, with any password; may be NULL */
     const atomic_bool *stop;
-    const char *folder;
+    qn_workdir *workdir;
+    const char *folder; /* its path */
 
     qn_digest command; /* but for its inputs */
     qn_wire inputs;    /* a hash of each argument */
@@ -50,13 +51,13 @@ typedef enum qn_settlement {
 
 /* See `load` in qn_settler. */
 quern_status qn_receipt_load_settler(const qn_receipt *receipt, quern_error *err);
-/* Set `folder`, `command` and `inputs` first. A receipt of a commit that has not ended is removed,
- * and its side outputs are taken back. */
+/* Set `workdir`, `folder`, `command` and `inputs` first. A receipt of a commit that has not ended
+ * is removed, and its side outputs are taken back. */
 quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, quern_error *err);
 
 /* Takes the place of any earlier receipt. */
 quern_status qn_receipt_begin(qn_receipt *receipt, quern_error *err);
-/* The targets are prepared. */
+/* The targets are prepared. Even with no `folder`, this fails if another master has the work. */
 quern_status qn_receipt_add_marks(qn_receipt *receipt, qn_target *const *targets, size_t count,
                                   quern_error *err);
 /* After the commit, which it cannot undo; so it cannot fail. */

@@ -132,12 +132,6 @@ static bool may_be_a_result(void *context, const char *name)
            (qn_object_id_of_name(name, &id) && id % QN_OBJECTS_PER_ATTEMPT != QN_CHUNK_OBJECT);
 }
 
-static bool is_not_journal(void *context, const char *name)
-{
-    (void)context;
-    return strcmp(name, QN_JOURNAL_NAME) != 0;
-}
-
 /* The fingerprint misses what a script imports and what user code opens, so only the user can say
  * whether that has changed. */
 static quern_status check_may_resume(const qn_resume *resume, const qn_runtime *runtime,
@@ -161,15 +155,11 @@ quern_status qn_resume_open(qn_resume *resume, qn_workdir *workdir, const qn_run
     if (!resume->plan->options.work_folder || resume->journal)
         return QUERN_OK;
     resume->opens_journal = true;
-    const char *folder;
     qn_journal_state state;
-    QN_TRY(qn_workdir_path(workdir, &folder, err));
-    if (resume->plan->options.restart)
-        QN_TRY(qn_workdir_clear(workdir, is_not_journal, NULL, err));
     /* These follow from the workers and the memory, which may differ when the job resumes. */
     uint64_t sizes[] = {inputs->split_bytes, inputs->least_streamed_bytes};
-    QN_TRY(qn_journal_open(&resume->journal, folder, resume->fingerprint,
-                           qn_bytes(sizes, sizeof sizes), &state, err));
+    QN_TRY(qn_journal_open_in(&resume->journal, workdir, resume->plan->options.restart,
+                              resume->fingerprint, qn_bytes(sizes, sizeof sizes), &state, err));
     /* If every task was done, using that work mixes nothing: it only ends what was under way. */
     if (!was_committing || resume->plan->options.restart)
         QN_TRY(check_may_resume(resume, runtime, err));
@@ -235,13 +225,21 @@ quern_status qn_resume_split_size(qn_resume *resume, const qn_runtime *runtime,
     return st;
 }
 
+static bool is_intact(qn_store *store, qn_object_id id, qn_piece piece)
+{
+    quern_error unused;
+    bool is_good = qn_store_fetch_copy(store, id, piece.size, &unused) == QUERN_OK &&
+                   qn_piece_verify(store, id, piece, &unused) == QUERN_OK;
+    qn_store_drop_copy(store, id);
+    return is_good;
+}
+
 /* Checksums are verified when the objects are read. */
 static bool is_whole(const qn_runtime *runtime, const qn_outcome *outcome)
 {
     /* But a dataset's piece is read by a later step, which could not make it again. */
-    quern_error unused;
     if (runtime->limits.keeping.is_kept && outcome->run_count == 0 &&
-        qn_piece_verify(runtime->store, outcome->object, outcome->piece, &unused) != QUERN_OK)
+        !is_intact(runtime->store, outcome->object, outcome->piece))
         return false;
     qn_unwire sides = {outcome->side_pieces, false};
     for (size_t i = 0; i <= runtime->side_output_count; i++) {

@@ -51,10 +51,9 @@ quern_options qn_session_options(const quern_session *session, const quern_optio
 
 quern_status qn_session_find_work(quern_session *session, quern_error *err)
 {
-    const char *path = session->options.work_folder;
-    if (session->workdir || !path)
+    if (session->workdir || !session->options.work_folder)
         return QUERN_OK;
-    return qn_workdir_open_if_used(&session->workdir, path, QN_RECEIPT_NAME, err);
+    return qn_workdir_open_if_used(&session->workdir, &session->options, QN_RECEIPT_NAME, err);
 }
 
 quern_status qn_session_open_store(quern_session *session, const qn_plan *plan,
@@ -69,7 +68,7 @@ quern_status qn_session_open_store(quern_session *session, const qn_plan *plan,
     if (!session->workdir && !options->work_folder && plan->shares_files)
         QN_TRY(qn_workdir_open_beside(&session->workdir, output, err));
     if (!session->workdir)
-        QN_TRY(qn_workdir_open(&session->workdir, options->work_folder, err));
+        QN_TRY(qn_workdir_open_for(&session->workdir, options, err));
     session->store_bytes = shares->store_bytes;
     return qn_store_new(&session->store, session->workdir, session->store_bytes, err);
 }

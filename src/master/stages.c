@@ -340,7 +340,7 @@ quern_status qn_task_graph_open(qn_task_graph *graph, qn_runtime *runtime, quern
 {
     const quern_options *options = &graph->plan->options;
     qn_sched_config config = {options->attempts, (uint64_t)options->task_timeout_seconds * 1000,
-                              graph->workers->pool->can_kill, .folder = options->work_folder,
+                              graph->workers->pool->can_kill, .folder = graph->pager->folder,
                               .is_queue = graph->workers->pool->is_queue};
     graph->runtime = runtime;
     graph->sched = qn_sched_new(&config);

@@ -1,6 +1,7 @@
 #include "master/step.h"
 
 #include "db/source.h"
+#include "store/remote.h"
 #include "task/attempt/prepare.h"
 
 #include <poll.h>
@@ -186,7 +187,7 @@ quern_status qn_step_open(qn_step **step, quern_session *session, const quern_jo
         .number = number,
         .job = *job,
         .keeping = {.is_kept = results != NULL},
-        .pager = {.folder = session->options.work_folder},
+        .pager = {.folder = qn_local_path(session->options.work_folder)},
         .workers = {plan, .events = events},
         .inputs = {.plan = plan},
         .guard = {plan, events, .destination = {.inputs = &self->origins, .spool = spool}},
@@ -409,6 +410,8 @@ static quern_status end_step(qn_step *step, quern_status status)
         step->workers.pool = NULL;
     }
     session->is_stuck |= !qn_workers_stop(&step->workers);
+    if (status == QUERN_FAILED && step->graph.runtime)
+        qn_workdir_collect(session->workdir);
     qn_map_cache_close(&step->cache);
     session->prepared_bytes -= step->prepared_bytes;
     tell_of_end(step, status);

@@ -1,5 +1,7 @@
 #include "master/workers.h"
 
+#include "store/depots/job_files.h"
+#include "store/remote.h"
 #include "task/job/settings.h"
 #include "worker/cluster.h"
 
@@ -15,8 +17,14 @@ enum { QUEUE_PLACES = 16384 };
 quern_status qn_workers_divide(qn_workers *workers, qn_demands demands, quern_error *err)
 {
     const qn_plan *plan = workers->plan;
+    const qn_remote *work = qn_file_remote_of(plan->options.work_folder);
+    if (work) { /* each attempt has a client for it, and so have two of the master's threads */
+        demands.client_bytes += work->client_bytes;
+        demands.fixed_bytes += 2 * work->client_bytes;
+    }
     QN_TRY(qn_shares_divide(&workers->local, plan->workers, plan->options.memory_bytes, demands,
                             &plan->tuning, err));
+    workers->local.limits.packs_runs |= work != NULL;
     workers->local.limits.sends_parts = plan->sends_parts;
     workers->demands = demands;
     workers->smallest = workers->local;
@@ -35,6 +43,15 @@ static quern_status save_settings(const qn_runtime *runtime, const char *folder,
     return qn_settings_save(runtime, step ? subfolder : folder, err);
 }
 
+/* All members of the step's archives lie in one file. */
+static quern_status send_members(const qn_listing *inputs, qn_depot *depot, quern_error *err)
+{
+    for (size_t i = 0; depot && i < inputs->count; i++)
+        if (inputs->inputs[i].unpacked_file)
+            return qn_job_files_send_members(depot, inputs->inputs[i].unpacked_file, err);
+    return QUERN_OK;
+}
+
 quern_status qn_workers_start(qn_workers *workers, const qn_runtime *runtime, qn_workdir *workdir,
                               const qn_listing *inputs, uint32_t step, quern_error *err)
 {
@@ -51,6 +68,8 @@ quern_status qn_workers_start(qn_workers *workers, const qn_runtime *runtime, qn
         QN_TRY(plan->on_cluster
                    ? qn_cluster_pool_open(&workers->pool, &for_nodes, inputs, folder, err)
                    : qn_process_pool_open(&workers->pool, &plan->options, folder, slots, err));
+    QN_TRY(qn_workdir_send_step(workdir, step, err));
+    QN_TRY(send_members(inputs, qn_workdir_depot(workdir), err));
     return workers->pool->ops->begin_step(workers->pool, runtime, step, err);
 }
 

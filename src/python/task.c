@@ -1,6 +1,8 @@
 /* The life of a task: its steps, its hold on the GIL, and its failure. */
 #include "python/job.h"
 
+#include "store/depots/job_files.h"
+
 static _Thread_local qn_py_task *current;
 
 qn_py_task *qn_py_current_task(const char *what)
@@ -23,6 +25,16 @@ static PyObject *take_exception(void)
     return exception;
 }
 
+/* The summary starts with "[NAME]", and the file is exception-NAME. */
+static void return_exception(quern_task *task, const char *folder, const char *summary)
+{
+    qn_depot *depot = qn_store_depot(task->attempt->runtime->store);
+    char name[32];
+    (void)snprintf(name, sizeof name, "exception-%.8s", summary + 1);
+    if (depot && depot->is_guest)
+        qn_job_files_return(depot, folder, name);
+}
+
 void qn_py_task_fail(qn_py_task *self)
 {
     quern_task *task = self->task;
@@ -38,6 +50,8 @@ void qn_py_task_fail(qn_py_task *self)
     PyObject *summary = qn_py_call("save_exception", "(yONi)", folder, exception, keys,
                                    self->running_batch != NULL);
     PyErr_Clear();
+    if (summary && folder)
+        return_exception(task, folder, PyBytes_AsString(summary));
     quern_fail(task, "%s", summary ? PyBytes_AsString(summary) : "a Python exception was lost");
     if (self->running_batch) {
         task->attempt->outcome.has_place = true;

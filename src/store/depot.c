@@ -3,11 +3,14 @@
 #include "store/depot.h"
 
 #include "base/file.h"
+#include "store/depots/lease.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct segment_name {
     char text[NAME_MAX + 24];
@@ -23,6 +26,18 @@ static segment_name name_of_segment(const char *name, uint64_t number)
     return segment;
 }
 
+/* A worker that was given up, or a master that was replaced, may write after the job has ended and
+ * everything has been deleted. */
+static quern_status take_back_if_late(qn_depot *depot, const char *name, quern_error *err)
+{
+    char state = QN_LEASE_CLOSING;
+    quern_status st = qn_depot_read(depot, QN_LEASE_NAME, 0, 1, &state, err);
+    if (state != QN_LEASE_CLOSING || (st != QUERN_OK && st != QUERN_DAMAGED))
+        return st;
+    qn_depot_remove(depot, name);
+    return qn_error(err, QUERN_SYSTEM, "the job has ended, or has lost its lease");
+}
+
 /* The last segment is never full, so it tells where the content ends. */
 quern_status qn_depot_put(qn_depot *depot, const char *name, qn_file_range content,
                           quern_error *err)
@@ -32,6 +47,7 @@ quern_status qn_depot_put(qn_depot *depot, const char *name, qn_file_range conte
         qn_file_range segment = {content.fd, content.offset + start,
                                  qn_min(content.size - start, depot->most_bytes)};
         QN_TRY(depot->ops->put(depot, name_of_segment(name, number).text, segment, err));
+        QN_TRY(take_back_if_late(depot, name_of_segment(name, number).text, err));
     }
     return QUERN_OK;
 }
@@ -122,6 +138,38 @@ quern_status qn_depot_copy(qn_depot *depot, const char *name, uint64_t size, int
     }
     qn_reader_close(reader);
     return st;
+}
+
+quern_status qn_depot_put_bytes(qn_depot *depot, const char *name, quern_bytes content,
+                                quern_error *err)
+{
+    int fd = memfd_create("quern", MFD_CLOEXEC);
+    if (fd < 0)
+        return qn_error_errno(err, "memfd_create");
+    quern_status st = qn_write_all(fd, content, err);
+    if (st == QUERN_OK)
+        st = qn_depot_put(depot, name, (qn_file_range){fd, 0, content.size}, err);
+    close(fd);
+    return st;
+}
+
+quern_status qn_depot_get_bytes(qn_depot *depot, const char *name, qn_wire *content,
+                                quern_error *err)
+{
+    uint64_t size;
+    QN_TRY(qn_depot_size_of(depot, name, &size, err));
+    char *room = malloc(size + 1);
+    quern_status st = room ? qn_depot_read(depot, name, 0, size, room, err) : qn_error_oom(err);
+    if (st == QUERN_OK)
+        qn_wire_raw(content, qn_bytes(room, size));
+    free(room);
+    return st == QUERN_OK ? qn_wire_check(content, err) : st;
+}
+
+void qn_depot_remove(qn_depot *depot, const char *name)
+{
+    quern_error unused;
+    (void)depot->ops->remove(depot, qn_bytes(name, strlen(name) + 1), &unused);
 }
 
 void qn_depot_close(qn_depot *depot)

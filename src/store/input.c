@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/thread.h"
+#include "store/depots/job_files.h"
 #include "store/inputs/stamp.h"
 #include "store/path.h"
 #include "store/pipe_writer.h"
@@ -270,6 +271,12 @@ quern_status qn_access_open(qn_access *access, qn_reader **reader, const qn_inpu
 {
     if (qn_input_is_remote(input))
         return qn_file_remote_of(input->path)->open(reader, input, stretch, access, NULL, err);
+    if (input->unpacked_file && access->depot) {
+        uint64_t begin = qn_min(stretch.begin, input->stamp.size);
+        return qn_job_files_open_member(reader, access->depot, input->unpacked_file,
+                                        input->unpacked_offset + begin, input->stamp.size - begin,
+                                        err);
+    }
     QN_TRY(qn_input_open(reader, input, stretch.begin, access->stop, err));
     if (!input->is_stream)
         ((input_reader *)*reader)->reach = access->reach;

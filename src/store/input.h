@@ -80,6 +80,7 @@ typedef struct qn_access {
     _Atomic uint64_t *beats; /* goes up while bytes move */
     qn_s3 *s3;               /* made when first needed */
     qn_reach *reach;         /* if set, reads of local inputs widen it */
+    struct qn_depot *depot;  /* if set, the members of archives are read from there */
 } qn_access;
 
 void qn_access_release(qn_access *access);

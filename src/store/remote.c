@@ -12,6 +12,13 @@ const qn_remote *qn_file_remote_of(const char *name)
     return NULL;
 }
 
+quern_status qn_depot_open(qn_depot **depot, const quern_options *options, quern_error *err)
+{
+    const qn_remote *remote = qn_file_remote_of(options->work_folder);
+    *depot = NULL;
+    return remote ? remote->open_depot(depot, options, err) : QUERN_OK;
+}
+
 void qn_remotes_before_fork(void)
 {
     for (const qn_remote *const *remote = remotes; *remote; remote++)

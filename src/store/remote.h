@@ -46,6 +46,9 @@ struct qn_remote {
     quern_status (*note_output)(struct qn_destination *destination, const quern_options *options,
                                 const atomic_bool *stop, quern_error *err);
 
+    /* For --work: the depot at `options->work_folder`. It sends no request yet. */
+    quern_status (*open_depot)(qn_depot **depot, const quern_options *options, quern_error *err);
+
     /* If an address may hold a password: appends the name to use in messages and files. */
     quern_status (*public_name)(const char *address, qn_wire *name, quern_error *err);
     /* The local file that an address stands for, or NULL. */
@@ -54,6 +57,18 @@ struct qn_remote {
 
 /* The remote whose files have such names. NULL for any other name, and for NULL. */
 const qn_remote *qn_file_remote_of(const char *name);
+/* `name`, or NULL if that is a remote's. */
+static inline const char *qn_local_path(const char *name)
+{
+    return qn_file_remote_of(name) ? NULL : name;
+}
+/* Sets `*depot` to NULL if `options->work_folder` names none. */
+quern_status qn_depot_open(qn_depot **depot, const quern_options *options, quern_error *err);
+/* What is set when the caller cancels; or NULL. */
+static inline const atomic_bool *qn_stop_flag_of(const quern_options *options)
+{
+    return options->canceller ? (const atomic_bool *)&options->canceller->requested : NULL;
+}
 /* Calls each remote's `before_fork`. */
 void qn_remotes_before_fork(void);
 

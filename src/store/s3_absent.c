@@ -33,6 +33,11 @@ static quern_status settle(const qn_marked_commit *commit, qn_commit_state *stat
     return refuse(commit->output, err);
 }
 
+static quern_status open_depot(qn_depot **depot, const quern_options *options, quern_error *err)
+{
+    return refuse(options->work_folder, err);
+}
+
 static const qn_settler settler = {.settle = settle};
 
 const qn_remote qn_s3_remote = {QN_S3_SCHEME,
@@ -41,5 +46,6 @@ const qn_remote qn_s3_remote = {QN_S3_SCHEME,
                                 .open_file = open_target,
                                 .open_folder = open_target,
                                 .file_settler = &settler,
-                                .folder_settler = &settler};
+                                .folder_settler = &settler,
+                                .open_depot = open_depot};
 #endif

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "store/path.h"
+#include "store/remote.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,6 +34,7 @@ typedef struct resident {
 struct qn_store {
     qn_workdir *workdir; /* NULL in a joined store, which has `joined_folder` */
     qn_depot *depot;
+    bool owns_depot;
     qn_budget budget;
     pthread_mutex_t lock; /* over all that follows */
     resident **buckets;
@@ -157,6 +159,7 @@ static quern_status new_store(qn_store **out, qn_workdir *workdir, const char *f
         return qn_error_oom(err);
     }
     store->workdir = workdir;
+    store->depot = workdir ? qn_workdir_depot(workdir) : NULL;
     store->budget.limit_bytes = memory_bytes;
     pthread_mutex_init(&store->lock, NULL);
     store->buckets = buckets;
@@ -182,6 +185,15 @@ void qn_store_set_depot(qn_store *store, qn_depot *depot)
     store->depot = depot;
 }
 
+quern_status qn_store_join_depot(qn_store *store, const quern_options *options, quern_error *err)
+{
+    QN_TRY(qn_depot_open(&store->depot, options, err));
+    store->owns_depot = store->depot != NULL;
+    if (store->depot)
+        store->depot->is_guest = true;
+    return QUERN_OK;
+}
+
 qn_depot *qn_store_depot(const qn_store *store)
 {
     return store->depot;
@@ -199,6 +211,8 @@ void qn_store_free(qn_store *store)
         }
     }
     release_spares(store);
+    if (store->owns_depot)
+        qn_depot_close(store->depot);
     pthread_mutex_destroy(&store->lock);
     free(store->buckets);
     free(store);
@@ -262,12 +276,8 @@ void qn_store_delete(qn_store *store, qn_object_id id)
         return;
     }
     delete_file(store, id);
-    if (!store->depot)
-        return;
-    qn_object_name name = qn_name_of_object(id);
-    quern_error unused; /* it then goes with the rest of the work */
-    (void)store->depot->ops->remove(store->depot, qn_bytes(name.text, strlen(name.text) + 1),
-                                    &unused);
+    if (store->depot)
+        qn_depot_remove(store->depot, qn_name_of_object(id).text);
 }
 
 static bool depot_holds(qn_depot *depot, qn_object_id id, uint64_t size)

@@ -23,6 +23,8 @@ quern_status qn_store_new(qn_store **store, qn_workdir *workdir, size_t memory_b
 quern_status qn_store_join(qn_store **store, const char *folder, quern_error *err);
 /* Call before any object is used. The depot stays the caller's. */
 void qn_store_set_depot(qn_store *store, qn_depot *depot);
+/* For a worker's store: opens the depot that `work_folder` names, if it names one. */
+quern_status qn_store_join_depot(qn_store *store, const quern_options *options, quern_error *err);
 /* NULL if it has none. */
 qn_depot *qn_store_depot(const qn_store *store);
 /* Leaves the files: they go with the work folder. */

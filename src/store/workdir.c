@@ -1,8 +1,13 @@
 #include "store/workdir.h"
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/machine.h"
+#include "store/depots/job_files.h"
+#include "store/depots/keeper.h"
+#include "store/depots/lease.h"
 #include "store/own_folder.h"
+#include "store/remote.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,7 +18,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SCRATCH_PREFIX "quern-scratch-"
 /* The user's folder may hold their own files, so ours go one level down. */
 #define WORK_NAME "quern-work"
 
@@ -24,6 +28,10 @@ struct qn_workdir {
     pthread_mutex_t making;
     atomic_bool is_made;
     qn_own_folder folder;
+
+    char *address; /* of the depot, if there is one */
+    qn_depot *depot;
+    qn_keeper *keeper; /* in the master */
 };
 
 /* As `mkdir -p` does. */
@@ -64,7 +72,7 @@ static quern_status make_folder(qn_workdir *workdir, quern_error *err)
     char parent[PATH_MAX];
     if (!realpath(workdir->parent, parent))
         return qn_error_cause(err);
-    const char *prefix = workdir->is_beside_output ? "." SCRATCH_PREFIX : SCRATCH_PREFIX;
+    const char *prefix = workdir->is_beside_output ? "." QN_SCRATCH_PREFIX : QN_SCRATCH_PREFIX;
     QN_TRY(workdir->is_scratch ? qn_own_folder_make(&workdir->folder, parent, prefix, err)
                                : qn_own_folder_take(&workdir->folder, parent, WORK_NAME, err));
     atomic_store(&workdir->is_made, true);
@@ -82,7 +90,7 @@ static quern_status choose_scratch_place(qn_workdir *workdir, quern_error *err)
 {
     workdir->is_scratch = true;
     QN_TRY(qn_path_join(workdir->parent, "", qn_machine_scratch_place(), err));
-    qn_own_folder_sweep(workdir->parent, SCRATCH_PREFIX); /* this job may never make its own */
+    qn_own_folder_sweep(workdir->parent, QN_SCRATCH_PREFIX); /* this job may never make its own */
     return QUERN_OK;
 }
 
@@ -100,6 +108,151 @@ quern_status qn_workdir_open(qn_workdir **workdir, const char *path, quern_error
     }
     return qn_error_wrap(err, st, "work folder %s", path ? path : "$TMPDIR");
 }
+
+/* ---- With a depot ---- */
+
+static quern_status at_address(const qn_workdir *workdir, quern_status st, quern_error *err)
+{
+    return st == QUERN_CANCELLED ? st : qn_error_wrap(err, st, "work folder %s", workdir->address);
+}
+
+/* A note is a file's name and its content. */
+static quern_status restore_note(qn_workdir *workdir, quern_bytes note, quern_error *err)
+{
+    char path[PATH_MAX];
+    qn_unwire in = {note, false};
+    const char *name = qn_unwire_text(&in);
+    if (!name || strchr(name, '/'))
+        return QUERN_OK;
+    QN_TRY(qn_path_join(path, workdir->folder.path, name, err));
+    return qn_write_new_file(path, in.rest, err);
+}
+
+quern_status qn_workdir_save_note(qn_workdir *workdir, const char *name, quern_error *err)
+{
+    if (!workdir || !workdir->keeper)
+        return QUERN_OK;
+    char path[PATH_MAX];
+    QN_SCOPED(qn_wire) note = {0};
+    QN_TRY(qn_path_join(path, workdir->folder.path, name, err));
+    if (access(path, F_OK) == 0) {
+        qn_wire_text(&note, name);
+        QN_TRY(qn_read_file(path, &note, err));
+    }
+    QN_TRY(qn_wire_check(&note, err));
+    return at_address(workdir, qn_keeper_set_note(workdir->keeper, qn_wire_content(&note), err),
+                      err);
+}
+
+/* Close the folder after a failure too. */
+static quern_status open_with_depot(qn_workdir **workdir, const quern_options *options,
+                                    quern_error *err)
+{
+    QN_TRY(qn_workdir_open(workdir, NULL, err));
+    qn_workdir *self = *workdir;
+    if (!(self->address = strdup(options->work_folder)))
+        return qn_error_oom(err);
+    quern_status st = make_folder(self, err);
+    QN_TRY(
+        qn_error_wrap(err, st, "making a scratch folder in %s ($TMPDIR moves it)", self->parent));
+    return qn_depot_open(&self->depot, options, err);
+}
+
+static quern_status close_unless_ok(qn_workdir **workdir, quern_status status)
+{
+    if (status != QUERN_OK) {
+        qn_workdir_close(*workdir, true);
+        *workdir = NULL;
+    }
+    return status;
+}
+
+static quern_status take_depot(qn_workdir **workdir, const quern_options *options, quern_error *err)
+{
+    QN_SCOPED(qn_wire) note = {0};
+    QN_TRY(open_with_depot(workdir, options, err));
+    qn_workdir *self = *workdir;
+    quern_status st =
+        qn_keeper_open(&self->keeper, self->depot, qn_stop_flag_of(options), &note, err);
+    QN_TRY(at_address(self, st, err));
+    return restore_note(self, qn_wire_content(&note), err);
+}
+
+quern_status qn_workdir_open_for(qn_workdir **workdir, const quern_options *options,
+                                 quern_error *err)
+{
+    return qn_file_remote_of(options->work_folder)
+               ? close_unless_ok(workdir, take_depot(workdir, options, err))
+               : qn_workdir_open(workdir, options->work_folder, err);
+}
+
+/* It takes no lease. */
+static quern_status look_at_depot(const quern_options *options, bool *is_used, bool *has_note,
+                                  quern_error *err)
+{
+    QN_SCOPED(qn_lease) lease = {0};
+    *is_used = *has_note = false;
+    QN_TRY(qn_depot_open(&lease.depot, options, err));
+    quern_status st = qn_lease_look(&lease, is_used, err);
+    *has_note = lease.note.size > 0;
+    qn_depot_close(lease.depot);
+    return qn_error_wrap(err, st, "work folder %s", options->work_folder);
+}
+
+quern_status qn_workdir_send_step(qn_workdir *workdir, uint32_t step, quern_error *err)
+{
+    qn_depot *depot = qn_workdir_depot(workdir);
+    return depot ? qn_job_files_send(depot, workdir->folder.path, step, err) : QUERN_OK;
+}
+
+void qn_workdir_collect(qn_workdir *workdir)
+{
+    if (workdir->depot)
+        qn_job_files_collect(qn_workdir_depot(workdir), workdir->folder.path);
+}
+
+quern_status qn_workdir_join(qn_workdir **workdir, const char *address, quern_error *err)
+{
+    quern_status st = open_with_depot(workdir, &(quern_options){.work_folder = address}, err);
+    QN_TRY(close_unless_ok(workdir, st));
+    qn_heartbeat_stop(&(*workdir)->folder.heartbeat); /* a worker forks, so it has no threads */
+    return QUERN_OK;
+}
+
+quern_status qn_workdir_fetch_step(qn_workdir *workdir, uint32_t step, quern_error *err)
+{
+    QN_TRY(qn_workdir_clear(workdir, NULL, NULL, err));
+    quern_status st = qn_job_files_fetch(workdir->depot, workdir->folder.path, step, err);
+    return qn_error_wrap(err, st, "it does not share the work folder %s", workdir->address);
+}
+
+qn_depot *qn_workdir_depot(const qn_workdir *workdir)
+{
+    return workdir->keeper ? qn_keeper_depot(workdir->keeper) : workdir->depot;
+}
+
+const char *qn_workdir_name(qn_workdir *workdir)
+{
+    return workdir->address ? workdir->address : workdir->folder.path;
+}
+
+quern_status qn_workdir_restore(qn_workdir *workdir, const char *name, quern_error *err)
+{
+    char path[PATH_MAX];
+    if (!workdir->keeper)
+        return QUERN_OK;
+    QN_TRY(qn_path_join(path, workdir->folder.path, name, err));
+    return at_address(workdir, qn_keeper_restore(workdir->keeper, path, err), err);
+}
+
+quern_status qn_workdir_back_up(qn_workdir *workdir, uint64_t size, bool waits, quern_error *err)
+{
+    if (!workdir || !workdir->keeper)
+        return QUERN_OK;
+    return at_address(workdir, qn_keeper_back_up(workdir->keeper, size, waits, err), err);
+}
+
+/* ---- A file that outlasts the folder ---- */
 
 /* The path of a file that is set aside in the folder named by the first `length` bytes of `work`.
  * Its name stands for the rest of `work`, since many work folders may start from there. */
@@ -125,18 +278,29 @@ static bool find_aside(char path[PATH_MAX], const char *work, const char *name)
 bool qn_workdir_holds(const char *path, const char *name)
 {
     char file[PATH_MAX];
+    bool is_used, has_note;
+    quern_error unused; /* opening it will meet the failure again */
+    if (qn_file_remote_of(path))
+        return look_at_depot(&(quern_options){.work_folder = path}, &is_used, &has_note, &unused) ==
+                   QUERN_OK &&
+               has_note;
     return (snprintf(file, sizeof file, "%s/" WORK_NAME "/%s", path, name) < PATH_MAX &&
             access(file, F_OK) == 0) ||
            find_aside(file, path, name);
 }
 
-quern_status qn_workdir_open_if_used(qn_workdir **workdir, const char *path, const char *name,
-                                     quern_error *err)
+quern_status qn_workdir_open_if_used(qn_workdir **workdir, const quern_options *options,
+                                     const char *name, quern_error *err)
 {
     char aside[PATH_MAX], inside[PATH_MAX];
+    const char *path = options->work_folder;
+    bool has_work, has_note;
     *workdir = NULL;
-    bool has_work =
-        qn_path_join(inside, path, WORK_NAME, err) == QUERN_OK && access(inside, F_OK) == 0;
+    if (qn_file_remote_of(path)) {
+        QN_TRY(look_at_depot(options, &has_work, &has_note, err));
+        return has_work ? qn_workdir_open_for(workdir, options, err) : QUERN_OK;
+    }
+    has_work = qn_path_join(inside, path, WORK_NAME, err) == QUERN_OK && access(inside, F_OK) == 0;
     if (!has_work && !find_aside(aside, path, name))
         return QUERN_OK;
     QN_TRY(qn_workdir_open(workdir, path, err));
@@ -152,10 +316,13 @@ void qn_workdir_set_aside(qn_workdir *workdir, const char *name, char path[PATH_
     size_t length = !workdir->made_length ? strlen(work) : slash ? (size_t)(slash - work) : 0;
     char inside[PATH_MAX];
     quern_error unused;
-    if (qn_path_join(inside, workdir->folder.path, name, &unused) != QUERN_OK ||
+    /* In a depot it is part of the lease, which goes last anyway. */
+    if (workdir->depot || qn_path_join(inside, workdir->folder.path, name, &unused) != QUERN_OK ||
         !name_aside(path, work, length, name) || rename(inside, path) != 0)
         *path = '\0';
 }
+
+/* ---- Using and closing ---- */
 
 static bool is_place_for_files(const char *output, char resolved[PATH_MAX])
 {
@@ -197,11 +364,15 @@ quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, c
     if (!atomic_load(&workdir->is_made))
         return QUERN_OK;
     quern_status st = qn_own_folder_clear(&workdir->folder, keep, context, err);
-    return qn_error_wrap(err, st, "work folder %s", workdir->folder.path);
+    QN_TRY(qn_error_wrap(err, st, "work folder %s", workdir->folder.path));
+    if (!workdir->keeper)
+        return QUERN_OK;
+    return at_address(workdir, qn_keeper_clear(workdir->keeper, keep, context, err), err);
 }
 
 void qn_workdir_abandon(qn_workdir *workdir, bool keep_for_resume)
 {
+    qn_keeper_leave(workdir->keeper, keep_for_resume);
     pthread_mutex_lock(&workdir->making);
     atomic_store(&workdir->is_made, false);
     if (keep_for_resume && !workdir->is_scratch) {
@@ -220,5 +391,8 @@ void qn_workdir_close(qn_workdir *workdir, bool keep_for_resume)
         return;
     qn_workdir_abandon(workdir, keep_for_resume);
     pthread_mutex_destroy(&workdir->making);
+    qn_keeper_free(workdir->keeper);
+    qn_depot_close(workdir->depot);
+    free(workdir->address);
     free(workdir);
 }

@@ -10,9 +10,11 @@ quern_status qn_channel_send(qn_channel *channel, const qn_message *message, que
     return qn_channel_send_raw(channel, qn_bytes(line.data, line.size), err);
 }
 
-quern_status qn_channel_send_raw(qn_channel *channel, quern_bytes lines, quern_error *err)
+quern_status qn_channel_send_raw(qn_channel *channel, quern_bytes line, quern_error *err)
 {
-    qn_wire_raw(&channel->outgoing, lines);
+    if (channel->sends_parts)
+        return qn_message_expand(line, channel->folder, &channel->outgoing, err);
+    qn_wire_raw(&channel->outgoing, line);
     return qn_wire_check(&channel->outgoing, err);
 }
 
@@ -67,13 +69,26 @@ bool qn_channel_next_line(qn_channel *channel, quern_bytes *line)
 quern_status qn_channel_decode(qn_channel *channel, quern_bytes line, qn_message *message,
                                quern_error *err)
 {
-    return qn_message_decode(line, channel->folder, &channel->decoded, message, err);
+    QN_TRY(qn_message_decode(line, channel->folder, &channel->decoded, message, err));
+    if (!channel->awaits_parts)
+        qn_wire_release(&channel->parts);
+    if (message->kind != QN_SAY_PART)
+        return QUERN_OK;
+    qn_wire_raw(&channel->parts, message->bytes);
+    QN_TRY(qn_wire_check(&channel->parts, err));
+    channel->awaits_parts = message->attempt > 0;
+    if (!channel->awaits_parts)
+        return qn_message_join(qn_wire_content(&channel->parts), message, err);
+    *message = (qn_message){QN_SAY_BEAT, .text = ""};
+    return QUERN_OK;
 }
 
 void qn_channel_release(qn_channel *channel)
 {
     qn_wire_release(&channel->outgoing);
     qn_wire_release(&channel->decoded);
+    qn_wire_release(&channel->parts);
+    channel->sends_parts = channel->awaits_parts = false;
     channel->incoming_begin = channel->incoming_end = 0;
 }
 

@@ -10,15 +10,17 @@
 
 typedef struct qn_channel {
     const char *folder; /* for long messages; borrowed */
+    bool sends_parts;   /* the other end does not see that folder */
     qn_wire outgoing;
     uint64_t last_flush_ms;
     char incoming[16 * QN_LINE_BYTES];
     size_t incoming_begin, incoming_end;
-    qn_wire decoded;
+    qn_wire decoded, parts;
+    bool awaits_parts;
 } qn_channel;
 
 quern_status qn_channel_send(qn_channel *channel, const qn_message *message, quern_error *err);
-quern_status qn_channel_send_raw(qn_channel *channel, quern_bytes lines, quern_error *err);
+quern_status qn_channel_send_raw(qn_channel *channel, quern_bytes line, quern_error *err);
 /* Sends a heartbeat if nothing has gone out for `beat_ms`, and nothing is waiting to. */
 quern_status qn_channel_beat(qn_channel *channel, uint32_t beat_ms, quern_error *err);
 /* Writes what `fd` will take. QUERN_CLOSED if the other end has gone. */
@@ -29,7 +31,7 @@ bool qn_channel_fill(qn_channel *channel, int *fd);
 /* Takes the next whole line, with its newline, valid until `fill`. One that is too long to be a
  * message comes in parts. */
 bool qn_channel_next_line(qn_channel *channel, quern_bytes *line);
-/* `message` is valid until the next. */
+/* `message` is valid until the next. Each part of a long one but the last comes as a BEAT. */
 quern_status qn_channel_decode(qn_channel *channel, quern_bytes line, qn_message *message,
                                quern_error *err);
 

@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/machine.h"
+#include "store/depots/job_files.h"
 #include "store/path.h"
+#include "store/remote.h"
 #include "worker/hosts.h"
 #include "worker/launcher.h"
 #include "worker/protocol.h"
@@ -68,11 +70,13 @@ quern_status qn_placement_check(const quern_options *options, quern_error *err)
 
 /* ---- The worker's own command ---- */
 
-static quern_status ship(char copy[PATH_MAX], const char *path, const char *folder,
-                         quern_error *err)
+/* Adds the word by which a worker finds the copy. */
+static quern_status ship(qn_string_list *worker, const char *path, const char *folder,
+                         const char *depot, quern_error *err)
 {
-    char name[32];
-    (void)snprintf(name, sizeof name, "shipped-%016" PRIx64, qn_random());
+    char name[32], copy[PATH_MAX];
+    (void)snprintf(name, sizeof name, QN_SHIPPED_PREFIX "%016" PRIx64, qn_random());
+    qn_string_list_add(worker, "%s%c%s", depot ? depot : folder, depot ? '#' : '/', name);
     QN_TRY(qn_path_join(copy, folder, name, err));
     QN_SCOPED(qn_wire) content = {0};
     QN_TRY(qn_read_file(path, &content, err));
@@ -83,12 +87,15 @@ static quern_status ship(char copy[PATH_MAX], const char *path, const char *fold
 static quern_status make_worker_command(qn_string_list *worker, const quern_options *options,
                                         const char *folder, quern_error *err)
 {
-    for (const char *const *word = options->worker_command; *word; word++) {
-        char copy[PATH_MAX];
-        bool travels = worker->count && qn_list_has(options->depends_on, quern_text(*word));
-        if (travels)
-            QN_TRY(ship(copy, *word, folder, err));
-        qn_string_list_add(worker, "%s", travels ? copy : *word);
+    const char *const *words = options->worker_command;
+    const char *depot = qn_file_remote_of(options->work_folder) ? options->work_folder : NULL;
+    /* No program but `quern worker` can take an argument from a depot. */
+    bool can_ship = !depot || (words[1] && strcmp(words[1], "worker") == 0);
+    for (const char *const *word = words; *word; word++) {
+        if (can_ship && word != words && qn_list_has(options->depends_on, quern_text(*word)))
+            QN_TRY(ship(worker, *word, folder, depot, err));
+        else
+            qn_string_list_add(worker, "%s", *word);
     }
     return qn_string_list_check(worker, err);
 }

@@ -14,6 +14,7 @@ typedef struct qn_launcher {
     const char *const *const *withdrawals;
     size_t command_count;
     const char *folder; /* borrowed */
+    const char *depot;  /* likewise: its address, if the workers do not share `folder`; or NULL */
     uint32_t slots; /* of each worker, or 0 for its CPUs; short of descriptors, it offers fewer */
 
     uint32_t silence_ms;  /* after which the master gives a worker up */

@@ -1,4 +1,5 @@
 /* A launcher's default timeouts, and the launcher for `--on processes`. */
+#include "store/remote.h"
 #include "worker/launcher.h"
 #include "worker/protocol.h"
 
@@ -22,6 +23,7 @@ quern_status qn_launcher_preset(qn_launcher *launcher, const quern_options *opti
     uint32_t silence_ms = timeout_ms ? (uint32_t)qn_min(timeout_ms, most_ms) : most_ms;
     *launcher = (qn_launcher){
         .folder = folder,
+        .depot = qn_file_remote_of(options->work_folder) ? options->work_folder : NULL,
         .silence_ms = silence_ms,
         /* A local worker needs no patience: the kernel tells it when the master has gone. So it can
          * sit out a Ctrl-Z of any length. */

@@ -48,7 +48,7 @@ static quern_status read_body(quern_bytes body, qn_message *message, quern_error
     qn_unwire in = {.rest = qn_bytes(body.data, body.size - CHECKSUM_BYTES)};
     if (qn_load64(body.data + in.rest.size) != qn_hash(in.rest, 0))
         return malformed(err);
-    message->kind = read_up_to(&in, QN_SAY_NEXT);
+    message->kind = read_up_to(&in, QN_SAY_PART);
     message->attempt = read_up_to(&in, UINT32_MAX);
     message->slots = read_up_to(&in, UINT32_MAX);
     message->beat_ms = read_up_to(&in, UINT32_MAX);
@@ -131,6 +131,49 @@ quern_status qn_message_encode(const qn_message *message, const char *folder, qn
     return QUERN_OK;
 }
 
+/* Replaces `storage` by the content of the file that `pointer` names. */
+static quern_status take_file(const qn_message *pointer, const char *folder, qn_wire *storage,
+                              quern_error *err)
+{
+    if (!folder || pointer->bytes.size != FILE_ID_BYTES)
+        return malformed(err);
+    char path[PATH_MAX];
+    QN_TRY(path_of_file(folder, pointer->bytes.data, path, err));
+    storage->size = 0;
+    QN_TRY(qn_read_file(path, storage, err));
+    (void)unlink(path); /* else it goes with the folder */
+    return QUERN_OK;
+}
+
+quern_status qn_message_join(quern_bytes body, qn_message *message, quern_error *err)
+{
+    QN_TRY(read_body(body, message, err));
+    return message->kind == QN_SAY_FILE || message->kind == QN_SAY_PART ? malformed(err) : QUERN_OK;
+}
+
+quern_status qn_message_expand(quern_bytes line, const char *folder, qn_wire *lines,
+                               quern_error *err)
+{
+    QN_SCOPED(qn_wire) body = {0};
+    qn_message message;
+    QN_TRY(unescape(line, &body, err));
+    QN_TRY(read_body(qn_wire_content(&body), &message, err));
+    if (message.kind != QN_SAY_FILE) {
+        qn_wire_raw(lines, line);
+        return qn_wire_check(lines, err);
+    }
+    QN_TRY(take_file(&message, folder, &body, err));
+    for (quern_bytes rest = qn_wire_content(&body); rest.size;
+         rest = qn_skip(rest, message.bytes.size)) {
+        message = (qn_message){QN_SAY_PART, (uint32_t)((rest.size - 1) / QN_SHORT_BYTES),
+                               .bytes = {rest.data, qn_min(rest.size, QN_SHORT_BYTES)}};
+        qn_line part;
+        QN_TRY(qn_message_encode(&message, NULL, &part, err));
+        qn_wire_raw(lines, qn_bytes(part.data, part.size));
+    }
+    return qn_wire_check(lines, err);
+}
+
 quern_status qn_message_decode(quern_bytes line, const char *folder, qn_wire *storage,
                                qn_message *message, quern_error *err)
 {
@@ -138,13 +181,6 @@ quern_status qn_message_decode(quern_bytes line, const char *folder, qn_wire *st
     QN_TRY(read_body(qn_wire_content(storage), message, err));
     if (message->kind != QN_SAY_FILE)
         return QUERN_OK;
-    if (!folder || message->bytes.size != FILE_ID_BYTES)
-        return malformed(err);
-    char path[PATH_MAX];
-    QN_TRY(path_of_file(folder, message->bytes.data, path, err));
-    storage->size = 0;
-    QN_TRY(qn_read_file(path, storage, err));
-    (void)unlink(path); /* else it goes with the folder */
-    QN_TRY(read_body(qn_wire_content(storage), message, err));
-    return message->kind == QN_SAY_FILE ? malformed(err) : QUERN_OK;
+    QN_TRY(take_file(message, folder, storage, err));
+    return qn_message_join(qn_wire_content(storage), message, err);
 }

@@ -34,6 +34,7 @@ typedef enum qn_message_kind {
     QN_SAY_CRASHED,  /* worker: as ALIVE, and own_fault, text, bytes (the end of its output) */
     QN_SAY_GOODBYE,  /* worker: status, text */
     QN_SAY_NEXT,     /* master: the step to prepare in place of the last */
+    QN_SAY_PART, /* either way: bytes of a long message, and as `attempt` how many parts follow */
 } qn_message_kind;
 
 typedef struct qn_message {
@@ -67,5 +68,12 @@ quern_status qn_message_encode(const qn_message *message, const char *folder, qn
  * from `folder`, which may be NULL, and deleted. What is no message is QUERN_DAMAGED. */
 quern_status qn_message_decode(quern_bytes line, const char *folder, qn_wire *storage,
                                qn_message *message, quern_error *err);
+
+/* For those who share no folder. Appends `line`; but if it names a file in `folder`, appends the
+ * file's content as PART messages instead, and deletes the file. */
+quern_status qn_message_expand(quern_bytes line, const char *folder, qn_wire *lines,
+                               quern_error *err);
+/* `body` is the bytes of all the parts. `message` points into it. */
+quern_status qn_message_join(quern_bytes body, qn_message *message, quern_error *err);
 
 #endif

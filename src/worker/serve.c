@@ -36,6 +36,7 @@ typedef struct supervisor {
     pid_t parent;      /* whose death is to be ours, or 0 */
     qn_channel channel;
     char *folder;
+    qn_workdir *own_work; /* if the master works in a depot; else its folder is ours too */
     uint32_t beat_ms, patience_ms;
     qn_job_finder finder;
     uint32_t step; /* of the session */
@@ -99,6 +100,19 @@ static uint32_t slots_that_descriptors_allow(uint32_t wanted, bool children_stay
     return (uint32_t)qn_clamp(usable / each, 1, wanted);
 }
 
+static quern_status find_folder(supervisor *self, const char *work, quern_error *err)
+{
+    if (qn_file_remote_of(work)) {
+        QN_TRY(qn_workdir_join(&self->own_work, work, err));
+        QN_TRY(qn_workdir_fetch_step(self->own_work, self->step, err));
+        work = qn_workdir_path_if_made(self->own_work);
+        self->channel.sends_parts = true;
+    }
+    /* Loading the job changes the working directory. */
+    self->channel.folder = self->folder = strcmp(work, ".") == 0 ? getcwd(NULL, 0) : strdup(work);
+    return QUERN_OK;
+}
+
 static quern_status accept_hello(supervisor *self, const qn_message *hello, quern_error *err)
 {
     self->step = hello->attempt;
@@ -106,9 +120,7 @@ static quern_status accept_hello(supervisor *self, const qn_message *hello, quer
     self->patience_ms = hello->patience_ms;
     uint32_t slot_count = slots_that_descriptors_allow(
         hello->slots ? hello->slots : (uint32_t)qn_machine_cpus(), self->children_stay);
-    /* Loading the job changes the working directory. */
-    self->channel.folder = self->folder =
-        strcmp(hello->text, ".") == 0 ? getcwd(NULL, 0) : strdup(hello->text);
+    QN_TRY(find_folder(self, hello->text, err));
     self->slots = calloc(slot_count, sizeof *self->slots);
     self->polled = calloc(POLL_SLOTS + (size_t)slot_count * POLLS_PER_SLOT, sizeof *self->polled);
     if (!self->folder || !self->slots || !self->polled)
@@ -227,6 +239,8 @@ static void end_attempts(supervisor *self)
 static quern_status prepare_step(supervisor *self, quern_error *err)
 {
     end_attempts(self);
+    if (self->own_work && self->runtime) /* the first step's files have come with the hello */
+        QN_TRY(qn_workdir_fetch_step(self->own_work, self->step, err));
     set_death_signal(self, SIGKILL);
     QN_TRY(load_runtime(self, err));
     (void)fflush(NULL); /* or every child would write what `prepare` left in a buffer */
@@ -370,6 +384,7 @@ static void release_supervisor(supervisor *self)
     free(self->polled);
     free(self->slots);
     free(self->folder);
+    qn_workdir_close(self->own_work, false);
 }
 
 /* Libraries that have travelled with this program are not for the commands that it runs. The

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "store/path.h"
+#include "store/remote.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -53,8 +54,10 @@ quern_status qn_shared_fs_mark(uint64_t *id, const char *folder, const quern_opt
         add_path(&marker, "the input", input->path, false);
         added++;
     }
-    add_path(&marker, "the output's folder", options->output, true);
-    add_path(&marker, "the output's folder", options->output_folder, true);
+    if (!qn_file_remote_of(options->work_folder)) {
+        add_path(&marker, "the output's folder", options->output, true);
+        add_path(&marker, "the output's folder", options->output_folder, true);
+    }
     QN_TRY(qn_wire_check(&marker, err));
     return qn_write_new_file(path, qn_wire_content(&marker), err);
 }

@@ -362,11 +362,12 @@ static quern_status launch(qn_worker_link *self, quern_error *err)
                         .slots = launcher->slots,
                         .beat_ms = beat_ms(launcher),
                         .patience_ms = launcher->patience_ms,
-                        .text = launcher->folder};
+                        .text = launcher->depot ? launcher->depot : launcher->folder};
     self->channel.folder = NULL; /* the worker does not know it yet */
     quern_status st = qn_channel_send(&self->channel, &hello, err);
     QN_TRY(qn_error_wrap(err, st, "sending the path of the work folder"));
     self->channel.folder = launcher->folder;
+    self->channel.sends_parts = launcher->depot != NULL;
     qn_child_spec spec = {.argv = qn_string_list_items(&self->command),
                           .environment = (const char *const[]){QN_WORKER_VARIABLE "=1", NULL},
                           .in = QN_CHILD_PIPE,

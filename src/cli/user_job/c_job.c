@@ -4,6 +4,9 @@
 #include "cli/pipeline.h"
 #include "cli/user_job/job_compiler.h"
 #include "cli/user_job/user_job.h"
+#include "store/depots/job_files.h"
+#include "store/path.h"
+#include "store/remote.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -27,6 +30,13 @@ static quern_status refuse_object(const char *object, quern_error *err)
 
 quern_status qn_load_c_job(const quern_job **job, const char *object, quern_error *err)
 {
+    qn_descriptor_path copy_path;
+    if (qn_file_remote_of(object)) {
+        int fd; /* stays open, or the loader would take the next job of a pipeline for this one */
+        QN_TRY(qn_job_files_open_shipped(object, &fd, err));
+        copy_path = qn_path_of_descriptor(fd);
+        object = copy_path.text;
+    }
     void *library = dlopen(object, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return refuse_object(object, err);

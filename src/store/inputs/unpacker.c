@@ -8,6 +8,7 @@
 #include "base/thread.h"
 #include "store/inputs/archive.h"
 #include "store/path.h"
+#include "store/remote.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -57,6 +58,8 @@ static quern_status count_bytes(extraction *x, uint64_t bytes, quern_error *err)
  * exists, and else into the nearest folder above it that does. */
 static quern_status choose_scratch(qn_unpacker *unpacker, quern_error *err)
 {
+    if (qn_file_remote_of(unpacker->work_folder)) /* the master sends it to the depot */
+        return qn_workdir_open(&unpacker->scratch, NULL, err);
     if (!unpacker->work_folder)
         return unpacker->is_shared
                    ? qn_workdir_open_beside(&unpacker->scratch, unpacker->beside, err)

@@ -134,7 +134,8 @@ static quern_status load(qn_folder_commit *steps, qn_upload_log *uploads, qn_acc
     QN_TRY(qn_s3_address_parse(&folder, commit->output, err));
     QN_TRY(qn_s3_address_make_folder(&folder, err));
     QN_TRY(qn_s3_connect(access, err));
-    QN_TRY(qn_upload_log_find_in(uploads, access->s3, &folder, place, err));
+    QN_TRY(qn_depot_open(&uploads->depot, commit->options, err));
+    QN_TRY(qn_upload_log_find_in(uploads, access->s3, &folder, place, uploads->depot, err));
     return qn_upload_log_hold(uploads, err);
 }
 
@@ -167,6 +168,7 @@ static quern_status settle_folder(const qn_marked_commit *commit, qn_commit_stat
     if (st != QUERN_OK)
         qn_upload_log_leave(&uploads);
     qn_upload_log_release(&uploads);
+    qn_depot_close(uploads.depot);
     return st;
 }
 

@@ -21,7 +21,7 @@
     F(curl_easy_setopt) F(curl_easy_getinfo) F(curl_easy_header) F(curl_easy_pause)                \
     F(curl_easy_strerror) F(curl_multi_init) F(curl_multi_cleanup) F(curl_multi_add_handle)        \
     F(curl_multi_remove_handle) F(curl_multi_perform) F(curl_multi_poll) F(curl_multi_info_read)   \
-    F(curl_multi_strerror) F(curl_slist_append) F(curl_slist_free_all)
+    F(curl_multi_strerror) F(curl_slist_append) F(curl_slist_free_all) F(curl_getdate)
 /* clang-format on */
 
 #define BUFFER_BYTES (128 * QN_KIB)
@@ -214,6 +214,11 @@ const char *qn_http_header(qn_http *http, const char *name)
     return http->lib.curl_easy_header(http->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
                ? header->value
                : "";
+}
+
+int64_t qn_http_time(qn_http *http, const char *name)
+{
+    return http->lib.curl_getdate(qn_http_header(http, name), NULL);
 }
 
 quern_status qn_http_read(qn_http *http, char *into, size_t size, size_t *got, quern_error *err)

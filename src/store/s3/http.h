@@ -37,6 +37,8 @@ quern_status qn_http_start(qn_http *http, const char *method, const char *url, q
                            qn_http_body body, int *status, quern_error *err);
 /* One of the answer's headers, or "". Valid until the next call here. */
 const char *qn_http_header(qn_http *http, const char *name);
+/* A header that is a date, in seconds since 1970; or -1. */
+int64_t qn_http_time(qn_http *http, const char *name);
 /* `*got` is 0 at the end of the answer. */
 quern_status qn_http_read(qn_http *http, char *into, size_t size, size_t *got, quern_error *err);
 /* Where the answer has not been read to its end, this may cost the connection. */

@@ -18,4 +18,5 @@ const qn_remote qn_s3_remote = {
     .file_settler = &qn_s3_file_settler,
     .folder_settler = &qn_s3_folder_settler,
     .send_part = qn_s3_send_part,
+    .open_depot = qn_s3_depot_open,
 };

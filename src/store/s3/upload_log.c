@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/machine.h"
 #include "store/s3/xml.h"
 
 #include <errno.h>
@@ -36,13 +37,47 @@ quern_status qn_upload_log_address_of(const qn_upload_log *uploads, const char *
     return qn_s3_address_append(address, name, err);
 }
 
+/* ---- Tickets, as files or in a depot ---- */
+
+/* In a depot, `tickets` is how the names start: a digest of the output, and its bucket. */
+enum { BUCKET_AT = sizeof QN_TICKET_PREFIX + 16, END_BYTES = sizeof(qn_ticket_name) };
+
+static quern_status path_of_ticket(char path[PATH_MAX], const qn_upload_log *uploads,
+                                   const char *name, quern_error *err)
+{
+    if (!uploads->depot)
+        return qn_path_join(path, uploads->tickets, name, err);
+    *qn_put(stpcpy(path, uploads->tickets), quern_text(name)) = '\0';
+    return QUERN_OK;
+}
+
+static void delete_ticket(const qn_upload_log *uploads, const char *path)
+{
+    if (uploads->depot)
+        qn_depot_remove(uploads->depot, path);
+    else
+        (void)unlink(path);
+}
+
+static quern_status add_in_depot(qn_depot *depot, const char *name, bool is_new, quern_bytes text,
+                                 quern_error *err)
+{
+    QN_SCOPED(qn_wire) content = {0};
+    if (!is_new)
+        QN_TRY(qn_depot_get_bytes(depot, name, &content, err));
+    qn_wire_raw(&content, text);
+    QN_TRY(qn_wire_check(&content, err));
+    return qn_depot_put_bytes(depot, name, qn_wire_content(&content), err);
+}
+
 /* The caller releases the content. */
 static quern_status read_ticket(ticket_file *file, const qn_upload_log *uploads, const char *name,
                                 quern_error *err)
 {
     *file = (ticket_file){.address = uploads->output};
-    QN_TRY(qn_path_join(file->path, uploads->tickets, name, err));
-    QN_TRY(qn_read_file(file->path, &file->content, err));
+    QN_TRY(path_of_ticket(file->path, uploads, name, err));
+    QN_TRY(uploads->depot ? qn_depot_get_bytes(uploads->depot, file->path, &file->content, err)
+                          : qn_read_file(file->path, &file->content, err));
     qn_unwire in = {qn_wire_content(&file->content), false};
     const char *key = qn_unwire_text(&in);
     file->id = qn_unwire_text(&in);
@@ -56,7 +91,9 @@ static quern_status add_to_ticket(const qn_upload_log *uploads, uint64_t ticket,
 {
     char path[PATH_MAX];
     QN_TRY(qn_wire_check(text, err));
-    QN_TRY(qn_path_join(path, uploads->tickets, qn_name_of_ticket(ticket).text, err));
+    QN_TRY(path_of_ticket(path, uploads, qn_name_of_ticket(ticket).text, err));
+    if (uploads->depot)
+        return add_in_depot(uploads->depot, path, flags & O_CREAT, qn_wire_content(text), err);
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0600);
     quern_status st = fd < 0 ? qn_error_cause(err) : qn_write_all(fd, qn_wire_content(text), err);
     if (fd >= 0 && close(fd) != 0 && st == QUERN_OK)
@@ -90,7 +127,7 @@ quern_status qn_upload_log_begin(const qn_upload_log *uploads, uint64_t ticket,
                                  const qn_s3_address *address, qn_wire *id, quern_error *err)
 {
     qn_s3 *s3 = uploads->s3;
-    if (access(uploads->tickets, W_OK) != 0)
+    if (!uploads->depot && access(uploads->tickets, W_OK) != 0)
         return qn_error_errno(err, "%s", uploads->tickets);
     qn_ticket_name name = qn_name_of_ticket(ticket);
     qn_s3_request request = {
@@ -132,9 +169,13 @@ bool qn_upload_log_is_finished(const qn_upload_log *uploads, uint64_t ticket,
 quern_status qn_upload_log_give_up(const qn_upload_log *uploads, uint64_t ticket, quern_error *err)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    QN_TRY(qn_path_join(from, uploads->tickets, qn_name_of_ticket(ticket).text, err));
-    QN_TRY(qn_path_join(to, uploads->tickets, qn_name_of_ticket(qn_random()).text, err));
-    return rename(from, to) == 0 ? QUERN_OK : qn_error_errno(err, "%s", from);
+    QN_TRY(path_of_ticket(from, uploads, qn_name_of_ticket(ticket).text, err));
+    QN_TRY(path_of_ticket(to, uploads, qn_name_of_ticket(qn_random()).text, err));
+    if (!uploads->depot)
+        return rename(from, to) == 0 ? QUERN_OK : qn_error_errno(err, "%s", from);
+    QN_SCOPED(qn_wire) content = {0};
+    QN_TRY(qn_depot_get_bytes(uploads->depot, from, &content, err));
+    return qn_depot_put_bytes(uploads->depot, to, qn_wire_content(&content), err);
 }
 
 quern_status qn_upload_log_has_made(qn_s3 *s3, uint64_t ticket, const qn_s3_address *address,
@@ -205,7 +246,7 @@ quern_status qn_upload_log_complete(const qn_upload_log *uploads, uint64_t ticke
     if (st == QUERN_OK)
         st = complete(uploads->s3, &file, ticket, replaced, err);
     if (st == QUERN_OK)
-        (void)unlink(file.path);
+        delete_ticket(uploads, file.path);
     qn_wire_release(&file.content);
     return st;
 }
@@ -221,6 +262,7 @@ typedef struct sweep {
  * of the upload's id, and a later job may have the rights that this one lacks. */
 static quern_status abort_ticket(void *context, int folder, const char *name, quern_error *err)
 {
+    (void)folder;
     sweep *this_sweep = context;
     ticket_file file;
     quern_status st = read_ticket(&file, this_sweep->uploads, name, err);
@@ -228,13 +270,36 @@ static quern_status abort_ticket(void *context, int folder, const char *name, qu
         st = qn_s3_abort_upload(this_sweep->uploads->s3, &file.address, file.id, err);
     qn_wire_release(&file.content);
     if (st == QUERN_OK)
-        (void)unlinkat(folder, name, 0);
+        delete_ticket(this_sweep->uploads, file.path);
     this_sweep->was_refused |= st == QUERN_FAILED;
     return st == QUERN_FAILED ? QUERN_OK : st;
 }
 
+/* A worker may take its ticket back just after the listing. */
+static quern_status abort_listed(void *context, const char *name, quern_error *err)
+{
+    size_t length = strlen(name);
+    qn_upload_log uploads = *((const sweep *)context)->uploads;
+    if (length <= BUCKET_AT + END_BYTES)
+        return QUERN_OK;
+    *uploads.tickets = '\0';
+    (void)snprintf(uploads.output.bucket, sizeof uploads.output.bucket, "%.*s",
+                   (int)(length - BUCKET_AT - END_BYTES), name + BUCKET_AT);
+    quern_status st = abort_ticket(&(sweep){.uploads = &uploads}, -1, name, err);
+    return st == QUERN_DAMAGED ? QUERN_OK : st;
+}
+
+quern_status qn_upload_log_abort_any(qn_s3 *s3, qn_depot *depot, quern_error *err)
+{
+    sweep this_sweep = {.uploads = &(qn_upload_log){s3, .depot = depot}};
+    return depot->ops->list(depot, QN_TICKET_PREFIX, abort_listed, &this_sweep, err);
+}
+
 static quern_status abort_all(sweep *this_sweep, quern_error *err)
 {
+    qn_depot *depot = this_sweep->uploads->depot;
+    if (depot)
+        return depot->ops->list(depot, this_sweep->uploads->tickets, abort_listed, this_sweep, err);
     return qn_visit_names(AT_FDCWD, this_sweep->uploads->tickets, O_NOFOLLOW, abort_ticket,
                           this_sweep, err);
 }
@@ -246,16 +311,23 @@ quern_status qn_upload_log_find(qn_upload_log *uploads, qn_s3 *s3, const qn_s3_a
     QN_TRY(qn_store_path(store, 0, path, err));
     qn_path_parent(work_folder, path);
     qn_path_parent(place, work_folder);
-    return qn_upload_log_find_in(uploads, s3, output, place, err);
+    return qn_upload_log_find_in(uploads, s3, output, place, qn_store_depot(store), err);
 }
 
 quern_status qn_upload_log_find_in(qn_upload_log *uploads, qn_s3 *s3, const qn_s3_address *output,
-                                   const char *place, quern_error *err)
+                                   const char *place, qn_depot *depot, quern_error *err)
 {
     char path[PATH_MAX];
     QN_TRY(qn_path_join(uploads->place, "", place, err));
     uploads->s3 = s3;
     uploads->output = *output;
+    uploads->depot = depot;
+    if (depot) { /* other machines may know the server, and the user, by other names */
+        (void)snprintf(uploads->tickets, sizeof uploads->tickets,
+                       QN_TICKET_PREFIX "%016" PRIx64 "-%s-", qn_hash(quern_text(output->key), 0),
+                       output->bucket);
+        return QUERN_OK;
+    }
 
     const char *const facts[] = {s3->config.endpoint, output->bucket, output->key};
     qn_digest digest = {.low = geteuid()};
@@ -269,6 +341,9 @@ quern_status qn_upload_log_find_in(qn_upload_log *uploads, qn_s3 *s3, const qn_s
 
 quern_status qn_upload_log_hold(qn_upload_log *uploads, quern_error *err)
 {
+    if (uploads->depot) /* its lease is the lock, and the folder is only for the spool */
+        return qn_own_folder_make(&uploads->folder, qn_machine_scratch_place(), QN_SCRATCH_PREFIX,
+                                  err);
     QN_TRY(qn_own_folder_take(&uploads->folder, uploads->place, uploads->name, err));
     if (mkdir(uploads->tickets, 0700) != 0 && errno != EEXIST)
         return qn_error_errno(err, "%s", uploads->tickets);
@@ -277,6 +352,8 @@ quern_status qn_upload_log_hold(qn_upload_log *uploads, quern_error *err)
 
 void qn_upload_log_leave(qn_upload_log *uploads)
 {
+    if (uploads->depot)
+        qn_own_folder_delete(&uploads->folder);
     qn_own_folder_leave(&uploads->folder);
 }
 
@@ -291,6 +368,10 @@ void qn_upload_log_release(qn_upload_log *uploads)
 {
     quern_error ignored;
     sweep this_sweep = {.uploads = uploads};
+    if (uploads->depot && uploads->folder.is_held) { /* late ones go when the depot is emptied */
+        (void)abort_all(&this_sweep, &ignored);
+        qn_own_folder_delete(&uploads->folder);
+    }
     for (int round = 0; uploads->folder.is_held && round < MOST_SWEEPS; round++) {
         if (rmdir(uploads->tickets) == 0 || errno == ENOENT)
             qn_own_folder_delete(&uploads->folder);

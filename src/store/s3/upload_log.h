@@ -4,7 +4,7 @@
  * upload has a ticket: a file in a folder beside the job's work folder, which the master locks.
  * Workers add their tickets there too. When the job ends, every upload that still has a ticket is
  * aborted. The folder's name is derived from the output's, so the next job for that output finds
- * what a killed master left.
+ * what a killed master left. If the job works in a depot, the tickets are kept there instead.
  *
  * Call order: find; in the master, take; any of the rest; release. Messages give the cause alone.
  */
@@ -23,6 +23,7 @@ typedef struct qn_upload_log {
     qn_s3_address output;
     char place[PATH_MAX], name[64], tickets[PATH_MAX];
     qn_own_folder folder; /* held by the master */
+    qn_depot *depot;      /* may be NULL */
 } qn_upload_log;
 
 typedef struct qn_ticket_name {
@@ -32,9 +33,9 @@ qn_ticket_name qn_name_of_ticket(uint64_t ticket);
 
 quern_status qn_upload_log_find(qn_upload_log *uploads, qn_s3 *s3, const qn_s3_address *output,
                                 qn_store *store, quern_error *err);
-/* The same without a job: `place` is what qn_upload_log_find had found. */
+/* The same without a job: `place` is what qn_upload_log_find had found, and `depot` may be NULL. */
 quern_status qn_upload_log_find_in(qn_upload_log *uploads, qn_s3 *s3, const qn_s3_address *output,
-                                   const char *place, quern_error *err);
+                                   const char *place, qn_depot *depot, quern_error *err);
 /* Locks it, with the uploads that an earlier job left. */
 quern_status qn_upload_log_hold(qn_upload_log *uploads, quern_error *err);
 /* Locks it, and aborts what an earlier job left. */
@@ -43,6 +44,9 @@ quern_status qn_upload_log_take(qn_upload_log *uploads, quern_error *err);
 void qn_upload_log_release(qn_upload_log *uploads);
 /* Unlocks it, and keeps every upload. */
 void qn_upload_log_leave(qn_upload_log *uploads);
+
+/* Aborts the uploads of all the tickets in a depot, whatever their output. */
+quern_status qn_upload_log_abort_any(qn_s3 *s3, qn_depot *depot, quern_error *err);
 
 /* Of the object `name` in an output that is a folder. */
 quern_status qn_upload_log_address_of(const qn_upload_log *uploads, const char *name,

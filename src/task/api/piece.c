@@ -41,6 +41,8 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
     size_t expected_bytes =
         spec->phase == QUERN_REDUCE ? qn_min(spec->input_bytes, 16 * QN_MIB) : 0;
     qn_piece_writer *piece = new_piece(attempt, spec->object, &link->style, expected_bytes);
+    if (piece)
+        piece->object.keeps_copy = attempt->runtime->limits.sends_parts;
     if (piece && attempt->runtime->options.census && !link->job.then &&
         !attempt->runtime->limits.keeping.is_kept)
         piece->preview = &attempt->trace;

@@ -70,8 +70,10 @@ qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_curso
 
 qn_access qn_attempt_access(const qn_attempt *attempt)
 {
+    qn_depot *depot = attempt->runtime->store ? qn_store_depot(attempt->runtime->store) : NULL;
     return (qn_access){&attempt->runtime->options, &attempt->progress->cancelled,
-                       .beats = &attempt->progress->beats, .reach = attempt->reach};
+                       .beats = &attempt->progress->beats, .reach = attempt->reach,
+                       .depot = depot && depot->is_guest ? depot : NULL};
 }
 
 bool qn_task_check(quern_task *task, quern_status status, const quern_error *err)

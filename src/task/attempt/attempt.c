@@ -84,10 +84,15 @@ void qn_attempt_run(const qn_runtime *runtime, quern_bytes message, qn_attempt_p
     }
     qn_attempt attempt;
     qn_attempt_init(&attempt, runtime, &spec, progress);
+    qn_depot *depot = runtime->store ? qn_store_depot(runtime->store) : NULL;
+    if (depot && depot->is_guest) /* so this process has no other attempt */
+        depot->beats = &progress->beats;
     qn_cached_map cached = {.attempt = &attempt};
     if (!qn_cached_map_reuse(&cached, result)) {
         run_phase(&attempt);
         send_part(&attempt);
+        if (runtime->limits.sends_parts)
+            qn_store_drop_copy(runtime->store, spec.object);
         save_outcome(&attempt, &cached, result);
     }
     qn_cached_map_release(&cached);

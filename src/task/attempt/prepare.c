@@ -391,6 +391,8 @@ quern_status qn_runtime_load(qn_runtime **runtime, const qn_job_finder *finder, 
     (*runtime)->table_list = saved->table_list;
     st = qn_store_join(&(*runtime)->store, folder, err);
     if (st == QUERN_OK)
+        st = qn_store_join_depot((*runtime)->store, &saved->options, err);
+    if (st == QUERN_OK)
         st = qn_runtime_begin(*runtime, err);
     if (st != QUERN_OK) {
         qn_runtime_free(*runtime);

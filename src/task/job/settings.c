@@ -1,6 +1,7 @@
 #include "task/job/settings.h"
 
 #include "base/file.h"
+#include "store/remote.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,7 @@ static const member members[] = {
     MEMBER(phase, TEXT, true),
     MEMBER(like, LIST, true),
     MEMBER(job_name, BYTES, true),
+    MEMBER(work_folder, TEXT, false),
     MEMBER(attempts, PLAIN, false),
     MEMBER(task_timeout_seconds, PLAIN, false),
     MEMBER(skip_bad_records, PLAIN, true),
@@ -174,7 +176,9 @@ quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, que
     /* A machine that lacks the master's working directory has a stand-in for it. */
     const char *stand_in = getenv("QUERN_DIRECTORY");
     directory = stand_in ? stand_in : directory;
-    return chdir(directory) == 0 ? QUERN_OK : qn_error_errno(err, "%s", directory);
+    if (chdir(directory) == 0 || qn_file_remote_of(settings->options.work_folder))
+        return QUERN_OK; /* with a depot, nodes need share no folder at all */
+    return qn_error_errno(err, "%s", directory);
 }
 
 void qn_settings_free(qn_saved_settings *saved)
