@@ -86,7 +86,7 @@ static void a_worker_that_cannot_start_says_why(void **state)
     } cases[] = {
         {"echo no such library >&2; exit 3", QUERN_SYSTEM, "status 3: no such library"},
         {"exit 0", QUERN_SYSTEM, "did not start: exited with status 0"},
-        {"exec \"$0\" refuse", QUERN_FAILED, "no job in ."},
+        {"exec \"$0\" refuse", QUERN_FAILED, "no job in /"},
         {"echo 'quern worker 0.0.1'; read a; read b", QUERN_USAGE, "it is quern 0.0.1"},
         {"echo '" QN_GREETING QN_PROTOCOL_VERSION "'; echo junk", QUERN_SYSTEM, "malformed"},
     };
