@@ -94,8 +94,10 @@ static void fill_closed_descriptors(void)
 static void hide_passwords(char **arguments)
 {
     for (; *arguments; arguments++) {
-        char *address = **arguments == '-' ? strstr(*arguments, "postgres") : *arguments;
-        char *copy = address && qn_address_has_secret(address) ? strdup(*arguments) : NULL;
+        char *address = *arguments;
+        while (**arguments == '-' && *address && !qn_is_database(address)) /* as in -omysql:// */
+            address++;
+        char *copy = qn_address_has_secret(address) ? strdup(*arguments) : NULL;
         if (copy) {
             *arguments = copy;
             qn_address_erase_secrets(address);

@@ -72,7 +72,7 @@ const qn_option qn_common_options[] = {
     OPTION(TEXT, "bucket-map", 0, "FILE", options.bucket_map,
            "give each bucket the part in this map, from `quern buckets`"),
 
-    HEADING("Databases, named as sqlite:FILE or postgresql://HOST/NAME in an input or -o"),
+    HEADING("Databases: sqlite:FILE, postgresql://HOST/NAME or mysql://HOST/NAME"),
     OPTION(LIST, "table", 0, "NAME", options.tables,
            "the table or view to read; or one for each database, in order"),
     OPTION(LIST, "query", 0, "SQL", options.queries,

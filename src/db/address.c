@@ -4,19 +4,14 @@
 
 #include <limits.h>
 
-/* SCHEME USER:PASSWORD@PLACE?SETTINGS, cut where libpq cuts it. */
-typedef struct url {
-    quern_bytes scheme, user, password, place;
-    const char *settings;
-    bool has_login;
-} url;
-
-static bool cut_url(const char *address, url *parts)
+bool qn_url_cut(const char *address, qn_url *parts)
 {
     quern_bytes rest = quern_text(address);
-    if (!qn_take(&rest, QN_POSTGRES_SCHEME) && !qn_take(&rest, QN_SHORT_POSTGRES_SCHEME))
+    bool is_mysql = qn_take(&rest, QN_MYSQL_SCHEME) || qn_take(&rest, "mariadb://");
+    if (!is_mysql && !qn_take(&rest, QN_POSTGRES_SCHEME) && !qn_take(&rest, "postgres://"))
         return false;
-    *parts = (url){.scheme = qn_bytes(address, (size_t)(rest.data - address))};
+    *parts = (qn_url){is_mysql ? QN_MYSQL : QN_POSTGRES,
+                      .scheme = qn_bytes(address, (size_t)(rest.data - address))};
     size_t login = strcspn(rest.data, "@/");
     parts->has_login = rest.data[login] == '@';
     if (parts->has_login) {
@@ -29,13 +24,12 @@ static bool cut_url(const char *address, url *parts)
     return true;
 }
 
-/* Takes the next NAME=VALUE, with the `?` or `&` before it left out. */
-static bool next_setting(const char **settings, quern_bytes *setting)
+bool qn_url_next_setting(qn_url *parts, quern_bytes *setting)
 {
-    if (!**settings)
+    if (!*parts->settings)
         return false;
-    *setting = qn_bytes(*settings + 1, strcspn(*settings + 1, "&"));
-    *settings += 1 + setting->size;
+    *setting = qn_bytes(parts->settings + 1, strcspn(parts->settings + 1, "&"));
+    parts->settings += 1 + setting->size;
     return true;
 }
 
@@ -48,8 +42,8 @@ static bool starts_with_any(quern_bytes text, const char *const *starts)
 
 static bool tells_which_database(quern_bytes setting)
 {
-    static const char *const names[] = {
-        "host=", "hostaddr=", "port=", "dbname=", "user=", "service=", "options=", NULL};
+    static const char *const names[] = {"host=",    "hostaddr=", "port=",   "dbname=",   "user=",
+                                        "service=", "options=",  "socket=", "database=", NULL};
     return starts_with_any(setting, names);
 }
 
@@ -67,12 +61,16 @@ static bool is_harmless(quern_bytes setting)
                                         "channel_binding=",
                                         "gssencmode=",
                                         "target_session_attrs=",
+                                        "ssl-mode=",
+                                        "ssl-ca=",
+                                        "ssl-cert=",
+                                        "ssl-key=",
                                         NULL};
     return tells_which_database(setting) || starts_with_any(setting, names);
 }
 
-/* With a bare @, / or ? in a password, libpq takes part of it for a host, and shows that. */
-static bool is_ambiguous(const url *parts)
+/* With a bare @, / or ? in a password, part of it would be taken for a host, and shown. */
+static bool is_ambiguous(const qn_url *parts)
 {
     const char *at = strchr(parts->place.data, '@'), *equals = strchr(parts->settings, '=');
     return (at && (!equals || at < equals)) ||
@@ -87,18 +85,18 @@ const char *qn_sqlite_file(const char *address)
 
 bool qn_is_database(const char *text)
 {
-    url parts;
-    return text && (qn_sqlite_file(text) || cut_url(text, &parts));
+    qn_url parts;
+    return text && (qn_sqlite_file(text) || qn_url_cut(text, &parts));
 }
 
 quern_status qn_database_name(const char *address, qn_wire *name, quern_error *err)
 {
-    url parts;
-    if (!cut_url(address, &parts)) {
+    qn_url parts;
+    if (!qn_url_cut(address, &parts)) {
         qn_wire_raw(name, quern_text(address));
     } else if (is_ambiguous(&parts)) {
         return qn_error(err, QUERN_USAGE,
-                        "a PostgreSQL URL has an @ out of place; in a password or a name, write "
+                        "a database's URL has an @ out of place; in a password or a name, write "
                         "@ as %%40, / as %%2F and ? as %%3F");
     } else {
         qn_wire_raw(name, parts.scheme);
@@ -106,7 +104,7 @@ quern_status qn_database_name(const char *address, qn_wire *name, quern_error *e
         qn_wire_raw(name, quern_text(parts.has_login ? "@" : ""));
         qn_wire_raw(name, parts.place);
         const char *mark = "?";
-        for (quern_bytes setting; next_setting(&parts.settings, &setting);) {
+        for (quern_bytes setting; qn_url_next_setting(&parts, &setting);) {
             if (tells_which_database(setting)) {
                 qn_wire_printf(name, "%s%.*s", mark, (int)setting.size, setting.data);
                 mark = "&";
@@ -120,10 +118,10 @@ quern_status qn_database_name(const char *address, qn_wire *name, quern_error *e
 
 bool qn_address_has_secret(const char *address)
 {
-    url parts;
-    if (!cut_url(address, &parts))
+    qn_url parts;
+    if (!qn_url_cut(address, &parts))
         return false;
-    for (quern_bytes setting; next_setting(&parts.settings, &setting);)
+    for (quern_bytes setting; qn_url_next_setting(&parts, &setting);)
         if (!is_harmless(setting))
             return true;
     return parts.password.size > 0;

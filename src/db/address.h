@@ -1,4 +1,4 @@
-/* address.h: how a database is named: sqlite:FILE, or a URL as libpq takes it.
+/* address.h: how a database is named: sqlite:FILE, or a URL in the form that libpq takes.
  *
  * An address may hold a password, so it stays in the master's memory. Messages, files and worker
  * processes get the database's name instead. */
@@ -9,7 +9,23 @@
 
 #define QN_SQLITE_SCHEME "sqlite:"
 #define QN_POSTGRES_SCHEME "postgresql://"
-#define QN_SHORT_POSTGRES_SCHEME "postgres://"
+#define QN_MYSQL_SCHEME "mysql://"
+
+typedef enum qn_db_system { QN_SQLITE, QN_POSTGRES, QN_MYSQL } qn_db_system;
+
+/* SCHEME USER:PASSWORD@PLACE?SETTINGS, cut where libpq cuts it. The password starts with its colon.
+ */
+typedef struct qn_url {
+    qn_db_system system;
+    quern_bytes scheme, user, password, place;
+    const char *settings;
+    bool has_login;
+} qn_url;
+
+/* Returns false unless the address is a URL of a database. */
+bool qn_url_cut(const char *address, qn_url *parts);
+/* Takes the next NAME=VALUE, with the `?` or `&` before it left out. */
+bool qn_url_next_setting(qn_url *parts, quern_bytes *setting);
 
 /* `text` may be NULL. */
 bool qn_is_database(const char *text);

@@ -28,6 +28,16 @@ void qn_db_columns_release(qn_db_columns *columns)
     *columns = (qn_db_columns){0};
 }
 
+quern_status qn_db_column_set_type(qn_db_column *column, const char *type, quern_error *err)
+{
+    char *copy = strdup(type);
+    if (!copy)
+        return qn_error_oom(err);
+    free((void *)column->type);
+    column->type = copy;
+    return QUERN_OK;
+}
+
 const qn_db_column *qn_db_columns_find(const qn_db_columns *columns, const char *name)
 {
     const qn_db_column *alike = NULL;
@@ -151,4 +161,16 @@ bool qn_fits_double(quern_bytes text)
 bool qn_fits_float(quern_bytes text)
 {
     return is_short(text, FLT_DIG) || survives_rounding(text, true);
+}
+
+bool qn_is_written_date(quern_bytes text, qn_time_span *span)
+{
+    quern_number unused;
+    size_t size = qn_trimmed(text).size;
+    bool is_compact = !memchr(text.data, '.', text.size) &&
+                      (size == strlen("20240131") || size == strlen("20240131093000"));
+    if (quern_parse_number(text, &unused) && !is_compact)
+        return false;
+    return qn_time_parse(text, &(qn_time_style){0}, span) == QN_TIME &&
+           (span->is_moment || (span->unit != QUERN_YEAR && span->unit != QUERN_MONTH));
 }

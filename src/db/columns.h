@@ -1,7 +1,8 @@
-/* columns.h: the columns of a table or a query, in terms that both databases share. */
+/* columns.h: the columns of a table or a query, in terms that all databases share. */
 #ifndef QN_DB_COLUMNS_H
 #define QN_DB_COLUMNS_H
 
+#include "base/time_text.h"
 #include "base/wire.h"
 #include "records/results/table_rows.h"
 
@@ -27,6 +28,7 @@ typedef struct qn_db_column {
     qn_db_kind kind;
     bool is_for_strings;
     bool is_generated; /* the database computes its values */
+    bool refuses_null; /* known only in MySQL */
 
     /* When it is written to */
     bool empty_is_null;
@@ -44,6 +46,8 @@ typedef struct qn_db_columns {
 /* Copies the column's name and type. */
 quern_status qn_db_columns_add(qn_db_columns *columns, qn_db_column column, quern_error *err);
 void qn_db_columns_release(qn_db_columns *columns);
+/* For one of their items. */
+quern_status qn_db_column_set_type(qn_db_column *column, const char *type, quern_error *err);
 /* By its exact name, else by the only one that differs just in case; or NULL. */
 const qn_db_column *qn_db_columns_find(const qn_db_columns *columns, const char *name);
 
@@ -69,5 +73,9 @@ bool qn_fits_machine_number(quern_bytes text);
 /* Whether the nearest double, or float, has all of a number's digits. True of other text. */
 bool qn_fits_double(quern_bytes text);
 bool qn_fits_float(quern_bytes text);
+
+/* Whether the text spells out one day or a time in it, in a way that cannot be misread. "today",
+ * 01/02/03, 2024-01 and seconds since 1970 do not. */
+bool qn_is_written_date(quern_bytes text, qn_time_span *span);
 
 #endif

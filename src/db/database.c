@@ -19,10 +19,29 @@
 #define POSTGRES_DRIVER NULL
 #endif
 
+#ifdef QN_HAVE_MYSQL
+#include "db/mysql.h"
+#define MYSQL_DRIVER (&qn_mysql_driver)
+#else
+#define MYSQL_DRIVER NULL
+#endif
+
+static const struct {
+    const char *name;
+    const qn_driver *driver;
+} systems[] = {[QN_SQLITE] = {"SQLite", SQLITE_DRIVER},
+               [QN_POSTGRES] = {"PostgreSQL", POSTGRES_DRIVER},
+               [QN_MYSQL] = {"MySQL", MYSQL_DRIVER}};
+
+static qn_db_system system_of(const char *address)
+{
+    qn_url url;
+    return qn_url_cut(address, &url) ? url.system : QN_SQLITE;
+}
+
 const qn_driver *qn_driver_of(const char *address)
 {
-    static const qn_driver *const drivers[] = {POSTGRES_DRIVER, SQLITE_DRIVER};
-    return drivers[qn_sqlite_file(address) != NULL];
+    return systems[system_of(address)].driver;
 }
 
 quern_status qn_db_open(qn_database **db, const char *address, qn_db_access access,
@@ -31,7 +50,7 @@ quern_status qn_db_open(qn_database **db, const char *address, qn_db_access acce
     const qn_driver *driver = qn_driver_of(address);
     if (!driver)
         return qn_error(err, QUERN_FAILED, "this quern was built without %s",
-                        qn_sqlite_file(address) ? "SQLite" : "PostgreSQL");
+                        systems[system_of(address)].name);
     qn_database *made = calloc(1, driver->connection_bytes);
     if (!made)
         return qn_error_oom(err);
@@ -86,6 +105,14 @@ const char *qn_answer_next(qn_unwire *answer)
     return text ? text : "";
 }
 
+bool qn_answer_has(const qn_wire *answer, const char *text)
+{
+    for (qn_unwire rest = {qn_wire_content(answer), false}; rest.rest.size;)
+        if (strcmp(qn_answer_next(&rest), text) == 0)
+            return true;
+    return false;
+}
+
 quern_status qn_db_describe_table(qn_database *db, const char *name, qn_relation *table,
                                   quern_error *err)
 {
@@ -134,4 +161,23 @@ quern_status qn_db_pause(const qn_database *db, quern_error *err)
 {
     (void)poll(NULL, 0, QN_DB_PAUSE_MS);
     return qn_check_stop(db->stop, err);
+}
+
+/* Even a connection of our own that has just ended keeps its place for a moment. */
+bool qn_db_await_turn(const qn_database *db, qn_db_turn *turn, quern_status *status,
+                      quern_error *err)
+{
+    enum { MOST_PAUSES_BETWEEN_TRIES = 10 };
+    static const uint64_t patience_ms[] = {[QN_DB_READ] = 3000,
+                                           [QN_DB_READ_RANGE] = UINT64_MAX,
+                                           [QN_DB_TRY_WRITING] = 3000,
+                                           [QN_DB_SPARE] = 100,
+                                           [QN_DB_WRITE] = 60000};
+    if (!db->is_full || qn_now_ms() - turn->start_ms > patience_ms[turn->access])
+        return false;
+    turn->tries++;
+    for (size_t i = 0; i < qn_min(turn->tries, MOST_PAUSES_BETWEEN_TRIES); i++)
+        if ((*status = qn_db_pause(db, err)) != QUERN_OK)
+            return false;
+    return true;
 }

@@ -1,4 +1,4 @@
-/* database.h: a connection to SQLite or PostgreSQL, and all that differs between the two.
+/* database.h: a connection to SQLite, PostgreSQL or MySQL, and all that differs between them.
  *
  * A connection belongs to one thread at a time, and never crosses a fork. Closing it rolls back
  * what it has not committed. Messages give the cause; the caller adds the database's name. */
@@ -78,6 +78,13 @@ typedef struct qn_db_writing {
     /* Where each value has its own type: a bit for each qn_db_kind of column that would give this
      * cell another. Elsewhere NULL. */
     unsigned (*kinds_that_convert)(qn_cell cell);
+    /* These three are for a database whose transactions cannot hold a CREATE TABLE; else NULL. The
+     * first comes before anything is written to the table. The second may change the types. */
+    quern_status (*ready)(qn_database *db, const qn_relation *table, bool will_be_marked,
+                          quern_error *err);
+    quern_status (*create)(qn_database *db, qn_db_columns *columns, qn_spool *rows,
+                           quern_error *err);
+    quern_status (*commit)(qn_database *db, quern_error *err);
     /* Fails if deleting the table's rows would change another table. With `lock`, it also keeps
      * other writers out. */
     quern_status (*guard_clearing)(qn_database *db, const char *table, bool lock, quern_error *err);
@@ -149,6 +156,7 @@ quern_status qn_db_ask(qn_database *db, const char *sql, const char *parameter, 
                        quern_error *err);
 /* Empty past the end. */
 const char *qn_answer_next(qn_unwire *answer);
+bool qn_answer_has(const qn_wire *answer, const char *text);
 
 /* Fills in all of `table`; one that does not exist has no columns. */
 quern_status qn_db_describe_table(qn_database *db, const char *name, qn_relation *table,
@@ -165,5 +173,15 @@ quern_status qn_refuse_generated(const qn_db_column *column, quern_error *err);
 /* Waits QN_DB_PAUSE_MS for something that the database cannot signal. */
 enum { QN_DB_PAUSE_MS = 20 };
 quern_status qn_db_pause(const qn_database *db, quern_error *err);
+
+/* Tries to connect to a server that may be full. Start from the first two members. */
+typedef struct qn_db_turn {
+    qn_db_access access;
+    uint64_t start_ms;
+    size_t tries;
+} qn_db_turn;
+/* After a try. Returns true, a little later, if the server was full and is worth another. */
+bool qn_db_await_turn(const qn_database *db, qn_db_turn *turn, quern_status *status,
+                      quern_error *err);
 
 #endif

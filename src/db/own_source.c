@@ -38,14 +38,6 @@ static quern_status hash_rows(qn_database *db, const qn_relation *table, uint64_
     return st;
 }
 
-static bool has_id(const qn_wire *ids, const char *id)
-{
-    for (qn_unwire rest = {qn_wire_content(ids), false}; rest.rest.size;)
-        if (strcmp(qn_answer_next(&rest), id) == 0)
-            return true;
-    return false;
-}
-
 static quern_status rests_on_any(qn_database *db, const qn_relation *table, const qn_wire *ids,
                                  bool *found, quern_error *err)
 {
@@ -53,7 +45,7 @@ static quern_status rests_on_any(qn_database *db, const qn_relation *table, cons
     QN_TRY(db->driver->reading->list_used(db, table, &used, err));
     QN_TRY(qn_wire_check(&used, err));
     for (qn_unwire rest = {qn_wire_content(&used), false}; rest.rest.size && !*found;)
-        *found = has_id(ids, qn_answer_next(&rest));
+        *found = qn_answer_has(ids, qn_answer_next(&rest));
     return QUERN_OK;
 }
 

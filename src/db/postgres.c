@@ -173,23 +173,13 @@ static bool is_server_full(const quern_error *err)
     return strstr(err->message, "too many c") || strstr(err->message, "connection slots");
 }
 
-/* Even a connection of our own that has just ended keeps its place for a moment. */
 quern_status qn_postgres_connect(qn_postgres *self, qn_db_access access, quern_error *err)
 {
-    enum { MOST_PAUSES_BETWEEN_TRIES = 10 };
-    static const uint64_t patience_ms[] = {[QN_DB_READ] = 3000,
-                                           [QN_DB_READ_RANGE] = UINT64_MAX,
-                                           [QN_DB_TRY_WRITING] = 3000,
-                                           [QN_DB_SPARE] = 100,
-                                           [QN_DB_WRITE] = 60000};
-    uint64_t start_ms = qn_now_ms();
-    for (size_t tries = 1;; tries++) {
+    for (qn_db_turn turn = {access, .start_ms = qn_now_ms()};;) {
         quern_status st = try_to_connect(self, err);
         self->db.is_full = st != QUERN_OK && is_server_full(err);
-        if (!self->db.is_full || qn_now_ms() - start_ms > patience_ms[access])
+        if (!qn_db_await_turn(&self->db, &turn, &st, err))
             return st;
-        for (size_t i = 0; i < qn_min(tries, MOST_PAUSES_BETWEEN_TRIES); i++)
-            QN_TRY(qn_db_pause(&self->db, err));
     }
 }
 

@@ -41,7 +41,7 @@ static bool has_database_as_files(const quern_options *options)
     return qn_is_database(options->output_folder);
 }
 
-/* Such as mysql://ME:PASSWORD@HOST. Taken for a file's name, it would be quoted in the report. */
+/* Such as oracle://ME:PASSWORD@HOST. Taken for a file's name, it would be quoted in the report. */
 static bool is_other_url_with_password(const char *text)
 {
     const char *rest = text && !qn_is_database(text) ? strstr(text, "://") : NULL;
@@ -67,18 +67,21 @@ const char *qn_fault_in_table_options(const quern_options *options)
     size_t tables = qn_list_length(options->tables), queries = qn_list_length(options->queries);
     size_t databases = count_database_inputs(options);
     if (has_other_url_with_password(options))
-        return "an address has a password, which only one that starts with postgresql:// can take";
+        return "an address has a password, which only one that starts with postgresql:// or "
+               "mysql:// can take";
     if (tables && queries)
         return "give --table or --query, not both";
     if ((tables || queries) && !databases)
-        return "--table and --query need an input such as sqlite:FILE or postgresql://HOST/NAME";
+        return "--table and --query need an input such as sqlite:FILE, postgresql://HOST/NAME or "
+               "mysql://HOST/NAME";
     if (tables + queries > 1 && tables + queries != databases)
         return "several --table or --query need a database each among the inputs, which may be the "
                "same one again";
     if (has_database_as_files(options))
         return "only -o can name a database, with --into for the table";
     if ((options->into || options->append) && !writes_table)
-        return "--into and --append need -o sqlite:FILE or -o postgresql://HOST/NAME";
+        return "--into and --append need -o sqlite:FILE, postgresql://HOST/NAME or "
+               "mysql://HOST/NAME";
     if (writes_table && (!options->into || !*options->into))
         return "name the table to write with --into";
     if (writes_table && options->to)

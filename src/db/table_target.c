@@ -51,6 +51,8 @@ static quern_status create_table(table_target *self, quern_error *err)
 {
     qn_column_mapping mapping = mapping_for(self);
     QN_TRY(qn_map_to_new_table(&mapping, &self->spool, &self->columns, err));
+    if (mapping.writing->create)
+        return mapping.writing->create(self->db, &self->columns, &self->spool, err);
     qn_wire sql = {0};
     qn_wire_printf(&sql, "CREATE TABLE %s (", self->table.sql.data);
     for (size_t i = 0; i < self->columns.count; i++) {
@@ -98,11 +100,14 @@ static quern_status ready_table(table_target *self, bool is_dry_run, quern_error
     if (!self->table.exists && self->destination->style->column_count == 0)
         return qn_error(err, QUERN_FAILED,
                         "the input is empty, so it has no columns to make it of");
-    if (!self->table.exists)
-        return create_table(self, err);
-    if (!options->replace && !options->append)
+    if (self->table.exists && !options->replace && !options->append)
         return qn_error(err, QUERN_FAILED, "it exists; give --replace or --append");
     qn_column_mapping mapping = mapping_for(self);
+    if (mapping.writing->ready)
+        QN_TRY(mapping.writing->ready(self->db, &self->table, options->work_folder && !is_dry_run,
+                                      err));
+    if (!self->table.exists)
+        return create_table(self, err);
     QN_TRY(qn_map_to_old_table(&mapping, &self->spool, &self->table.columns, &self->columns, err));
     return options->replace ? clear_table(self, is_dry_run, err) : QUERN_OK;
 }
@@ -181,10 +186,12 @@ static quern_status mark_transaction(qn_target *target, qn_wire *mark, quern_err
 static quern_status commit(qn_target *target, quern_error *err)
 {
     table_target *self = (table_target *)target;
-    bool is_sent = self->db->driver->writing->commit_is_sent;
+    const qn_db_writing *writing = self->db->driver->writing;
+    bool is_sent = writing->commit_is_sent;
     if (is_sent)
         self->db->stop = NULL;
-    quern_status st = self->db->driver->execute(self->db, "COMMIT", err);
+    quern_status st = writing->commit ? writing->commit(self->db, err)
+                                      : self->db->driver->execute(self->db, "COMMIT", err);
     target->is_in_doubt = st == QUERN_SYSTEM;
     if (target->is_in_doubt && is_sent)
         qn_error_prefix(err, "COMMIT got no answer, so it holds all of the results or none%s",

@@ -275,7 +275,7 @@ test_a_password_goes_nowhere() {
         quern wordcount "postgresql://$url" --table events 2>>messages && fail "$url was taken"
         quern wordcount -o "postgresql://$url" --into t 2>>messages && fail "$url was taken"
     done
-    for url in mysql://guest:hush@/db postgresql+psycopg2://guest:hush@/db \
+    for url in oracle://guest:hush@/db postgresql+psycopg2://guest:hush@/db \
         'jdbc:postgresql:///db?password=hush'; do
         expect_failure 2 'has a password' quern wordcount "$url" --stats stats --report report.html
         expect_failure 2 'has a password' quern wordcount -o "$url" --stats stats

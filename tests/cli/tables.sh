@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The cases that SQLite and PostgreSQL must both pass. The file that includes this one gives:
+# The cases that every database must pass. The file that includes this one gives:
 #
 #     $DB, $DB_AGAIN      the database, spelt in two ways
 #     $INTEGER, $REAL     its names for those types
@@ -199,7 +199,7 @@ test_missing_and_repeated_names_get_numbers() {
 }
 
 test_a_long_message_of_the_database_keeps_its_cause() {
-    sql 'CREATE TABLE totals_of_each_customer (count integer CONSTRAINT must_be_at_least_ten CHECK (count >= 10))'
+    sql 'CREATE TABLE totals_of_each_customer (count integer, CONSTRAINT must_be_at_least_ten CHECK (count >= 10))'
     printf 'a\n1\n' >in.csv
     expect_failure 1 must_be_at_least_ten quern group in.csv -o "$DB" --into totals_of_each_customer --append
 }

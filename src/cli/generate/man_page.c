@@ -14,7 +14,8 @@ static const char opening[] =
     "map and reduce steps of your own, on one machine or on a cluster.\n"
     "A job gives the same bytes whatever the workers, the memory and the failures on the way.\n"
     ".PP\n"
-    "An INPUT is a file, a folder, s3://BUCKET/PREFIX, sqlite:FILE or postgresql://HOST/NAME.\n"
+    "An INPUT is a file, a folder, s3://BUCKET/PREFIX, sqlite:FILE, postgresql://HOST/NAME or\n"
+    "mysql://HOST/NAME.\n"
     "With none, or with \\-, standard input is read.\n"
     "Results go to standard output, and all else to standard error.\n"
     ".SH COMMANDS\n";
