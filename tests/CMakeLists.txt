@@ -49,6 +49,10 @@ file(STRINGS support/faults.c wrappers REGEX "^WRAP")
 list(TRANSFORM wrappers REPLACE "^WRAP[A-Z_]*\\(([a-z0-9_]+).*" "LINKER:--wrap=\\1")
 target_link_options(fault_sweep_test PRIVATE ${wrappers})
 
+# The model of a cluster's sort, which cluster/reads_test.sh compares with a real one.
+add_executable(scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
+target_link_libraries(scale test_support)
+
 # The examples that are programs; python/examples_test.py runs them.
 add_executable(components ${PROJECT_SOURCE_DIR}/examples/components.c)
 target_link_libraries(components quern_static)

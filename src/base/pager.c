@@ -59,7 +59,7 @@ static quern_status add_mapping(qn_pager *pager, size_t least_bytes, quern_error
 
 static quern_status take_zeroed(qn_pager *pager, size_t size, char **data, quern_error *err)
 {
-    if (pager->held_bytes + size <= UNPAGED_BYTES) {
+    if (pager->held_bytes + size <= UNPAGED_BYTES + pager->spare_bytes / 4 * 3) {
         block *added = calloc(1, sizeof *added + size);
         if (!added)
             return qn_error_oom(err);
@@ -115,7 +115,7 @@ quern_status qn_pager_reserve(qn_pager *pager, void *array, size_t *capacity, si
 void qn_pager_touch(qn_pager *pager, size_t bytes)
 {
     pager->touched_bytes += bytes;
-    if (pager->touched_bytes < RESIDENT_BYTES)
+    if (pager->touched_bytes < RESIDENT_BYTES + pager->spare_bytes / 4)
         return;
     pager->touched_bytes = 0;
     for (const block *mapping = pager->mappings; mapping; mapping = mapping->next)

@@ -14,6 +14,7 @@
 
 typedef struct qn_pager {
     const char *folder; /* for the files; NULL is the place for scratch */
+    size_t spare_bytes; /* it may keep this much more in RAM */
     struct qn_pager_block *blocks, *mappings;
     size_t held_bytes, touched_bytes;
     size_t free_bytes; /* at the end of the latest mapping */

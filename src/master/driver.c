@@ -368,6 +368,8 @@ static quern_status take_splits(qn_master *master, quern_error *err)
     qn_planned_split planned;
     while (master->graph->task_count < end && qn_inputs_take_split(master->inputs, &planned))
         QN_TRY(qn_add_split(master->graph, &planned, err));
+    master->graph->stages->bytes =
+        qn_max(qn_inputs_expected_bytes(master->inputs), master->inputs->planned_bytes);
     return QUERN_OK;
 }
 

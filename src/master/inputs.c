@@ -151,14 +151,16 @@ void qn_inputs_note_dataset_size(qn_inputs *inputs, size_t index)
     inputs->listing.total_bytes += inputs->datasets[index].source.stored->bytes;
 }
 
-void qn_inputs_choose_split_size(qn_inputs *inputs, const qn_link *link, size_t slots)
+void qn_inputs_choose_split_size(qn_inputs *inputs, const qn_link *link, const qn_workers *workers)
 {
     const quern_options *options = &inputs->plan->options;
     uint64_t input_bytes = inputs->listing.total_bytes;
     for (size_t i = 0; options->records && i < options->record_count; i++)
         input_bytes += options->records[i].size + 1;
     inputs->split_bytes =
-        options->split_bytes ? options->split_bytes : qn_split_bytes_for(link, input_bytes, slots);
+        options->split_bytes
+            ? options->split_bytes
+            : qn_split_bytes_for(link, input_bytes, workers->slots, &workers->smallest);
 }
 
 /* The reduce half of a job reads pairs, which say nothing of the rows that they came from. */
@@ -205,7 +207,7 @@ quern_status qn_inputs_start_splitting(qn_inputs *inputs, const qn_runtime *runt
         .budget = &inputs->planner_budget,
         .split_bytes = inputs->split_bytes,
         /* A stream's length is unknown: small chunks get work going, and large ones fold better. */
-        .first_chunk_bytes = given ? given : qn_split_bytes_for(link, 0, 1),
+        .first_chunk_bytes = given ? given : qn_least_split_bytes(link),
         .chunk_bytes = given ? given : (flows ? 4 : 64) * QN_MIB,
         /* Where a stream pauses is chance, and a resume must cut it in the same places. */
         .eager = flows && !link->job.map_teardown && !may_resume,

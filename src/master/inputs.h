@@ -8,6 +8,7 @@
 #include "master/plan.h"
 #include "master/rewrites.h"
 #include "master/split_queue.h"
+#include "master/workers.h"
 #include "records/parsers/dataset.h"
 #include "store/examiner.h"
 
@@ -38,7 +39,7 @@ void qn_inputs_note_dataset_size(qn_inputs *inputs, size_t index);
 /* What the inputs and the plan ask of a machine's memory. */
 qn_demands qn_inputs_demands(const qn_inputs *inputs);
 quern_status qn_inputs_survey(qn_inputs *inputs, qn_survey *survey, quern_error *err);
-void qn_inputs_choose_split_size(qn_inputs *inputs, const qn_link *link, size_t slots);
+void qn_inputs_choose_split_size(qn_inputs *inputs, const qn_link *link, const qn_workers *workers);
 /* With `may_resume`, a stream is cut in places that another run can find again. */
 quern_status qn_inputs_start_splitting(qn_inputs *inputs, const qn_runtime *runtime,
                                        qn_object_id first_chunk, bool may_resume, size_t slots,

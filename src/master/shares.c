@@ -1,6 +1,7 @@
 #include "master/shares.h"
 
 #include "base/machine.h"
+#include "master/waves.h"
 
 #define LEAST_SLOT_BYTES (6 * QN_MIB)
 #define AMPLE_SLOT_BYTES (128 * QN_MIB)
@@ -11,7 +12,7 @@
 /* A merge holds one block of each run. Smaller ones would cost more in system calls than in
  * copying. */
 #define BLOCK_BYTES (32 * QN_KIB)
-enum { OWN_FILES = 24, FILES_PER_SLOT = 4, MAX_MAP_TASKS = 16384 };
+enum { OWN_FILES = 24, FILES_PER_SLOT = 4, MAX_MAP_TASKS = 16384, MAX_MAP_WAVES = 16 };
 
 static size_t unless_tuned(size_t tuned, size_t value)
 {
@@ -47,7 +48,8 @@ quern_status qn_shares_divide(qn_shares *shares, size_t workers, size_t memory_b
     size_t bytes = memory_bytes - demands.fixed_bytes;
     shares->planner_bytes =
         demands.reads_streams ? (bytes - demands.stored_bytes) / 4 : qn_max(bytes / 64, QN_MIB);
-    bytes -= shares->planner_bytes;
+    shares->notes_bytes = demands.on_cluster && bytes >= QN_GIB ? bytes / 32 : 0;
+    bytes -= shares->planner_bytes + shares->notes_bytes;
     shares->store_bytes = demands.stored_bytes    ? demands.stored_bytes
                           : demands.keeps_objects ? store_share(bytes)
                                                   : 0;
@@ -76,16 +78,25 @@ quern_status qn_shares_divide(qn_shares *shares, size_t workers, size_t memory_b
     return QUERN_OK;
 }
 
-uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots)
+uint64_t qn_least_split_bytes(const qn_link *link)
 {
+    if (qn_link_is_map_only(link) && link->whole_pieces && !link->job.then)
+        return 16 * QN_MIB; /* each makes a file */
     /* Code of the user's may be slow enough for a small input to be worth sharing. */
-    uint64_t least = link->job.pure ? QN_MIB : 128 * QN_KIB, most = 256 * QN_MIB, per_slot = 4;
-    if (link->job.fold || (link->job.pure && link->job.map_teardown && link->job.reduce))
-        per_slot = 2; /* each further task sends the common keys again */
-    else if (qn_link_is_map_only(link) && link->whole_pieces && !link->job.then)
-        least = 16 * QN_MIB; /* each makes a file */
-    else if (qn_link_is_map_only(link))
-        most = 8 * QN_MIB; /* results flow out, and their memory is used again */
+    return link->job.pure ? QN_MIB : 128 * QN_KIB;
+}
+
+uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots,
+                            const qn_shares *node)
+{
+    bool flows = qn_link_is_map_only(link) && (!link->whole_pieces || link->job.then);
+    uint64_t per_slot =
+        qn_link_folds(link) ? 2 : 4; /* each further task sends the common keys again */
+    uint64_t most =
+        (flows ? 8 : 256) * QN_MIB; /* results flow out, and their memory is used again */
     uint64_t tasks = qn_round_up(qn_max(qn_divide_up(input_bytes, most), per_slot * slots), slots);
-    return qn_max(least, qn_divide_up(input_bytes, qn_min(tasks, qn_max(MAX_MAP_TASKS, slots))));
+    if (node->limits.packs_runs && !qn_link_is_map_only(link))
+        tasks = qn_map_task_count(link, input_bytes, slots, node);
+    tasks = qn_min(tasks, qn_max(MAX_MAP_TASKS, MAX_MAP_WAVES * slots));
+    return qn_max(qn_least_split_bytes(link), qn_divide_up(input_bytes, tasks));
 }

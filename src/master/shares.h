@@ -10,6 +10,7 @@
 /* Tests set these to force spills and merge passes on a few kilobytes. Zero means no limit. */
 typedef struct qn_tuning {
     size_t buffer_bytes, block_bytes, fan_in;
+    size_t wide_ranges; /* gives the shuffle two levels, with so many ranges in the first */
     /* For a caller that chooses the splits itself, and so may leave input out. */
     qn_split_planner *planner;
     const void *planner_context;
@@ -38,6 +39,7 @@ typedef struct qn_demands {
 
 typedef struct qn_shares {
     size_t planner_bytes;
+    size_t notes_bytes; /* for the master of a cluster: the indexes of runs, and the sample */
     size_t store_bytes; /* objects that stay in memory */
     size_t slot_bytes;  /* for each of `limits.slots` */
     qn_limits limits;
@@ -47,7 +49,15 @@ typedef struct qn_shares {
 quern_status qn_shares_divide(qn_shares *shares, size_t workers, size_t memory_bytes,
                               qn_demands demands, const qn_tuning *tuning, quern_error *err);
 
-/* The size of a split, unless the options give one. */
-uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots);
+/* Whether a map task's output may be far smaller than its input. */
+static inline bool qn_link_folds(const qn_link *link)
+{
+    return link->job.fold || (link->job.pure && link->job.map_teardown && link->job.reduce);
+}
+
+uint64_t qn_least_split_bytes(const qn_link *link);
+/* The size of a split, unless the options give one. `node` has the smallest of the `slots`. */
+uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t slots,
+                            const qn_shares *node);
 
 #endif

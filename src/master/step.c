@@ -54,7 +54,7 @@ static quern_status divide_memory_again(qn_step *step, quern_error *err)
     demands.fixed_bytes = session->prepared_bytes + (demands.on_threads ? 0 : job_bytes);
     demands.stored_bytes = is_only_step(step) ? 0 : session->store_bytes;
     QN_TRY(divide_memory(step, demands, err));
-    qn_inputs_choose_split_size(&step->inputs, step->runtime->links, step->workers.slots);
+    qn_inputs_choose_split_size(&step->inputs, step->runtime->links, &step->workers);
     return QUERN_OK;
 }
 
@@ -294,7 +294,7 @@ static quern_status run_tasks(qn_step *step, quern_error *err)
     QN_TRY(qn_task_graph_open(&step->graph, runtime, err));
     if (step->plan.on_cluster) {
         QN_TRY(qn_await_first_worker(&step->master, err));
-        qn_inputs_choose_split_size(inputs, runtime->links, step->workers.slots);
+        qn_inputs_choose_split_size(inputs, runtime->links, &step->workers);
     }
     if (step->plan.on_cluster || !step->resume.opens_journal || inputs->dataset_count)
         QN_TRY(qn_resume_split_size(&step->resume, runtime, &inputs->split_bytes, err));

@@ -25,6 +25,8 @@ typedef struct qn_stage {
     size_t link;
     quern_phase phase;
     uint32_t first_task;
+    bool is_first_level; /* of a shuffle that has two; see merges.c */
+    uint64_t bytes;      /* of its input, as far as that is known */
     qn_input_ref *inputs;
     size_t input_count, input_capacity;
 } qn_stage;
@@ -146,6 +148,14 @@ static inline qn_outcome qn_result_of(const qn_task_graph *graph, uint32_t task)
 static inline const qn_run *qn_run_of(const qn_task_graph *graph, qn_input_ref input)
 {
     return &qn_visit_task(graph, input.task)->runs[input.run];
+}
+
+/* For a search of its index, which brings a few places into memory, and the pages around each. */
+static inline const qn_run *qn_search_run(const qn_task_graph *graph, qn_input_ref input)
+{
+    const qn_run *run = qn_run_of(graph, input);
+    qn_pager_touch(graph->pager, qn_min(run->index.size, 512 * QN_KIB));
+    return run;
 }
 
 static inline qn_stage *qn_last_stage(const qn_task_graph *graph)

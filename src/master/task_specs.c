@@ -2,9 +2,6 @@
  * has been made again in between lies in a new object. */
 #include "master/task_graph.h"
 
-/* The most that a search brings into memory: a few places, and the pages around each. */
-#define SEARCHED_BYTES (512 * QN_KIB)
-
 static void write_split(const qn_task_graph *graph, uint32_t task, qn_wire *out)
 {
     const qn_planned_task *planned = &graph->tasks[task];
@@ -25,11 +22,16 @@ static void write_runs(const qn_task_graph *graph, uint32_t task, qn_wire *out)
     const qn_input_ref *inputs = qn_stage_of(graph, task)->inputs;
     qn_range range = {planned->lower, planned->upper, planned->bounded};
     for (size_t i = planned->first_input; i < planned->first_input + planned->input_count; i++) {
-        const qn_run *run = qn_run_of(graph, inputs[i]);
-        qn_run share = qn_run_share(run, &range);
-        qn_pager_touch(graph->pager, qn_min(run->index.size, SEARCHED_BYTES));
+        qn_run share = qn_run_share(qn_search_run(graph, inputs[i]), &range);
         qn_run_save(&share, out);
     }
+}
+
+/* A task reads about one gap more of each run than it needs, and the master keeps every entry. */
+static uint64_t index_gap_bytes(const qn_stage *stage)
+{
+    enum { FEW_ENTRIES = 1 << 16, MOST_ENTRIES = 1 << 26 };
+    return qn_max(qn_min(stage->bytes / FEW_ENTRIES, 48 * QN_KIB), stage->bytes / MOST_ENTRIES);
 }
 
 quern_status qn_write_task_spec(const qn_task_graph *graph, const qn_action *start, qn_wire *out,
@@ -48,6 +50,7 @@ quern_status qn_write_task_spec(const qn_task_graph *graph, const qn_action *sta
         .memory_bytes = shares->slot_bytes * start->slots,
         .buffer_bytes = task->was_accepted ? task->buffer_bytes : shares->limits.buffer_bytes,
         .input_bytes = task->cost,
+        .index_gap_bytes = index_gap_bytes(stage),
         .begin_known = start->begin_known,
         .begin = start->begin,
         .turn = task->turn,

@@ -94,19 +94,30 @@ quern_bytes *qn_sample_sorted(const qn_sample *sample)
     return sort_keys(sample, 1);
 }
 
+/* The first key from `low` to before `high` that is greater than `key`, or also equal to it. */
+static size_t first_above(const quern_bytes *keys, size_t low, size_t high, quern_bytes key,
+                          bool or_equal)
+{
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (quern_compare(keys[middle], key) + (int)or_equal > 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 /* Moves a cut to the nearer edge of the equal keys that it falls among, but past `after`. */
 static size_t nearest_edge(const quern_bytes *keys, size_t count, size_t cut, size_t after)
 {
-    size_t down = cut, up = cut;
-    while (down > after && quern_equal(keys[down - 1], keys[cut]))
-        down--;
-    while (up < count && quern_equal(keys[up], keys[cut]))
-        up++;
+    size_t down = first_above(keys, after, cut, keys[cut], true);
+    size_t up = first_above(keys, cut, count, keys[cut], false);
     return up < count && (down == after || up - cut < cut - down) ? up : down;
 }
 
-quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
-                              quern_error *err)
+quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, const double *weights,
+                              quern_bytes *bounds, quern_error *err)
 {
     /* Every worker waits for this sort, and more keys would hardly even the ranges out. */
     enum { KEYS_PER_RANGE = 1024 };
@@ -117,9 +128,11 @@ quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_byte
         return qn_error_oom(err);
 
     /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
-    for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {
+    double left = 1;
+    for (size_t i = 0, cut = 0; i + 1 < ranges; left -= weights[i++]) {
+        size_t keys_wanted = (size_t)((double)(count - cut) * weights[i] / left + 0.5);
         if (count)
-            cut = nearest_edge(keys, count, cut + (count - cut) / (ranges - i), cut);
+            cut = nearest_edge(keys, count, qn_min(cut + keys_wanted, count - 1), cut);
         bounds[i] = keys[cut];
     }
     free(keys);

@@ -10,6 +10,8 @@
 #include "base/wire.h"
 
 enum { QN_FIRST_STRIDE = 8 };
+/* The most memory that a sample takes for each key of its limit, also while it is sorted. */
+enum { QN_SAMPLE_KEY_COST = 96 };
 
 typedef struct qn_sample {
     int64_t credit; /* bytes to pass before the next key is taken */
@@ -50,8 +52,9 @@ void qn_sample_add_saved(qn_sample *sample, quern_bytes saved);
 quern_bytes *qn_sample_sorted(const qn_sample *sample);
 
 /* Fills `bounds` with `ranges` - 1 ascending keys, borrowed from the sample, that cut it into
- * ranges of about equal weight. Bounds repeat where there are too few distinct keys. */
-quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, quern_bytes *bounds,
-                              quern_error *err);
+ * ranges with about these `weights`, which add up to 1. Bounds repeat where there are too few
+ * distinct keys. */
+quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, const double *weights,
+                              quern_bytes *bounds, quern_error *err);
 
 #endif

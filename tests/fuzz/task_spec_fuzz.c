@@ -37,7 +37,8 @@ static bool resave_outcome(quern_bytes message, qn_wire *saved)
     quern_bytes bounds[3];
     qn_sample_init(&sample, 8);
     qn_sample_add_saved(&sample, outcome.sample);
-    (void)qn_sample_bounds(&sample, QN_COUNT_OF(bounds), bounds, &err);
+    (void)qn_sample_bounds(&sample, QN_COUNT_OF(bounds), (const double[]){0.5, 0.3, 0.2}, bounds,
+                           &err);
     qn_sample_release(&sample);
     qn_outcome_save(&outcome, saved);
     return true;

@@ -105,6 +105,11 @@ static uint32_t end_of_stage(const simulation *sim, uint32_t stage)
     return sim->tasks[stage] + (stage > 0 ? end_of_stage(sim, stage - 1) : 0);
 }
 
+static uint64_t cost_of(const simulation *sim, uint32_t task)
+{
+    return sim->costs ? sim->costs[task] : SIM_COST;
+}
+
 static void add_tasks(simulation *sim)
 {
     uint32_t left = sim->tasks_per_tick ? sim->tasks_per_tick : UINT32_MAX;
@@ -113,7 +118,7 @@ static void add_tasks(simulation *sim)
             bool continues = sim->splits_continue && stage == 0 && sim->referee.task_count > 0;
             step(sim, (qn_sched_event){.kind = QN_ON_TASK,
                                        .stage = stage,
-                                       .cost = SIM_COST,
+                                       .cost = cost_of(sim, sim->referee.task_count),
                                        .continues = continues,
                                        .may_back_up = sim->may_back_up[stage]});
         }
@@ -132,7 +137,8 @@ static void post_progress(simulation *sim, sim_message progress)
     uint64_t age_ms = progress.due_ms - progress.started_ms;
     if (progress.progress_ms == 0 || age_ms >= progress.duration_ms)
         return;
-    progress.event.done = SIM_COST * age_ms / progress.duration_ms;
+    uint32_t task = sim->referee.attempts[progress.event.attempt].start.task;
+    progress.event.done = cost_of(sim, task) * age_ms / progress.duration_ms;
     post(sim, progress);
 }
 

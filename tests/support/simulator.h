@@ -32,6 +32,7 @@ struct simulation {
     void (*decide)(simulation *sim, const qn_action *start, sim_fate *fate);
     void (*on_tick)(simulation *sim); /* optional, as is all the rest */
     const void *context;
+    const uint64_t *costs;    /* of the tasks, in place of SIM_COST */
     bool splits_continue;     /* in the first stage */
     uint32_t tasks_per_tick;  /* tasks are added as if cut from a stream */
     uint32_t window;          /* the limit stays this far past the highest accepted task */

@@ -306,7 +306,7 @@ static size_t run_round(uint64_t round)
         .event_context = &log,
     };
     qn_tuning tuning = {PICK(&seed, 0, 1, 60000, 200000), PICK(&seed, 0, 300, 2000),
-                        PICK(&seed, 0, 3, 7)};
+                        PICK(&seed, 0, 3, 7), .wide_ranges = round % 4 ? 0 : 1 + round % 5};
 
     qn_wire texts[MAX_FILES] = {0}, expected = {0};
     pair_list pairs = {0};

@@ -21,6 +21,7 @@ typedef struct trial {
     unsigned attempts;
     const char *output; /* else the sink */
     bool commit_fails;
+    size_t wide_ranges;
 
     /* Harm is done to the first task of this stage that is accepted, `times` times over. */
     unsigned link, times;
@@ -153,7 +154,8 @@ static quern_status run(trial *self, quern_error *err)
         .event_context = self,
     };
     self->rows = self->started = self->aborts = self->victim = 0;
-    return qn_run_job(&job, &options, &(qn_tuning){.block_bytes = 256, .fan_in = 3}, err);
+    qn_tuning tuning = {.block_bytes = 256, .fan_in = 3, .wide_ranges = self->wide_ranges};
+    return qn_run_job(&job, &options, &tuning, err);
 }
 
 /* Returns the sum of the numbers that end the file's lines. */
@@ -195,6 +197,8 @@ static void any_result_that_is_lost_is_made_again(void **state)
         {.phase = QUERN_MAP},
         {.phase = QUERN_MAP, .side_output = 1},
         {.phase = QUERN_MERGE},
+        {.phase = QUERN_MAP, .wide_ranges = 3},
+        {.phase = QUERN_MERGE, .wide_ranges = 3},
         {.phase = QUERN_REDUCE},
         {.phase = QUERN_MAP, .link = 1},
         {.phase = QUERN_REDUCE, .link = 1},
@@ -267,7 +271,7 @@ static void a_resume_copes_with_harm_to_any_of_its_files(void **state)
 {
     for (uint64_t round = 0; round < number_from_environment("QUERN_ROUNDS", 60); round++) {
         uint64_t seed = round;
-        trial self = {.is_fickle = round % 2};
+        trial self = {.is_fickle = round % 2, .wide_ranges = round % 3};
         fail_at_the_commit(&self);
         glob_t found;
         assert_int_equal(glob("work/*/*", 0, NULL, &found), 0);

@@ -27,6 +27,7 @@ static void save_task(const qn_attempt *attempt, qn_wire *facts)
     spec.number = spec.ordinal = 0;
     spec.task_id = (qn_digest){0};
     spec.object = spec.memory_bytes = spec.buffer_bytes = spec.input_bytes = 0;
+    spec.index_gap_bytes = 0;
     spec.split = quern_text("");
     spec.begin = spec.begin_known = 0; /* see begins_right */
     spec.cache.folder = NULL;

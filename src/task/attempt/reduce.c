@@ -23,6 +23,7 @@ void qn_run_merge(qn_attempt *attempt)
     qn_object_writer_init(&object, runtime->store, attempt->spec->object, 0);
     qn_run_writer_init(&copy.writer, &object, NULL, runtime->limits.block_bytes, &attempt->budget);
     copy.writer.packs = runtime->limits.packs_runs;
+    copy.writer.index.gap_bytes = attempt->spec->index_gap_bytes;
     qn_task_init(&copy.task, attempt);
     qn_reduce_range(&copy.task, copy_pairs);
     qn_task_release(&copy.task);

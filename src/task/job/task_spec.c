@@ -12,6 +12,7 @@ void qn_task_spec_save(const qn_task_spec *spec, qn_wire *out)
     qn_wire_number(out, spec->memory_bytes);
     qn_wire_number(out, spec->buffer_bytes);
     qn_wire_number(out, spec->input_bytes);
+    qn_wire_number(out, spec->index_gap_bytes);
     qn_wire_bytes(out, spec->split);
     qn_wire_number(out, spec->begin_known);
     qn_wire_number(out, spec->begin);
@@ -44,6 +45,7 @@ quern_status qn_task_spec_load(qn_task_spec *spec, quern_bytes message, quern_er
     spec->memory_bytes = qn_unwire_number(&in);
     spec->buffer_bytes = qn_unwire_number(&in);
     spec->input_bytes = qn_unwire_number(&in);
+    spec->index_gap_bytes = qn_unwire_number(&in);
     spec->split = qn_unwire_bytes(&in);
     spec->begin_known = qn_unwire_number(&in);
     spec->begin = qn_unwire_number(&in);

@@ -51,6 +51,7 @@ typedef struct qn_task_spec {
     size_t memory_bytes;
     size_t buffer_bytes; /* of that, for the pairs of a map attempt */
     uint64_t input_bytes;
+    uint64_t index_gap_bytes; /* between the entries of a run's index */
 
     /* Map */
     quern_bytes split;
@@ -61,7 +62,7 @@ typedef struct qn_task_spec {
     qn_cache_spec cache;
 
     /* The other phases */
-    quern_bytes runs;
+    quern_bytes runs; /* each is a qn_run_share */
     size_t run_count;
     qn_range range;
 } qn_task_spec;
