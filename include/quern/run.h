@@ -386,6 +386,8 @@ typedef struct quern_options {
     const char *cache_folder;
     size_t cache_bytes;
     const char *const *spark_options; /* for spark-submit, such as "--master=yarn" */
+
+    const char *const *partition_by; /* the columns whose values name folders in `output_folder` */
 } quern_options;
 
 /* You never fill this in: quern_run, quern_serve and QUERN_JOB pass it for you. It tells the

@@ -12,7 +12,7 @@ DESCRIBED_AT_ONCE = 10_000
 
 
 def _target_option(target: str, options: _options.Options) -> str:
-    has_parts = options.keys() & {"partitions", "partitioner", "bucket_map"}
+    has_parts = options.keys() & {"partitions", "partitioner", "bucket_map", "partition_by"}
     is_folder = has_parts or target.endswith("/") or os.path.isdir(target)
     return "output_folder" if is_folder else "output"
 

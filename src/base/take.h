@@ -11,6 +11,12 @@ static inline bool qn_is_digit(char byte)
     return byte >= '0' && byte <= '9';
 }
 
+/* Of a hexadecimal digit in either case. */
+static inline unsigned qn_hex_value(char digit)
+{
+    return (unsigned)(qn_is_digit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10);
+}
+
 QN_INLINE bool qn_take(quern_bytes *text, const char *mark)
 {
     size_t size = strlen(mark);

@@ -65,6 +65,8 @@ const qn_option qn_common_options[] = {
            QN_FORMAT_NAMES(QN_RESULT_FORMATS)),
     OPTION(FLAG, "chart", 0, NULL, options.chart,
            "a table, with a bar beside each row's first aggregate"),
+    OPTION(LIST, "partition-by", 0, "FIELD,...", options.partition_by,
+           "with -O: write a folder FIELD=VALUE for each value"),
     OPTION(COUNT, "partitions", 0, "N", options.partitions,
            "the number of parts"),
     OPTION(TEXT, "partitioner", 0, "NAME", options.partitioner,

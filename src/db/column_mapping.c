@@ -4,9 +4,7 @@
 #include "base/zone.h"
 #include "db/source.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define BIT(number) (1U << (number))
 #define EXACT_TYPES (BIT(QUERN_INT) | BIT(QUERN_DECIMAL))
@@ -86,37 +84,10 @@ static void note(survey *column, qn_cell cell)
     column->has_wide_number |= !qn_fits_machine_number(cell.text);
 }
 
-static bool are_same_name(const qn_column_mapping *mapping, const char *a, const char *b)
+static const char *name_in_table(const qn_column_mapping *mapping, size_t column,
+                                 qn_name_room *room)
 {
-    return (mapping->writing->names_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
-}
-
-/* Among the results' first `count` columns. */
-static size_t count_named(const qn_column_mapping *mapping, size_t count, const char *name)
-{
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++)
-        found += are_same_name(mapping, mapping->style->columns[i].name, name);
-    return found;
-}
-
-typedef struct name_room {
-    char text[256];
-} name_room;
-
-/* A file's header may leave a name out, and a query may repeat one. A table can do neither. */
-static const char *name_in_table(const qn_column_mapping *mapping, size_t column, name_room *room)
-{
-    const char *name = mapping->style->columns[column].name;
-    size_t earlier = count_named(mapping, column, name);
-    if (*name && !earlier)
-        return name;
-    size_t number = *name ? earlier + 1 : column + 1;
-    do
-        (void)snprintf(room->text, sizeof room->text, "%.200s_%zu", *name ? name : "column",
-                       number++);
-    while (count_named(mapping, mapping->style->column_count, room->text));
-    return room->text;
+    return qn_unique_name(mapping->style, column, mapping->writing->names_ignore_case, room);
 }
 
 /* A name that is repeated exactly stands for a source's column only the first time. */
@@ -236,7 +207,7 @@ quern_status qn_map_to_new_table(const qn_column_mapping *mapping, qn_spool *row
     if (st == QUERN_OK && mapping->is_pairs && rows->row_number && !surveys[1].types)
         count--;
     for (size_t i = 0; i < count && st == QUERN_OK; i++) {
-        name_room room;
+        qn_name_room room;
         quern_column declared = {name_in_table(mapping, i, &room), style->columns[i].type};
         qn_db_column column = choose_column(mapping, &surveys[i], declared);
         note_what_it_gets(mapping, i, &column);
@@ -320,7 +291,7 @@ quern_status qn_map_to_old_table(const qn_column_mapping *mapping, qn_spool *row
     for (size_t i = 0; by_place && i < style->column_count; i++)
         by_place = !qn_db_columns_find(existing, style->columns[i].name);
     for (size_t i = 0; i < count; i++) {
-        name_room room;
+        qn_name_room room;
         const char *name = name_in_table(mapping, i, &room);
         const qn_db_column *found = by_place && i < existing->count
                                         ? &existing->items[i]

@@ -1,6 +1,7 @@
 #include "master/cache_key.h"
 
 #include "master/resume.h"
+#include "records/results/partitioned_rows.h"
 #include "store/content.h"
 #include "task/job/settings.h"
 
@@ -136,6 +137,7 @@ static void save_link(const qn_link *link, qn_wire *facts)
     qn_wire_bytes(facts, qn_bytes(style->separator.bytes, style->separator.size));
     qn_wire_bytes(facts, style->terminator);
     save_columns(style->columns, style->column_count, facts);
+    qn_wire_text(facts, qn_style_of_files(style)->format->name);
 }
 
 /* What `prepare` has learnt from the inputs: above all, the columns of the first file. */

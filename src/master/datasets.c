@@ -23,7 +23,9 @@ static void save_description(qn_description description, const quern_column *col
 {
     qn_description_save(&description, out);
     for (size_t i = 0; i < description.count; i++)
-        qn_column_save(quern_text(columns[i].name), columns[i].type, out);
+        qn_typed_column_save(
+            quern_text(columns[i].name), columns[i].type,
+            description.stored_types ? description.stored_types[i] : (qn_stored_type){0}, out);
 }
 
 void qn_dataset_save_layout(const quern_dataset *dataset, size_t index, qn_wire *layout)
@@ -50,7 +52,9 @@ quern_status qn_dataset_new(quern_dataset **dataset, quern_session *session, con
     qn_description description = {.format = qn_dataset_format_for(style),
                                   .dialect = {.separator = style->separator},
                                   .is_numbered = !style->has_header,
-                                  .count = self->rows.column_count};
+                                  .count = self->rows.column_count,
+                                  .stored_types =
+                                      is_text ? NULL : (qn_stored_type *)style->stored_types};
     save_description(description, is_text ? &line_column : style->columns,
                      &self->saved_description);
     if (!(self->name = strdup(name)) || self->saved_description.failed)

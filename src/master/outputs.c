@@ -1,6 +1,9 @@
 #include "master/outputs.h"
 
 #include "db/remote.h"
+#include "db/table_target.h"
+#include "master/assembling_target.h"
+#include "master/partitioning_target.h"
 #include "store/output_name.h"
 
 #define COPY_BYTES (512 * QN_KIB)
@@ -28,6 +31,8 @@ size_t qn_outputs_memory_bytes(const quern_options *options)
     quern_bytes name;
     for (size_t i = 0; i < qn_list_length(options->side_outputs); i++)
         bytes += file_bytes(qn_split_setting(options->side_outputs[i], &name));
+    if (qn_list_length(options->partition_by))
+        bytes += qn_compressor_cost(codec_of(options->output_folder));
     return bytes;
 }
 
@@ -59,12 +64,12 @@ quern_status qn_outputs_check_names(const qn_runtime *runtime, quern_error *err)
 {
     const quern_options *options = &runtime->options;
     const char *path = qn_output_path(options, 0);
-    const qn_row_format *format = last_link(runtime)->style.format;
+    const qn_row_format *format = qn_style_of_files(&last_link(runtime)->style)->format;
     /* With `part_suffix`, a folder's name says nothing of what it holds. */
     if (path && !options->into && !(options->output_folder && options->part_suffix))
-        QN_TRY(qn_check_output_name(path, format != &qn_text_rows, err));
+        QN_TRY(qn_check_output_name(path, format->name, err));
     for (size_t i = 0; i < runtime->side_output_count; i++)
-        QN_TRY(qn_check_output_name(runtime->side_outputs[i].path, false, err));
+        QN_TRY(qn_check_output_name(runtime->side_outputs[i].path, qn_text_rows.name, err));
     return QUERN_OK;
 }
 
@@ -98,6 +103,20 @@ static quern_status open_main(qn_outputs *outputs, quern_error *err)
     return open_file(target, options->output, config, err);
 }
 
+/* The rows pass through these in the opposite order. */
+static quern_status add_filters(qn_outputs *outputs, quern_error *err)
+{
+    const qn_runtime *runtime = outputs->runtime;
+    const qn_link *link = last_link(runtime);
+    if (qn_master_assembles(runtime))
+        QN_TRY(qn_assembling_target_wrap(outputs->targets, runtime, outputs->destination->spool,
+                                         outputs->stop, err));
+    if (!link->style.partitioning)
+        return QUERN_OK;
+    return qn_partitioning_target_wrap(outputs->targets, qn_style_of_files(&link->style),
+                                       link->codec, err);
+}
+
 quern_status qn_outputs_open(qn_outputs *outputs, const atomic_bool *stop, quern_error *err)
 {
     const qn_runtime *runtime = outputs->runtime;
@@ -109,8 +128,10 @@ quern_status qn_outputs_open(qn_outputs *outputs, const atomic_bool *stop, quern
     if (style->format == &qn_aligned_rows &&
         !(outputs->table = qn_aligned_table_new(style, &runtime->options)))
         return qn_error_oom(err);
-    if (!targets[0])
+    if (!targets[0]) {
         QN_TRY(open_main(outputs, err));
+        QN_TRY(add_filters(outputs, err));
+    }
     for (size_t i = 1; i < outputs->count; i++)
         if (!targets[i])
             QN_TRY(open_file(&targets[i], runtime->side_outputs[i - 1].path, config_of(outputs, i),
@@ -180,16 +201,8 @@ static bool is_watched_filter(const qn_runtime *runtime)
 static quern_status write_edge(qn_outputs *outputs, void (*edge)(qn_rows *), quern_error *err)
 {
     const qn_link *link = last_link(outputs->runtime);
-    if (link->whole_pieces)
-        return QUERN_OK;
-    quern_status st = QUERN_OK;
     main_writer out = {{write_main}, outputs};
-    qn_rows rows;
-    qn_rows_init(&rows, &link->style, &out.writer, NULL, &st, err);
-    edge(&rows);
-    qn_rows_flush(&rows);
-    qn_rows_release(&rows);
-    return st;
+    return link->whole_pieces ? QUERN_OK : qn_write_edge(&link->style, edge, &out.writer, err);
 }
 
 /* The header waits for the first results, so that a job that fails early prints nothing. */

@@ -3,6 +3,7 @@
 #include "db/remote.h"
 #include "store/output_name.h"
 #include "store/path.h"
+#include "store/targets/manifest.h"
 #include "task/job/runtime.h"
 
 #include <stdlib.h>
@@ -157,7 +158,8 @@ static bool is_part_of(const char *folder, const char *path)
         !realpath(path, resolved))
         return false;
     qn_path_parent(parent, resolved);
-    return qn_is_same_place(folder, parent);
+    return qn_is_same_place(folder, parent) ||
+           (qn_is_partition_folder(basename(parent)) && qn_is_under(parent, folder));
 }
 
 static quern_status find_parts(const search *s, quern_error *err)

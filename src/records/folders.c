@@ -26,11 +26,6 @@ bool qn_take_folder(quern_bytes *path, quern_bytes *name, quern_bytes *value)
     return false;
 }
 
-static unsigned hex_value(char digit)
-{
-    return (unsigned)(qn_is_digit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10);
-}
-
 /* A % without its two digits stands for itself, as in Hive. */
 static quern_bytes unescape(quern_bytes text, char **room)
 {
@@ -38,7 +33,7 @@ static quern_bytes unescape(quern_bytes text, char **room)
     for (size_t size; text.size; text = qn_skip(text, size)) {
         size = qn_starts_in_shape(text, "%ff") ? 3 : 1;
         *at++ = (char)(size == 1 ? (unsigned char)*text.data
-                                 : hex_value(text.data[1]) << 4 | hex_value(text.data[2]));
+                                 : qn_hex_value(text.data[1]) << 4 | qn_hex_value(text.data[2]));
     }
     *at = '\0';
     *room = at + 1;

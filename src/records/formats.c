@@ -81,3 +81,12 @@ const qn_row_format *qn_result_format_of_file(const char *path)
 {
     return find_by_extension(results, path);
 }
+
+quern_bytes qn_result_extension(const qn_row_format *format)
+{
+    const format_entry *entry = results;
+    while (entry->format && entry->format != format)
+        entry++;
+    return entry->format ? qn_bytes(entry->extensions, strcspn(entry->extensions, " "))
+                         : quern_text("");
+}

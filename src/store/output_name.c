@@ -82,7 +82,7 @@ static bool is_database_log(const char *path)
     return false;
 }
 
-quern_status qn_check_output_name(const char *path, bool is_table, quern_error *err)
+quern_status qn_check_output_name(const char *path, const char *format, quern_error *err)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
@@ -91,7 +91,7 @@ quern_status qn_check_output_name(const char *path, bool is_table, quern_error *
         return qn_error(err, QUERN_USAGE,
                         "%s: it holds a database, which would be destroyed; " USE_A_TABLE, path);
     const struct promise *promise = promise_of(path);
-    if (promise && (is_table || !promise->is_text))
+    if (promise && (strcmp(format, "text") != 0 || !promise->is_text))
         return qn_error(err, QUERN_USAGE,
                         "%s: the name promises %s, which quern does not write; %s", path,
                         promise->format, promise->advice);

@@ -7,9 +7,9 @@
 #include <limits.h>
 
 /* QUERN_USAGE if the name promises a format that quern does not write, or is that of a database's
- * file. With `is_table`, the content is known to be CSV, TSV or JSON Lines; other text may well be
- * the XML that its name says. Messages name the path. */
-quern_status qn_check_output_name(const char *path, bool is_table, quern_error *err);
+ * file, or another than the results' `format`. If that is "text", they may well be the XML that the
+ * name says. Messages name the path. */
+quern_status qn_check_output_name(const char *path, const char *format, quern_error *err);
 
 /* Whether the two paths lead to one name, which need not exist. Either may be NULL. Standard output
  * and other descriptors are no place. */

@@ -4,9 +4,10 @@
  * passes the pieces of accepted attempts to a target, in order, so every target is exactly-once
  * without knowing of attempts. A named target shows nothing before its commit.
  *
- * Call order: open; for each piece, `write`s or one `claim` or `adopt`, then `end_piece`; prepare;
- * mark, if the job keeps a receipt; commit; close. Closing without a commit leaves the old output
- * as it was and nothing else behind. One thread at a time. Messages name the output. */
+ * Call order: open; for each piece, perhaps `name_part`, then `write`s or one `claim` or `adopt`,
+ * then `end_piece`; prepare; mark, if the job keeps a receipt; commit; close. Closing without a
+ * commit leaves the old output as it was and nothing else behind. One thread at a time. Messages
+ * name the output. */
 #ifndef QN_TARGET_H
 #define QN_TARGET_H
 
@@ -25,6 +26,8 @@ typedef struct qn_target_ops {
     /* Takes the finished file at `path` as the whole piece, by a link. If it cannot, it leaves
      * `*adopted` false, and the bytes follow as writes. */
     quern_status (*adopt)(qn_target *target, const char *path, bool *adopted, quern_error *err);
+    /* A folder's: gives the next part this path in it, in place of its numbered name. */
+    quern_status (*name_part)(qn_target *target, const char *name, quern_error *err);
     quern_status (*end_piece)(qn_target *target, quern_error *err);
     /* Does all that is slow or likely to fail, so that several targets can commit close together.
      */

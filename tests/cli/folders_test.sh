@@ -93,4 +93,77 @@ test_the_cache_tells_folders_apart() {
     expect_output k,count 1,1 3,1
 }
 
+# ---- --partition-by ----
+
+list() {
+    (cd "$1" && find . -type f -name 'part-*' | sort)
+}
+
+test_each_value_gets_a_folder_and_reads_back() {
+    run quern sort t --by id:desc -O out --partition-by y,c
+    expect_file <(list out) './y=2023/c=a%2Fb/part-00000.csv' './y=2024/c=50%25/part-00000.csv' \
+        ./y=2024/c=__HIVE_DEFAULT_PARTITION__/part-00000.csv
+    expect_file out/y=2023/*/part-00000.csv id,n 2,20 1,10
+    expect_file out/_SUCCESS </dev/null
+    expect_same <(quern sort t --by id) <(quern sort out --by id)
+}
+
+test_no_value_leaves_the_folder() {
+    printf '%s\n' _k,n ..,1 ../../x,2 /,3 ,4 '\N,5' __HIVE_DEFAULT_PARTITION__,6 $'"a\nb",7' \
+        $'caf\xe9,8' 'é: ?,9' >in.csv
+    mkdir deep
+    run quern select in.csv -O deep/out --partition-by _k
+    expect_file <(ls deep) out
+    expect_file <(ls deep/out) %5Fk=%2F %5Fk=%5F_HIVE_DEFAULT_PARTITION__ %5Fk=.. %5Fk=..%2F..%2Fx \
+        %5Fk=__HIVE_DEFAULT_PARTITION__ %5Fk=a%0Ab %5Fk=caf%E9 '%5Fk=é%3A %3F' _SUCCESS
+    run quern sort deep/out --by n then select --columns _k,n
+    expect_same <(sed 's/^\\N//' in.csv) "$STDOUT"
+    printf 'k,n\na,1\n%0300d,2\n' 1 >long.csv
+    expect_failure 1 "too long for a folder's name" quern select long.csv -O long --partition-by k
+    expect_missing long
+}
+
+test_any_format_is_partitioned() {
+    put in.jsonl '{"a":1, "k":"x" ,"b":[2]}' '{"k":7}' '{"a":3}'
+    run quern select in.jsonl --to jsonl -O j.gz --partition-by k
+    expect_file <(zcat j.gz/k=x/part-00000.jsonl.gz) '{"a":1,"b":[2]}'
+    run quern select j.gz
+    expect_output '{"k":"7"}' '{"a":3,"k":null}' '{"a":1,"b":[2],"k":"x"}'
+    echo 'a b a c' | run quern wordcount -O w --partition-by count --to tsv
+    expect_file w/count=1/part-00000.tsv word b c
+    put u.csv id,u 1,x
+    run quern join t u.csv --by id -O joined --partition-by u
+    expect_file joined/u=x/part-00000.csv id,n,y,c 1,10,2023,a/b
+}
+
+test_many_folders_are_the_same_on_any_workers() {
+    (echo k,n && seq 30000 | awk '{ print $1 % 300 "," $1 }') >in.csv
+    run quern select in.csv -O a --partition-by k --workers 1
+    run quern select in.csv -O b --partition-by k --workers 3 --split-size 20K --on processes
+    diff -r a b
+    expect_same <(echo n && seq 7 300 30000) a/k=7/part-00000.csv
+}
+
+test_replace_takes_only_what_quern_wrote() {
+    run quern select t -O out --partition-by y
+    expect_failure 1 'not empty' quern select t -O out --partition-by c
+    touch out/y=2023/mine
+    expect_failure 1 "'y=2023/mine'" quern select t -O out --partition-by c --replace
+    rm out/y=2023/mine
+    run quern select out --where y=2023 -O out --partition-by id --replace
+    expect_file <(list out) ./id=1/part-00000.csv ./id=2/part-00000.csv
+    cd out
+    run quern select ../t --where id=3 -O . --partition-by n --replace
+    expect_file <(ls) _SUCCESS n=30
+}
+
+test_partitions_that_make_no_sense_are_refused() {
+    expect_failure 2 'needs -O' quern select t --partition-by y
+    expect_failure 2 "no column 'x'; the columns are 'id'" quern select t -O out --partition-by x
+    expect_failure 2 'leaves none' quern select t -O out --partition-by id,n --partition-by y,c
+    expect_failure 2 twice quern select t -O out --partition-by y,Y
+    expect_failure 2 --partitions quern sort t -O out --partition-by y --partitions 2
+    expect_missing out
+}
+
 run_tests "$@"

@@ -102,6 +102,7 @@ quern_status qn_dry_run_open(qn_dry_run *dry_run, qn_invocation *invocation, con
     quern_options *options = &dry_run->options;
     *options = invocation->options;
     options->output = "/dev/null"; /* a named output also keeps the job's own sink unused */
+    options->partition_by = NULL;
     options->output_folder = options->to = options->into = options->work_folder = NULL;
     options->partitioner = options->bucket_map = options->phase = NULL;
     options->partitions = options->split_bytes = 0;

@@ -1,9 +1,12 @@
 /* Which format results are written in: the one asked for, or else that of the input. */
 #include "base/take.h"
 #include "records/results/table_rows.h"
+#include "store/codec.h"
 #include "store/path.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const qn_row_format *format_asked(const quern_options *options, const char *name)
 {
@@ -47,6 +50,31 @@ bool qn_row_style_matches(const qn_row_style *style, const qn_description *input
            !input->dialect.is_padded && !input->dialect.has_backslashes;
 }
 
+/* Among the first `count` columns. */
+static size_t count_named(const qn_row_style *style, size_t count, const char *name,
+                          bool ignores_case)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += (ignores_case ? strcasecmp : strcmp)(style->columns[i].name, name) == 0;
+    return found;
+}
+
+const char *qn_unique_name(const qn_row_style *style, size_t column, bool ignores_case,
+                           qn_name_room *room)
+{
+    const char *name = style->columns[column].name;
+    size_t earlier = count_named(style, column, name, ignores_case);
+    if (*name && !earlier)
+        return name;
+    size_t number = *name ? earlier + 1 : column + 1;
+    do
+        (void)snprintf(room->text, sizeof room->text, "%.200s_%zu", *name ? name : "column",
+                       number++);
+    while (count_named(style, style->column_count, room->text, ignores_case));
+    return room->text;
+}
+
 /* Yes is always a safe answer, but makes writing slower. */
 static bool names_may_clash(const qn_row_style *style)
 {
@@ -84,6 +112,18 @@ static bool names_numbered_columns(const quern_job *job, const qn_schema *input)
     return names_all;
 }
 
+static quern_status check_assembled(const qn_row_format *format, const quern_options *options,
+                                    const char *name, quern_error *err)
+{
+    if (name && qn_codec_of_name(options->part_suffix ? options->part_suffix : name, NULL))
+        return qn_error(err, QUERN_USAGE, "%s: %s is compressed inside, so end the name in .%s",
+                        name, format->name, format->name);
+    if (options->terminal_columns || options->phase)
+        return qn_error(err, QUERN_USAGE, "--to %s is not for %s", format->name,
+                        options->phase ? "--phase" : "a terminal; give -o FILE");
+    return QUERN_OK;
+}
+
 quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
                                  const quern_options *options, const char *name,
                                  const qn_reading *reading, quern_error *err)
@@ -102,11 +142,14 @@ quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
         return qn_error(err, QUERN_USAGE, "an aligned table has no parts; use -o, not -O");
     if (options->chart && name && qn_result_format_of_file(name))
         return qn_error(err, QUERN_USAGE, "--chart draws a table, which %s does not promise", name);
+    bool is_assembled = asked && asked->assembly;
+    if (is_assembled)
+        QN_TRY(check_assembled(asked, options, name, err));
     *style = input ? qn_row_style_of_schema(input)
                    : (qn_row_style){&qn_text_rows, .terminator = {"\n", 1}, .has_header = true};
     /* Lines that were read as they are stay so, whatever the output is called. */
-    if (!input && !options->to && !options->chart && !options->into && job->writes_records &&
-        job->column_count <= 1)
+    if (!input && !options->to && !options->chart && !options->into && !is_assembled &&
+        job->writes_records && job->column_count <= 1)
         asked = NULL;
     if (!asked && !job->columns)
         asked = &qn_text_rows;
@@ -120,6 +163,7 @@ quern_status qn_row_style_choose(qn_row_style *style, const quern_job *job,
         style->has_header = false;
     if (job->columns && job->column_count && !job->columns->name && !style->format->takes_objects)
         style->has_header = false;
+    style->is_pairs = !job->columns;
     style->columns = job->columns ? job->columns : pair_columns;
     style->column_count = job->columns ? job->column_count : QN_COUNT_OF(pair_columns);
     if (options->terminal_columns && !options->phase && !asked && has_named_columns(style))

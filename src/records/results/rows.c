@@ -46,6 +46,21 @@ void qn_rows_release(qn_rows *rows)
 {
     qn_region_release(&rows->buffer);
     qn_region_release(&rows->scratch);
+    if (rows->own)
+        rows->free_own(rows->own);
+    rows->own = NULL;
+}
+
+quern_status qn_write_edge(const qn_row_style *style, void (*edge)(qn_rows *), qn_writer *out,
+                           quern_error *err)
+{
+    quern_status st = QUERN_OK;
+    qn_rows rows;
+    qn_rows_init(&rows, style, out, NULL, &st, err);
+    edge(&rows);
+    qn_rows_flush(&rows);
+    qn_rows_release(&rows);
+    return st;
 }
 
 bool qn_rows_make_room(qn_rows *rows, size_t size)

@@ -10,6 +10,7 @@
 #include "records/format.h"
 
 typedef struct qn_rows qn_rows;
+typedef struct qn_assembly qn_assembly;
 
 struct qn_row_format {
     const char *name;
@@ -22,6 +23,7 @@ struct qn_row_format {
     bool has_columns;   /* whose names it keeps */
     bool takes_objects; /* a column without a name holds one, and stands for its members */
     char separator;
+    const qn_assembly *assembly; /* if its files are more than their rows; see assembler.h */
 };
 
 typedef struct qn_row_style {
@@ -35,7 +37,21 @@ typedef struct qn_row_style {
     bool names_may_clash;
     const qn_wanted_field *shared; /* names that need not be kept twice where they clash */
     size_t shared_count;
+    bool is_pairs;                      /* the job has not named the columns */
+    const qn_stored_type *stored_types; /* one for each column, or NULL; see column_types.h */
+    const struct qn_partitioning *partitioning; /* see partitioned_rows.h */
 } qn_row_style;
+
+/* As ".csv"; empty if the format has none. */
+quern_bytes qn_result_extension(const qn_row_format *format);
+
+/* A file's header may leave a name out, and a query may repeat one. A table can do neither, so this
+ * gives such a column a name like column_3 or id_2. */
+typedef struct qn_name_room {
+    char text[256];
+} qn_name_room;
+const char *qn_unique_name(const qn_row_style *style, size_t column, bool ignores_case,
+                           qn_name_room *room);
 
 /* The style of `job`'s results in the output called `name`. That may be NULL, and so may
  * `reading`, which tells how the first job of the chain reads. */
@@ -60,6 +76,8 @@ struct qn_rows {
     qn_region scratch; /* for the format to use within a row */
     quern_status *status;
     quern_error *err;
+    void *own; /* what the format keeps from row to row, if anything */
+    void (*free_own)(void *own);
 };
 
 void qn_rows_init(qn_rows *rows, const qn_row_style *style, qn_writer *out, qn_budget *budget,
@@ -68,6 +86,10 @@ void qn_rows_begin(qn_rows *rows);
 void qn_rows_end(qn_rows *rows);
 void qn_rows_flush(qn_rows *rows);
 void qn_rows_release(qn_rows *rows);
+
+/* Writes what a file has before or after its rows: `edge` is qn_rows_begin or qn_rows_end. */
+quern_status qn_write_edge(const qn_row_style *style, void (*edge)(qn_rows *), qn_writer *out,
+                           quern_error *err);
 
 /* What has been written since the last flush. */
 static inline quern_bytes qn_rows_held(const qn_rows *rows)

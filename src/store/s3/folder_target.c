@@ -17,6 +17,7 @@ typedef struct prefix_target {
     qn_upload_log uploads;
     qn_upload first_manifest, part;
     bool part_is_claimed;
+    qn_wire part_path; /* if the part has been given one */
     qn_wire parts;     /* those that are not left out, as qn_folder_commit lists them */
     size_t part_count; /* that have ended */
 
@@ -108,10 +109,23 @@ static quern_status open_prefix(prefix_target *t, quern_error *err)
 
 /* ---- Parts ---- */
 
+static quern_status name_part(qn_target *target, const char *name, quern_error *err)
+{
+    prefix_target *t = (prefix_target *)target;
+    qn_wire_raw(&t->part_path, quern_text(name));
+    return qn_wire_check(&t->part_path, err);
+}
+
+static const char *name_of_part(const prefix_target *t, qn_part_name *room)
+{
+    *room = qn_name_of_part(t->part_count, t->config.codec, t->config.options);
+    return t->part_path.size ? t->part_path.data : room->text;
+}
+
 static quern_status note_ticket(prefix_target *t, uint64_t ticket, quern_error *err)
 {
-    qn_folder_commit_add_part(
-        &t->parts, ticket, qn_name_of_part(t->part_count, t->config.codec, t->config.options).text);
+    qn_part_name room;
+    qn_folder_commit_add_part(&t->parts, ticket, name_of_part(t, &room));
     return qn_wire_check(&t->parts, err);
 }
 
@@ -121,9 +135,8 @@ static quern_status open_part(prefix_target *t, quern_error *err)
         return QUERN_OK;
     uint64_t ticket = qn_random();
     QN_TRY(note_ticket(t, ticket, err));
-    return begin_upload(&t->part, &t->uploads, ticket,
-                        qn_name_of_part(t->part_count, t->config.codec, t->config.options).text,
-                        err);
+    qn_part_name room;
+    return begin_upload(&t->part, &t->uploads, ticket, name_of_part(t, &room), err);
 }
 
 static quern_status write_part(qn_target *target, quern_bytes bytes, quern_error *err)
@@ -170,12 +183,13 @@ static quern_status end_part(qn_target *target, quern_error *err)
     prefix_target *t = (prefix_target *)target;
     quern_status st = QUERN_OK;
     if (t->part_is_claimed || t->part.uploads || !t->config.omit_empty_parts) {
-        qn_manifest_add_part(
-            &t->fresh, qn_name_of_part(t->part_count, t->config.codec, t->config.options).text);
+        qn_part_name room;
+        qn_manifest_add_part(&t->fresh, name_of_part(t, &room));
         st = t->part_is_claimed ? QUERN_OK : close_part(t, err);
     }
     qn_upload_release(&t->part);
     t->part_is_claimed = false;
+    t->part_path.size = 0;
     t->part_count++;
     return qn_target_error(target, st, err);
 }
@@ -266,6 +280,7 @@ static void close_prefix(qn_target *target)
     qn_manifest_release(&t->fresh);
     qn_wire_release(&t->stale_names);
     qn_wire_release(&t->parts);
+    qn_wire_release(&t->part_path);
     free(t);
 }
 
@@ -275,6 +290,7 @@ quern_status qn_s3_folder_target_open(qn_target **target, const char *path,
     static const qn_target_ops ops = {.write = write_part,
                                       .claim = claim_part,
                                       .adopt = adopt_part,
+                                      .name_part = name_part,
                                       .end_piece = end_part,
                                       .prepare = prepare_prefix,
                                       .mark = mark_prefix,

@@ -25,6 +25,7 @@ typedef struct folder_target {
     qn_staged_file part;
     size_t part_count; /* that have ended */
     bool part_is_adopted;
+    qn_wire part_path; /* if the part has been given one */
     qn_manifest manifest;
     struct stat usual; /* of a file made in the new folder */
     char path[PATH_MAX], parent[PATH_MAX], new_path[PATH_MAX], old_path[PATH_MAX];
@@ -95,14 +96,31 @@ static quern_status open_folder(folder_target *t, quern_error *err)
 
 /* ---- Parts ---- */
 
+static const char *name_of_part(const folder_target *t, qn_part_name *room)
+{
+    *room = qn_name_of_part(t->part_count, t->config.codec, t->config.options);
+    return t->part_path.size ? t->part_path.data : room->text;
+}
+
 static quern_status open_part(folder_target *t, quern_error *err)
 {
-    if (t->part.is_open)
-        return QUERN_OK;
-    return qn_staged_file_open(
-        &t->part, t->new_folder,
-        qn_name_of_part(t->part_count, t->config.codec, t->config.options).text, O_CREAT | O_EXCL,
-        err);
+    qn_part_name room;
+    return t->part.is_open ? QUERN_OK
+                           : qn_staged_file_open(&t->part, t->new_folder, name_of_part(t, &room),
+                                                 O_CREAT | O_EXCL, err);
+}
+
+static quern_status name_part(qn_target *target, const char *name, quern_error *err)
+{
+    folder_target *t = (folder_target *)target;
+    qn_wire_raw(&t->part_path, quern_text(name));
+    QN_TRY(qn_wire_check(&t->part_path, err));
+    for (char *slash = t->part_path.data; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        if (mkdirat(t->new_folder, t->part_path.data, 0777) != 0 && errno != EEXIST)
+            return qn_target_error(target, qn_error_errno(err, "%s", t->part_path.data), err);
+    }
+    return QUERN_OK;
 }
 
 static quern_status write_part(qn_target *target, quern_bytes bytes, quern_error *err)
@@ -153,11 +171,12 @@ static quern_status end_part(qn_target *target, quern_error *err)
     folder_target *t = (folder_target *)target;
     quern_status st = QUERN_OK;
     if (t->part_is_adopted || t->part.is_open || !t->config.omit_empty_parts) {
-        qn_manifest_add_part(
-            &t->manifest, qn_name_of_part(t->part_count, t->config.codec, t->config.options).text);
+        qn_part_name room;
+        qn_manifest_add_part(&t->manifest, name_of_part(t, &room));
         st = t->part_is_adopted ? QUERN_OK : close_part(t, err);
     }
     t->part_is_adopted = false;
+    t->part_path.size = 0;
     t->part_count++;
     return qn_target_error(target, st, err);
 }
@@ -172,7 +191,8 @@ static quern_status write_manifest(folder_target *t, quern_error *err)
 
 static quern_status sync_entry(void *unused, int folder, const char *name, quern_error *err)
 {
-    (void)unused;
+    if (qn_is_partition_folder(name))
+        QN_TRY(qn_visit_names(folder, name, O_NOFOLLOW, sync_entry, unused, err));
     return qn_sync_at(folder, name, err);
 }
 
@@ -234,7 +254,8 @@ static quern_status move_if_there(const folder_pair *way, const char *name, quer
 static quern_status move_if_part(void *way, int folder, const char *name, quern_error *err)
 {
     (void)folder;
-    bool is_part = qn_starts_with(quern_text(name), quern_text("part-"));
+    bool is_part =
+        qn_starts_with(quern_text(name), quern_text("part-")) || qn_is_partition_folder(name);
     return is_part ? move_if_there(way, name, err) : QUERN_OK;
 }
 
@@ -305,6 +326,7 @@ static void close_folder(qn_target *target)
         close(t->new_folder);
     qn_own_folder_delete(&t->staging);
     qn_manifest_release(&t->manifest);
+    qn_wire_release(&t->part_path);
     free(t);
 }
 
@@ -313,6 +335,7 @@ quern_status qn_folder_target_open(qn_target **target, const char *path,
 {
     static const qn_target_ops ops = {.write = write_part,
                                       .adopt = adopt_part,
+                                      .name_part = name_part,
                                       .end_piece = end_part,
                                       .prepare = prepare_folder,
                                       .mark = mark_folder,

@@ -16,10 +16,13 @@ static const char *extension_of_parts(const quern_options *options)
 {
     static const struct {
         const char *extension, *format;
-    } known[] = {{".csv", "csv"},     {".tsv", "tsv"},      {".tab", "tsv"},
-                 {".jsonl", "jsonl"}, {".ndjson", "jsonl"}, {".json", "jsonl"}};
+    } known[] = {{".csv", "csv"},        {".tsv", "tsv"},      {".tab", "tsv"},
+                 {".jsonl", "jsonl"},    {".ndjson", "jsonl"}, {".json", "jsonl"},
+                 {".parquet", "parquet"}};
     if (!options || !options->output_folder || options->part_suffix)
         return "";
+    if (options->to && strcmp(options->to, "parquet") == 0)
+        return ".parquet"; /* which other programs look for */
     quern_bytes stem;
     qn_codec_of_name(options->output_folder, &stem);
     for (size_t i = 0; i < QN_COUNT_OF(known); i++)
@@ -101,6 +104,7 @@ typedef struct inspection {
     bool replace, is_empty;
     const char *ignored;
     qn_manifest manifest;
+    qn_wire path; /* of the current entry, from the output folder */
 } inspection;
 
 static quern_status load(qn_manifest *manifest, const char *folder, quern_error *err)
@@ -126,8 +130,17 @@ static quern_status inspect(void *context, int folder, const char *name, quern_e
     struct stat status;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return qn_error_errno(err, "%s", name);
-    return qn_manifest_admit(S_ISREG(status.st_mode) ? &seen->manifest : &nothing, seen->replace,
-                             name, err);
+    size_t outer_bytes = seen->path.size;
+    qn_wire_printf(&seen->path, "%s%s", outer_bytes ? "/" : "", name);
+    QN_TRY(qn_wire_check(&seen->path, err));
+    if (seen->replace && seen->manifest.count && S_ISDIR(status.st_mode) &&
+        qn_is_partition_folder(name) && seen->path.size < PATH_MAX)
+        QN_TRY(qn_visit_names(folder, name, O_NOFOLLOW, inspect, seen, err));
+    else
+        QN_TRY(qn_manifest_admit(S_ISREG(status.st_mode) ? &seen->manifest : &nothing,
+                                 seen->replace, seen->path.data, err));
+    seen->path.size = outer_bytes;
+    return QUERN_OK;
 }
 
 quern_status qn_manifest_check(const char *folder, bool replace, const char *ignored,
@@ -139,5 +152,6 @@ quern_status qn_manifest_check(const char *folder, bool replace, const char *ign
         st = qn_visit_names(AT_FDCWD, folder, 0, inspect, &seen, err);
     *is_empty = seen.is_empty;
     qn_manifest_release(&seen.manifest);
+    qn_wire_release(&seen.path);
     return st;
 }

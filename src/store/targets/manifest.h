@@ -16,6 +16,12 @@ typedef struct qn_part_name {
 /* As in part-00000.csv.gz, for a folder named out.csv.gz. `options` may be NULL. */
 qn_part_name qn_name_of_part(size_t index, qn_codec codec, const quern_options *options);
 
+/* Whether an entry of an output folder is one that --partition-by makes. */
+static inline bool qn_is_partition_folder(const char *name)
+{
+    return strchr(name, '=') != NULL;
+}
+
 /* Start from {0}, which lists nothing. */
 typedef struct qn_manifest {
     qn_wire text; /* as it is stored */

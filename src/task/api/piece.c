@@ -33,6 +33,23 @@ static qn_piece_writer *new_piece(qn_attempt *attempt, qn_object_id id, const qn
     return piece;
 }
 
+/* Puts what makes a file of the rows between them and the object. */
+static quern_status open_file_maker(qn_piece_writer *piece, const qn_link *link, qn_budget *budget,
+                                    quern_error *err)
+{
+    const qn_assembly *assembly = link->style.format->assembly;
+    if (assembly && qn_link_writes_files(link)) {
+        QN_TRY(qn_budget_take(budget, assembly->cost_bytes(0), err));
+        piece->assembler_bytes = assembly->cost_bytes(0);
+        QN_TRY(assembly->open(&piece->assembler, &link->style, &piece->writer, 0, err));
+        piece->rows.out = &piece->assembler->writer;
+    } else if (link->codec != QN_PLAIN) {
+        QN_TRY(qn_compressor_new(&piece->compressor, link->codec, &piece->writer, budget, err));
+        piece->rows.out = qn_compressor_writer(piece->compressor);
+    }
+    return QUERN_OK;
+}
+
 qn_piece_writer *qn_piece_open(qn_attempt *attempt)
 {
     const qn_link *link = attempt->link;
@@ -50,14 +67,11 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
         return piece;
     piece->is_whole = true;
     piece->may_be_omitted = attempt->runtime->options.omit_empty_parts;
-    if (link->codec != QN_PLAIN) {
-        attempt->status = qn_compressor_new(&piece->compressor, link->codec, &piece->writer,
-                                            &attempt->budget, &attempt->error);
-        if (attempt->status != QUERN_OK) {
-            qn_piece_free(piece);
-            return NULL;
-        }
-        piece->rows.out = qn_compressor_writer(piece->compressor);
+    quern_status st = open_file_maker(piece, link, &attempt->budget, &attempt->error);
+    if (st != QUERN_OK) {
+        attempt->status = st;
+        qn_piece_free(piece);
+        return NULL;
     }
     qn_rows_begin(&piece->rows);
     piece->header_bytes = qn_rows_held(&piece->rows).size;
@@ -82,6 +96,8 @@ qn_piece qn_piece_finish(qn_piece_writer *piece)
     qn_rows_flush(rows);
     if (*rows->status == QUERN_OK && piece->compressor)
         *rows->status = qn_compressor_finish(piece->compressor, rows->err);
+    if (*rows->status == QUERN_OK && piece->assembler)
+        *rows->status = piece->assembler->assembly->end_file(piece->assembler, rows->err);
     if (*rows->status == QUERN_OK)
         *rows->status = qn_object_writer_finish(&piece->object, rows->err);
     return (qn_piece){piece->object.size, qn_hasher_result(&piece->hasher)};
@@ -93,6 +109,8 @@ void qn_piece_free(qn_piece_writer *piece)
         return;
     if (piece->compressor)
         qn_compressor_free(piece->compressor);
+    qn_assembler_free(piece->assembler);
+    qn_budget_give(piece->rows.buffer.budget, piece->assembler_bytes);
     qn_rows_release(&piece->rows);
     qn_object_writer_release(&piece->object);
     free(piece);

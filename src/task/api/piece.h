@@ -14,6 +14,8 @@ typedef struct qn_piece_writer {
     qn_writer writer;
     qn_rows rows;
     qn_compressor *compressor;
+    qn_assembler *assembler;
+    size_t assembler_bytes; /* taken from the budget */
     qn_object_writer object;
     bool is_whole;
     bool may_be_omitted; /* so, without rows, it is no bytes at all */

@@ -1,5 +1,6 @@
 /* Carrying a whole record through a job: as cells, or written out ahead as a result. */
 #include "records/binding.h"
+#include "records/results/partitioned_rows.h"
 #include "task/api/task.h"
 
 /* Writes one row into memory. */
@@ -25,8 +26,8 @@ static const quern_value *cells_for(quern_task *task, qn_binding *binding,
                                     const qn_row_style *style)
 {
     quern_value *cells = (quern_value *)qn_binding_cells(binding);
-    if ((!style->format->is_text || style->format->takes_objects) &&
-        !binding->schema->is_one_object)
+    const qn_row_format *format = qn_style_of_files(style)->format;
+    if ((!format->is_text || format->takes_objects) && !binding->schema->is_one_object)
         qn_mark_nulls(&task->attempt->runtime->options, binding, cells,
                       binding->schema->shown.column_count);
     return cells;

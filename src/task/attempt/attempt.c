@@ -9,10 +9,9 @@ static void send_part(qn_attempt *attempt)
 {
     const qn_runtime *runtime = attempt->runtime;
     const qn_task_spec *spec = attempt->spec;
-    bool is_part = !attempt->link->job.then &&
-                   spec->phase == (qn_link_is_map_only(attempt->link) ? QUERN_MAP : QUERN_REDUCE);
-    if (!runtime->limits.sends_parts || !is_part || !qn_attempt_is_on(attempt) ||
-        !attempt->outcome.piece.size)
+    bool is_last = spec->phase == (qn_link_is_map_only(attempt->link) ? QUERN_MAP : QUERN_REDUCE);
+    if (!runtime->limits.sends_parts || !is_last || !qn_link_writes_files(attempt->link) ||
+        !qn_attempt_is_on(attempt) || !attempt->outcome.piece.size)
         return;
     qn_remote_part part = {runtime->options.output_folder, spec->number, attempt->link->codec,
                            runtime->store, spec->object};

@@ -10,6 +10,7 @@
 #include "task/api/times.h"
 #include "task/api/where.h"
 #include "task/attempt/held_input.h"
+#include "task/attempt/partition_link.h"
 #include "task/attempt/phase.h"
 #include "task/expressions/let.h"
 #include "task/job/settings.h"
@@ -236,6 +237,7 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     QN_TRY(check_job(&link->job, link == runtime->links, err));
     QN_TRY(qn_reading_check(&link->reading, err));
     QN_TRY(choose_style(runtime, link, err));
+    qn_partition_results(&runtime->preparation->task, link);
     if (runtime->options.phase)
         QN_TRY(qn_keep_phase(runtime, link, err));
     return choose_partitions(runtime, link, err);

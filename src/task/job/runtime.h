@@ -8,7 +8,7 @@
 
 #include "base/time_text.h"
 #include "records/format.h"
-#include "records/results/rows.h"
+#include "records/results/assembler.h"
 #include "records/splits/survey.h"
 #include "shuffle/partition.h"
 #include "store/codec.h"
@@ -56,6 +56,7 @@ typedef struct qn_link {
     const qn_row_format *shown_format; /* of a dataset: what its results would be printed in */
     bool whole_pieces; /* each piece is a file: a part of a folder, or input to the next link */
     qn_codec codec;    /* of such a piece */
+    struct qn_derived_column *derived; /* see api/column_types.h */
 
     size_t partitions; /* 0: as many ranges as suit the data */
     bool hashes_keys;  /* so they start with their partition */
@@ -91,6 +92,14 @@ typedef struct qn_runtime {
 static inline bool qn_link_is_map_only(const qn_link *link)
 {
     return !link->job.reduce;
+}
+
+/* Whether its pieces are the output's parts as they stand. */
+static inline bool qn_link_writes_files(const qn_link *link)
+{
+    const qn_assembly *assembly = link->style.format->assembly;
+    return link->whole_pieces && !link->job.then &&
+           !(assembly && assembly->needs_survey(&link->style));
 }
 
 /* How much of each key in the shuffle is its partition. */

@@ -34,6 +34,7 @@ static const member members[] = {
     MEMBER(split_bytes, PLAIN, true),
     MEMBER(partitions, PLAIN, true),
     MEMBER(partitioner, TEXT, true),
+    MEMBER(partition_by, LIST, true),
     MEMBER(bucket_map, TEXT, true),
     MEMBER(format, TEXT, true),
     MEMBER(delimiter, TEXT, true),
