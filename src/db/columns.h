@@ -2,6 +2,7 @@
 #ifndef QN_DB_COLUMNS_H
 #define QN_DB_COLUMNS_H
 
+#include "base/rounding.h"
 #include "base/time_text.h"
 #include "base/wire.h"
 #include "records/results/table_rows.h"
@@ -70,9 +71,6 @@ qn_cell qn_number_cell(quern_bytes text);
 
 /* Whether a number comes back the same from an int64_t or a double, which is all SQLite has. */
 bool qn_fits_machine_number(quern_bytes text);
-/* Whether the nearest double, or float, has all of a number's digits. True of other text. */
-bool qn_fits_double(quern_bytes text);
-bool qn_fits_float(quern_bytes text);
 
 /* Whether the text spells out one day or a time in it, in a way that cannot be misread. "today",
  * 01/02/03, 2024-01 and seconds since 1970 do not. */

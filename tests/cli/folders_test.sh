@@ -116,7 +116,7 @@ test_no_value_leaves_the_folder() {
     expect_file <(ls deep) out
     expect_file <(ls deep/out) %5Fk=%2F %5Fk=%5F_HIVE_DEFAULT_PARTITION__ %5Fk=.. %5Fk=..%2F..%2Fx \
         %5Fk=__HIVE_DEFAULT_PARTITION__ %5Fk=a%0Ab %5Fk=caf%E9 '%5Fk=é%3A %3F' _SUCCESS
-    run quern sort deep/out --by n then select --columns _k,n
+    run quern sort deep/out --by n 'then' select --columns _k,n
     expect_same <(sed 's/^\\N//' in.csv) "$STDOUT"
     printf 'k,n\na,1\n%0300d,2\n' 1 >long.csv
     expect_failure 1 "too long for a folder's name" quern select long.csv -O long --partition-by k
