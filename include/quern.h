@@ -247,6 +247,10 @@ typedef struct quern_job {
     const char *(*advise)(quern_task *task);
 
     const quern_sizes *sizes; /* quern sets this itself */
+
+    /* As `map_rows`, for Parquet. It asks for each field in the form that it needs, with the
+     * quern_vector_* calls. */
+    size_t (*map_vectors)(quern_task *task, size_t row_count);
 } quern_job;
 
 /* Makes a source file a job for `quern run`. Its arguments are members of quern_job. */

@@ -40,6 +40,28 @@ struct quern_batch {
  * `map`, but that cannot change the results; quern may then skip that row. */
 bool *quern_skip_rows(quern_task *task);
 
+/* In `map_vectors`: a wanted field of the batch's rows, as text. A null's `data` is NULL. If this
+ * returns NULL, the task has failed. */
+const quern_batch *quern_vector_texts(quern_task *task, size_t field);
+
+/* The same as numbers, without a detour through text: each is `digits` / 10^`scale`. It stops at a
+ * value that is not stored as a number or is a wide one, and returns how many it has done. */
+#define QUERN_NULL_SCALE (-1)
+typedef struct quern_numbers {
+    int64_t digits[QUERN_ROW_BATCH];
+    int8_t scales[QUERN_ROW_BATCH];
+} quern_numbers;
+size_t quern_vector_numbers(quern_task *task, size_t field, quern_numbers *numbers);
+
+/* The same as places in a dictionary; returns false if the values are not stored so. Each code is
+ * below `limit`. In batches of one `generation`, equal codes stand for equal values. */
+typedef struct quern_codes {
+    const uint32_t *codes; /* QUERN_ROW_BATCH of them, whatever the number of rows */
+    uint32_t limit;
+    uint64_t generation;
+} quern_codes;
+bool quern_vector_codes(quern_task *task, size_t field, quern_codes *codes);
+
 /* ---- Results ---- */
 
 struct quern_column {

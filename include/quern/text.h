@@ -224,5 +224,10 @@ bool quern_key_take_texts(quern_task *task, quern_bytes *key, quern_buffer *room
  * would in ascending order. The keys replace what `room` holds. */
 bool quern_key_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
                      size_t chosen_count, quern_bytes *keys, size_t row_count);
+/* The same, with a byte before each of the first `marked_count` fields: '0' if its `data` is NULL,
+ * and else '1'. */
+bool quern_key_marked_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
+                            size_t chosen_count, size_t marked_count, quern_bytes *keys,
+                            size_t row_count);
 
 #endif

@@ -63,7 +63,8 @@ static quern_status open_file(qn_reader **file, const qn_hadoop_split *split, ui
         return qn_input_open(file, &input, from, NULL, err);
     (void)snprintf(version, sizeof version, "%.*s", (int)split->version.size, split->version.data);
     input.version = version;
-    return qn_s3_open(file, &input, (qn_stretch){from, split->end}, NULL, NULL, err);
+    return qn_s3_open(file, &input, (qn_stretch){from, .expected_end = split->end}, NULL, NULL,
+                      err);
 }
 
 static quern_status open_split(reader *r, quern_error *err)

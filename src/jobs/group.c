@@ -114,11 +114,8 @@ static void emit_distinct_values(quern_task *task, const qn_group_plan *plan)
 
 static inline void start_measure(qn_group_shape shape, int64_t *measure, const quern_number *number)
 {
-    int64_t digits = number ? number->digits : 0;
-    measure[HEAD] = number ? 1 << SCALE_BITS | number->scale : shape.only_sums << SCALE_BITS;
-    measure[SUM] = digits;
-    if (shape.extremes)
-        measure[LEAST] = measure[GREATEST] = digits;
+    qn_group_start_measure(shape, measure, number ? number->digits : 0,
+                           number ? number->scale : QUERN_NULL_SCALE);
 }
 
 static bool start_own_words(quern_task *task, const qn_group_plan *plan, int64_t *state)
@@ -187,6 +184,25 @@ static size_t start_measures(quern_task *task, qn_group_shape shape, const quern
     }
 }
 
+/* The same for a field that is stored as numbers. */
+static size_t start_stored_measures(quern_task *task, qn_group_shape shape, size_t field,
+                                    size_t count, int64_t *measure)
+{
+    quern_numbers numbers;
+    size_t words = qn_group_words(shape), read = quern_vector_numbers(task, field, &numbers);
+    count = read < count ? read : count;
+    for (size_t row = 0; row < count; row++)
+        qn_group_start_measure(shape, measure + row * words, numbers.digits[row],
+                               (int)numbers.scales[row]);
+    return count;
+}
+
+/* In what follows, `fields` is NULL for a batch of vectors. Returns NULL if the task has failed. */
+static const quern_batch *texts_of(quern_task *task, const quern_batch *fields, size_t field)
+{
+    return fields ? &fields[field] : quern_vector_texts(task, field);
+}
+
 /* The keys of one field of times, in a batch. */
 typedef struct qn_time_keys {
     quern_batch batch;
@@ -200,7 +216,7 @@ static size_t bucket_times(quern_task *task, const qn_field *field, const quern_
     for (size_t row = 0; row < count; row++) {
         quern_time time;
         if (qn_is_missing(texts[row]))
-            keys->batch.texts[row] = (quern_bytes){keys->rooms[row], 0};
+            keys->batch.texts[row] = (quern_bytes){texts[row].data ? keys->rooms[row] : NULL, 0};
         else if (quern_read_time(task, NULL, texts[row], &time))
             keys->batch.texts[row] = bucket_of(task, field, time, keys->rooms[row]);
         else
@@ -215,7 +231,8 @@ static size_t choose_keys(quern_task *task, const qn_group_plan *plan, const que
 {
     qn_time_keys **times = ((qn_group_task *)quern_state(task))->time_keys;
     for (size_t i = 0; i < plan->key_count; i++) {
-        chosen[i] = &fields[plan->keys[i].index];
+        if (!(chosen[i] = texts_of(task, fields, plan->keys[i].index)))
+            return 0;
         if (plan->keys[i].kind != QN_AS_TIME)
             continue;
         if (!times[i] && !(times[i] = quern_alloc(task, sizeof *times[i])))
@@ -233,12 +250,16 @@ static bool encode_keys(quern_task *task, const qn_group_plan *plan, const quern
                         quern_bytes *keys)
 {
     quern_buffer *encoded = &((qn_group_task *)quern_state(task))->key;
-    if (distinct >= plan->shape.distincts)
-        return quern_key_texts(task, encoded, chosen, plan->key_count, keys, count);
-    const quern_batch *values = chosen[plan->key_count] = &fields[plan->distincts[distinct].index];
-    if (!quern_key_texts(task, encoded, chosen, plan->key_count + 1, keys, count))
+    bool has_value = distinct < plan->shape.distincts;
+    const quern_batch *values = chosen[plan->key_count] =
+        has_value ? texts_of(task, fields, plan->distincts[distinct].index) : NULL;
+    size_t parts = plan->key_count + has_value;
+    if ((has_value && !values) ||
+        !(plan->keeps_nulls
+              ? quern_key_marked_texts(task, encoded, chosen, parts, plan->key_count, keys, count)
+              : quern_key_texts(task, encoded, chosen, parts, keys, count)))
         return false;
-    for (size_t row = 0; row < count; row++)
+    for (size_t row = 0; has_value && row < count; row++)
         keys[row].size = end_distinct_key(plan, (char *)keys[row].data, keys[row].size,
                                           values->texts[row], distinct);
     return true;
@@ -258,9 +279,12 @@ static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count
         return 0;
     if (shape.distincts)
         memset(states, 0, count * state_size);
-    for (size_t i = 0; i < shape.measures; i++)
-        count = start_measures(task, shape, fields[plan->measures[i].index].texts, count,
-                               states + qn_group_measure_at(shape, i));
+    for (size_t i = 0; i < shape.measures; i++) {
+        size_t field = plan->measures[i].index;
+        int64_t *measure = states + qn_group_measure_at(shape, i);
+        count = fields ? start_measures(task, shape, fields[field].texts, count, measure)
+                       : start_stored_measures(task, shape, field, count, measure);
+    }
     for (size_t row = 0; shape.rows && row < count; row++)
         states[row * words + words - 1] = 1;
 
@@ -270,11 +294,18 @@ static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count
         if (encode_keys(task, plan, fields, chosen, count, i, keys))
             quern_emit_each(task, keys, count, empty_states, state_size);
     if (plan->bare_key)
-        emit_states(task, plan, fields[plan->keys[0].index].texts, states, count);
+        emit_states(task, plan, chosen[0]->texts, states, count);
     else if (words > shape.distincts &&
              encode_keys(task, plan, fields, chosen, count, SIZE_MAX, keys))
         emit_states(task, plan, keys, states, count);
     return count;
+}
+
+static size_t map_vectors(quern_task *task, size_t count)
+{
+    const qn_group_plan *plan = quern_context(task);
+    size_t taken = plan->adds_codes ? qn_group_add_coded(task, plan, count) : QN_NOT_CODED;
+    return taken == QN_NOT_CODED ? map_rows(task, NULL, count) : taken;
 }
 
 /* ---- The plan ---- */
@@ -450,12 +481,31 @@ static void lay_out_state(qn_group_plan *plan)
     shape->rows = (needs & QN_NEEDS_ROWS && !shape->only_sums) || qn_group_words(*shape) == 0;
 }
 
-static bool has_plain_keys(const qn_group_plan *plan)
+static bool has_text_keys(const qn_group_plan *plan)
 {
     for (size_t i = 0; i < plan->key_count; i++)
         if (!qn_field_is_text(&plan->keys[i]))
             return false;
-    return !plan->keeps_nulls;
+    return true;
+}
+
+static void choose_map(quern_job *job, qn_group_plan *plan, const char *format)
+{
+    const qn_group_shape shape = plan->shape;
+    bool is_parquet = strcmp(format, "parquet") == 0;
+    plan->keeps_nulls = is_parquet || strcmp(format, "database") == 0;
+    plan->bare_key =
+        plan->key_count == 1 && has_text_keys(plan) && !plan->keeps_nulls && !shape.distincts;
+    job->map_teardown = plan->bag_count ? qn_group_send_bags : NULL;
+    if (plan->calls_start || plan->bag_count > plan->number_bag_count ||
+        qn_group_words(shape) > MAX_BATCHED_WORDS)
+        return;
+    job->map_rows = plan->keeps_nulls ? NULL : map_rows;
+    job->map_vectors = is_parquet ? map_vectors : NULL;
+    plan->adds_codes = is_parquet && has_text_keys(plan) && !plan->bag_count && !shape.own_words &&
+                       !shape.distincts;
+    if (plan->adds_codes)
+        job->map_teardown = qn_group_send_coded;
 }
 
 static void prepare(quern_task *task, quern_job *job)
@@ -480,13 +530,8 @@ static void prepare(quern_task *task, quern_job *job)
             "too many fields: group takes about 30 with --min or --max, and 18 with --stddev");
         return;
     }
-    plan->keeps_nulls = schema && strcmp(schema->format, "database") == 0;
-    plan->bare_key = plan->key_count == 1 && has_plain_keys(plan) && !plan->shape.distincts;
+    choose_map(job, plan, schema ? schema->format : "");
     plan->fold = qn_group_fold(plan->shape);
-    if (!plan->keeps_nulls && !plan->calls_start && plan->bag_count == plan->number_bag_count &&
-        qn_group_words(plan->shape) <= MAX_BATCHED_WORDS)
-        job->map_rows = map_rows;
-    job->map_teardown = plan->bag_count ? qn_group_send_bags : NULL;
     unsigned needs = 0;
     for (size_t i = 0; i < plan->aggregate_count; i++)
         needs |= plan->aggregates[i].aggregate->needs;

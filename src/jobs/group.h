@@ -42,6 +42,16 @@ static inline size_t qn_group_words(qn_group_shape shape)
     return qn_group_counters_at(shape) + shape.distincts + shape.rows;
 }
 
+/* `scale` is QUERN_NULL_SCALE for a missing number. */
+static inline void qn_group_start_measure(qn_group_shape shape, int64_t *measure, int64_t digits,
+                                          int scale)
+{
+    measure[HEAD] = scale >= 0 ? 1 << SCALE_BITS | scale : shape.only_sums << SCALE_BITS;
+    measure[SUM] = digits;
+    if (shape.extremes)
+        measure[LEAST] = measure[GREATEST] = digits;
+}
+
 /* One aggregate of one field, which makes a column of the results. */
 typedef struct qn_group_column {
     const qn_aggregate_kind *aggregate;
@@ -61,6 +71,7 @@ typedef struct qn_group_plan {
      * key fields with quern_key_text. */
     bool bare_key;
     bool keeps_nulls; /* a byte before each key field tells a null from empty text */
+    bool adds_codes;  /* see group_codes.c */
     bool calls_start; /* some aggregate has `start` */
     /* A group's bags: those of numbers, then those of text. Targets are as in qn_group_send. */
     size_t bag_count, number_bag_count, bag_targets[QN_GROUP_MAX_FIELDS];
@@ -77,6 +88,8 @@ typedef struct qn_group_plan {
 
 /* The fold for the plan's shape. The plan must be the job's context. */
 quern_fold qn_group_fold(qn_group_shape shape);
+/* Returns false, with `measure` unchanged, if it is full. */
+bool qn_group_add_measure(int64_t *measure, const int64_t *next, bool extremes);
 /* Merges the aggregates' own words of one state into those of another. */
 void qn_group_merge_own_words(const qn_group_plan *plan, int64_t *state, const int64_t *next);
 
@@ -97,6 +110,12 @@ void qn_group_bag_numbers(quern_task *task, const qn_group_plan *plan, const que
 void qn_group_bag_texts(quern_task *task, const qn_group_plan *plan, quern_bytes key);
 void qn_group_send_bags(quern_task *task);
 
+/* In `map_vectors`: adds up the rows by their keys' codes. Returns how many it has taken, or
+ * QN_NOT_CODED. The second, map's tear-down, emits what it holds. */
+#define QN_NOT_CODED SIZE_MAX
+size_t qn_group_add_coded(quern_task *task, const qn_group_plan *plan, size_t count);
+void qn_group_send_coded(quern_task *task);
+
 /* Adds the reducer to `job`, and the jobs that must follow it. */
 void qn_group_plan_reduce(quern_task *task, quern_job *job, qn_group_plan *plan);
 
@@ -105,6 +124,7 @@ typedef struct qn_group_task {
     quern_buffer key, text, digits;
     quern_buffer key_cells;
     qn_group_bags bags;
+    struct qn_coded_groups *coded;                       /* made when first needed */
     struct qn_time_keys *time_keys[QN_GROUP_MAX_FIELDS]; /* made when first needed */
     qn_numbers *numbers;                                 /* one for each measure */
     qn_summary *summaries;                               /* one for each aggregate */

@@ -60,6 +60,11 @@ ALWAYS_INLINE bool add_measure(int64_t *measure, const int64_t *next, bool extre
     return add_unlike(measure, next, extremes);
 }
 
+bool qn_group_add_measure(int64_t *measure, const int64_t *next, bool extremes)
+{
+    return add_measure(measure, next, extremes);
+}
+
 void qn_group_merge_own_words(const qn_group_plan *plan, int64_t *state, const int64_t *next)
 {
     for (size_t i = 0; i < plan->merger_count; i++) {

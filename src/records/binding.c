@@ -100,9 +100,13 @@ static quern_status bind(qn_binding *binding, const qn_reading *reading, quern_e
     const qn_schema *schema = binding->schema;
     for (size_t i = 0; i < binding->field_count; i++) {
         const qn_wanted_field *field = &reading->fields[i];
-        binding->field_columns[i] = description->count;
-        if (qn_input_is_among(description->input, field->input))
-            QN_TRY(qn_binding_find(binding, field->name, &binding->field_columns[i], err));
+        size_t place = description->count;
+        quern_status st = qn_input_is_among(description->input, field->input)
+                              ? qn_binding_find(binding, field->name, &place, err)
+                              : QUERN_OK;
+        if (st != QUERN_OK && !binding->find_path)
+            return st;
+        binding->field_columns[i] = st == QUERN_OK ? place : description->count;
         binding->fields[i] = binding->row[binding->field_columns[i]];
     }
     if (!schema)

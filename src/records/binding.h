@@ -31,6 +31,8 @@ struct qn_binding {
     size_t field_count;
 
     qn_look_up *look_up; /* may be NULL */
+    /* For a field that is no column. If set, the parser binds such fields, or refuses them. */
+    qn_look_up *find_path;
     qn_region memory;
 };
 

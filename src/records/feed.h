@@ -9,11 +9,47 @@
 
 #include <stdatomic.h>
 
+/* A batch of rows from a format that stores typed columns. The ops are quern_vector_*. */
+typedef struct qn_vectors qn_vectors;
+typedef struct qn_vector_ops {
+    quern_status (*texts)(qn_vectors *vectors, size_t field, const quern_batch **texts,
+                          quern_error *err);
+    size_t (*numbers)(qn_vectors *vectors, size_t field, quern_numbers *numbers);
+    bool (*codes)(qn_vectors *vectors, size_t field, quern_codes *codes);
+} qn_vector_ops;
+
+struct qn_vectors {
+    const qn_vector_ops *ops;
+    size_t row_count;
+};
+
+/* What is known of a field in some rows, without reading them. */
+typedef enum qn_bounds_kind {
+    QN_NO_BOUNDS,
+    QN_BOUNDS_OF_TEXT,
+    QN_BOUNDS_OF_NUMBERS,
+    QN_BOUNDS_OF_TIMES,
+} qn_bounds_kind;
+
+typedef struct qn_bounds {
+    qn_bounds_kind kind;
+    quern_bytes least, greatest; /* as text; they need not occur, and may have been cut short */
+    bool lacks_nulls, is_all_null;
+    bool may_have_nan; /* which the bounds leave out */
+} qn_bounds;
+
 typedef struct qn_feed {
     /* The consumer. These have the types of a job's own functions, so that a record reaches map in
      * one call. `context` is only ever passed back to them. */
     void (*map)(quern_task *context, quern_bytes record);
     size_t (*map_rows)(quern_task *context, const quern_batch *fields, size_t count); /* or NULL */
+    /* For a parser that sets `vectors`. Each may be NULL. The second lists the rows of the batch
+     * that pass --where, or returns false if each must be tested by `map`. Where there is a `sift`,
+     * `map_vectors` may get only rows that it has listed. */
+    size_t (*map_vectors)(quern_task *context, size_t count);
+    bool (*sift)(quern_task *context, uint8_t *places, size_t *count);
+    /* Whether no row within the bounds can pass --where. May be NULL. */
+    bool (*rules_out)(quern_task *context, size_t field, const qn_bounds *bounds);
     void (*on_bad_record)(quern_task *context, const char *format, ...) QUERN_PRINTF(2);
     void (*on_bad_input)(quern_task *context, const char *format, ...) QUERN_PRINTF(2);
     void (*on_count)(quern_task *context, const char *counter, int64_t amount);
@@ -29,6 +65,9 @@ typedef struct qn_feed {
     const quern_value *fields;
     struct qn_binding *binding; /* if it is a row */
     uint64_t count;
+
+    qn_vectors *vectors;
+    uint64_t generation; /* of their dictionaries */
 
     /* The rows of the last batch that map need not get, if `has_skips` */
     bool has_skips, skips[QUERN_ROW_BATCH];

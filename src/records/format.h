@@ -54,6 +54,7 @@ typedef struct qn_reading {
     bool as_rows;
     bool counts_inputs;            /* `prepare` has asked how many there are */
     bool flattens;                 /* JSON objects are to become columns */
+    bool carries_cells;            /* whole records are wanted, and not as JSON */
     const qn_wanted_field *fields; /* the job's own, one for each --where, and those --let reads */
     size_t field_count, own_field_count;
     quern_buffer field_memory;
@@ -65,6 +66,12 @@ typedef struct qn_reading {
 } qn_reading;
 
 typedef struct qn_parser qn_parser;
+
+/* Takes the ranges of a file in order. Each goes from the last one's end to its own. */
+typedef struct qn_range_list {
+    quern_status (*add)(void *context, uint64_t end, quern_bytes request, quern_error *err);
+    void *context;
+} qn_range_list;
 
 /* Messages need not name the file. */
 typedef struct qn_parser_ops {
@@ -84,6 +91,16 @@ typedef struct qn_parser_ops {
     void (*close)(qn_parser *parser);
 } qn_parser_ops;
 
+/* A format with `describe_file` has these, and of the others only `close`. */
+typedef struct qn_file_ops {
+    /* Cuts a file into ranges of about `range_bytes`. */
+    quern_status (*cut_file)(qn_parser *parser, qn_input_file file, uint64_t range_bytes,
+                             const qn_range_list *ranges, quern_error *err);
+    /* Feeds the records of the range that has this request or, given NULL, all records. */
+    quern_status (*read_file)(qn_parser *parser, qn_input_file file, const quern_bytes *request,
+                              qn_feed *feed, _Atomic uint64_t *done_bytes, quern_error *err);
+} qn_file_ops;
+
 typedef enum qn_seeking {
     QN_SEEK_NEVER,   /* an input cannot be cut at all */
     QN_SEEK_BY_SCAN, /* only reading from the start shows where records are */
@@ -96,7 +113,8 @@ struct qn_parser {
     qn_seeking seeking;
     bool may_cut; /* find_start may land inside a record, so a split must end just there */
     size_t look_behind;
-    size_t framing_bytes; /* that a record may have beyond the limit, such as its line end */
+    size_t framing_bytes;        /* that a record may have beyond the limit, such as its line end */
+    const qn_file_ops *file_ops; /* may be NULL */
     bool checks_end; /* so it must be taken to the end of the input, with a `stop` of UINT64_MAX */
 };
 
@@ -122,6 +140,9 @@ struct qn_format {
      * any detail that `open` will need. May be NULL. */
     quern_status (*describe)(const qn_reading *reading, qn_window *window, qn_opening *opening,
                              quern_error *err);
+    /* The same for a format whose files are not read from start to end, and so need no window. */
+    quern_status (*describe_file)(const qn_reading *reading, qn_input_file file, qn_budget *budget,
+                                  qn_opening *opening, quern_error *err);
     /* `reading` and `layout` outlive the parser. */
     quern_status (*open)(qn_parser **parser, const qn_reading *reading, quern_bytes layout,
                          qn_budget *budget, quern_error *err);
@@ -133,6 +154,7 @@ struct qn_format {
     bool is_as_written;          /* its records are rows of `writes` as they stand */
     bool is_separated;           /* CSV or TSV, whose dialect and header describe/table.h finds */
     bool has_nulls;
+    bool has_paths;         /* a field may be a path into a column, as in user.name */
     const char *shown_name; /* in a quern_schema, if not `name` */
     bool pads_fractions; /* as a server logs 0.250 s: the zeros are not places to keep in a sum */
 };

@@ -15,6 +15,7 @@
     X(qn_tsv_format, "tsv", ".tsv .tab")                                                           \
     X(qn_jsonl_format, "jsonl", ".jsonl .ndjson")                                                  \
     X(qn_jsonl_format, "json", ".json")                                                            \
+    X(qn_parquet_format, "parquet", ".parquet .parq")                                              \
     X(qn_markdown_format, "markdown", "")                                                          \
     X(qn_aligned_format, "aligned", "")                                                            \
     X(qn_w3c_format, "w3c", "")                                                                    \

@@ -23,10 +23,12 @@ typedef struct qn_decoding {
     bool verbatim;        /* the content is not text: only decompress it */
     bool codec_given;     /* use `codec`; else it is known by the first bytes */
     const char *name;     /* of the file, which helps to tell what is no text; may be NULL */
+    bool takes_formats;   /* a plain file that has a qn_file_type's `format` is no error */
     /* Out */
-    qn_codec codec;    /* the outer one, if there are two */
-    bool recoded;      /* the text goes through iconv */
-    size_t mark_bytes; /* of a UTF-8 byte-order mark that was dropped */
+    const char *format; /* that one, or NULL */
+    qn_codec codec;     /* the outer one, if there are two */
+    bool recoded;       /* the text goes through iconv */
+    size_t mark_bytes;  /* of a UTF-8 byte-order mark that was dropped */
 } qn_decoding;
 
 /* Replaces `*reader` with a reader of the text that it holds: decompressed (every member, with

@@ -43,10 +43,17 @@ static quern_status identify(const examination *e, const qn_input *input, conten
     return qn_error_wrap(err, st, "%s", qn_input_name(input));
 }
 
+static qn_container container_of(const qn_input *input, const content *found)
+{
+    if (found->type && found->type->format)
+        return input->is_stream || found->decoding.codec != QN_PLAIN ? QN_COPY : QN_NO_CONTAINER;
+    return found->type ? found->type->container : QN_NO_CONTAINER;
+}
+
 static quern_status unpack(const examination *e, const qn_input *archive, content *found,
                            quern_error *err)
 {
-    qn_container container = found->type->container;
+    qn_container container = container_of(archive, found);
     if (container == QN_ZIP && found->decoding.codec == QN_PLAIN && !archive->is_stream) {
         qn_reader_close(found->reader);
         found->reader = NULL;
@@ -85,10 +92,12 @@ static quern_status examine_file(const examination *e, size_t position, quern_er
     qn_input input = listing->inputs[position];
     content found = {0};
     quern_status st = identify(e, &input, &found, err);
-    if (found.type && found.type->container) {
+    if (container_of(&input, &found)) {
         listing->inputs[position].path = NULL;
         listing->total_bytes -= input.stamp.size;
         st = unpack(e, &input, &found, err);
+    } else if (found.type && found.type->format) {
+        listing->inputs[position].is_table = true;
     } else if (found.type && !e->examiner->takes_any_bytes) {
         note_non_text(e, &listing->inputs[position], found.type);
     }
@@ -99,6 +108,10 @@ static quern_status examine_file(const examination *e, size_t position, quern_er
 static bool is_worth_opening(const qn_input *input, size_t position, size_t file_count)
 {
     if (input->rows || input->is_stream || input->stamp.size == 0)
+        return false;
+    /* A table may be a great many files, and its reader checks each. */
+    if (qn_name_suggests_format(input->path) && qn_codec_of_name(input->path, NULL) == QN_PLAIN &&
+        (qn_input_is_remote(input) || position >= ALWAYS_EXAMINED_FILES))
         return false;
     if (qn_name_suggests_type(input->path))
         return true;
@@ -219,7 +232,7 @@ static quern_status look_for_archive(const examination *e, const qn_input *input
     st = identify(e, input, &found, err);
     qn_reader_close(found.reader);
     qn_replay_rewind(reader);
-    stream->is_archive = found.type && found.type->container;
+    stream->is_archive = container_of(input, &found) != QN_NO_CONTAINER;
     return st;
 }
 

@@ -245,7 +245,7 @@ quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t o
     }
     if (qn_input_is_remote(input))
         return qn_file_remote_of(input->path)
-            ->open(reader, input, (qn_stretch){offset, 0}, NULL, stop, err);
+            ->open(reader, input, (qn_stretch){offset, .expected_end = 0}, NULL, stop, err);
     size_t path_bytes = strlen(input->path) + 1;
     input_reader *opened = malloc(sizeof *opened + path_bytes);
     *reader = NULL;
@@ -281,4 +281,20 @@ quern_status qn_access_open(qn_access *access, qn_reader **reader, const qn_inpu
     if (!input->is_stream)
         ((input_reader *)*reader)->reach = access->reach;
     return QUERN_OK;
+}
+
+quern_status qn_input_read_at(qn_input_file file, uint64_t offset, char *into, size_t size,
+                              quern_error *err)
+{
+    qn_reader *reader = NULL;
+    QN_TRY(qn_access_open(file.access, &reader, file.input,
+                          (qn_stretch){offset, offset + size, .is_exact = true}, err));
+    quern_status st = QUERN_OK;
+    for (size_t got = 0; size && st == QUERN_OK; into += got, size -= got)
+        if ((st = reader->ops->read(reader, into, size, &got, err)) == QUERN_OK && !got)
+            st = changed("shrank", err);
+    if (st == QUERN_OK)
+        st = qn_reader_verify(reader, err);
+    qn_reader_close(reader);
+    return st;
 }

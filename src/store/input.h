@@ -23,6 +23,7 @@ typedef struct qn_input {
     /* It can be read only once, or its size says nothing: a pipe, a device, a file of /proc. */
     bool is_stream;
     bool is_left_out;  /* see examiner.h */
+    bool is_table;     /* as its first bytes have shown, whatever its name */
     uint8_t container; /* the qn_container that it is a member of */
     uint8_t depth;     /* how many archives it lies in */
     /* How much of the path the user has named. The folders after that may give rows columns. */
@@ -128,10 +129,22 @@ quern_status qn_input_open(qn_reader **reader, const qn_input *input, uint64_t o
 /* Reading may go on past `expected_end`, which only tells a remote input how much to ask for. */
 typedef struct qn_stretch {
     uint64_t begin, expected_end;
+    bool is_exact; /* reading does end there */
 } qn_stretch;
 
 /* As qn_input_open, for a caller that opens many. Only the newest of its readers may be read. */
 quern_status qn_access_open(qn_access *access, qn_reader **reader, const qn_input *input,
                             qn_stretch stretch, quern_error *err);
+
+/* An input that is no stream, for reading at any place. */
+typedef struct qn_input_file {
+    qn_access *access;
+    const qn_input *input;
+} qn_input_file;
+
+/* Reads exactly these bytes, which must lie within the size that was listed. It counts as the
+ * access's newest reader. */
+quern_status qn_input_read_at(qn_input_file file, uint64_t offset, char *into, size_t size,
+                              quern_error *err);
 
 #endif

@@ -71,7 +71,7 @@ END
 
 test_a_job_with_a_smaller_struct_runs() {
     write_plain_job job.c
-    compile_with_changed_header '/\(\*advise\)|\(\*map_rows\)|quern_sizes \*sizes;/d'
+    compile_with_changed_header '/\(\*advise\)|\(\*map_(rows|vectors)\)|quern_sizes \*sizes;/d'
     printf 'a\na\n' | run quern run job.so
     expect_output $'a\t2'
 }

@@ -35,8 +35,8 @@ test_what_is_no_text_is_refused_by_name() {
 test_a_file_that_may_hold_rows_is_never_left_out() {
     mkdir in
     echo a >in/a
-    printf 'PAR1\x15\4' >in/b
-    expect_failure 1 'in/b: this is a Parquet file' quern grep a in
+    printf 'Obj\1\4' >in/b
+    expect_failure 1 'in/b: this is an Avro file' quern grep a in
     expect_no_output
     printf 'SQLite format 3\0' >in/b
     expect_failure 1 'sqlite:' quern grep a in

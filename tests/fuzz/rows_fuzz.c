@@ -127,7 +127,8 @@ static quern_status transcribe(const struct setting *setting, quern_bytes bytes,
     qn_parser *parser = NULL;
     quern_error err;
     quern_status st = qn_describe_input(&opening, &window, &source.reader,
-                                        &(qn_input){.path = "in"}, &reading, &err);
+                                        (qn_input_file){&(qn_access){0}, &(qn_input){.path = "in"}},
+                                        &reading, &err);
     if (st == QUERN_OK)
         st = qn_parser_open(&parser, &reading, qn_wire_content(&opening.layout), &budget, &err);
     if (st == QUERN_OK) {

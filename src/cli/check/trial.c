@@ -237,6 +237,7 @@ static void prepare(quern_task *task, quern_job *job)
     job->map_teardown = map_teardown;
     job->combine_setup = combine_setup;
     job->map_rows = NULL;
+    job->map_vectors = NULL;
     job->advise = NULL; /* it would see only the sample */
     if (job->reduce_teardown && trial.least_reduce_tasks) {
         job->partition = first_part;

@@ -38,6 +38,15 @@ const char *qn_encoding_of(const quern_options *options, size_t input)
     return count ? options->encodings[qn_min(input, count - 1)] : options->encoding;
 }
 
+/* A remote file's name saves the request for its first bytes. */
+static const char *format_known_unread(const qn_input *input, const qn_reading *reading)
+{
+    const qn_format *named = qn_format_of_file(input->path);
+    bool is_known = named && named->describe_file && qn_input_is_remote(input) &&
+                    !reading->options->format && !qn_format_of_job(reading->job)->binary;
+    return is_known ? named->name : NULL;
+}
+
 static quern_status decode(qn_opening *opening, qn_window *window, qn_reader *reader,
                            const qn_input *input, const qn_reading *reading, quern_error *err)
 {
@@ -45,8 +54,11 @@ static quern_status decode(qn_opening *opening, qn_window *window, qn_reader *re
     qn_decoding decoding = {
         .encoding = format->binary ? NULL : qn_encoding_of(reading->options, input->index),
         .verbatim = format->binary,
-        .name = input->path};
-    quern_status st = qn_decode(&reader, &decoding, window->memory.budget, err);
+        .name = input->path,
+        .takes_formats = !input->is_stream,
+        .format = format_known_unread(input, reading)};
+    quern_status st =
+        decoding.format ? QUERN_OK : qn_decode(&reader, &decoding, window->memory.budget, err);
     qn_window_reset(window, reader, decoding.mark_bytes);
     opening->layout.size = opening->head_lines = 0;
     opening->is_plain = decoding.codec == QN_PLAIN && !decoding.recoded;
@@ -54,7 +66,7 @@ static quern_status decode(qn_opening *opening, qn_window *window, qn_reader *re
     opening->is_stream = input->is_stream;
     opening->description = (qn_description){
         input->index,
-        format,
+        decoding.format ? qn_format_named(decoding.format) : format,
         qn_container_name(input->container),
         decoding.codec == QN_PLAIN ? NULL : qn_codec_name(decoding.codec),
         decoding.encoding,
@@ -85,10 +97,18 @@ void qn_opening_save(qn_opening *opening)
 }
 
 quern_status qn_describe_input(qn_opening *opening, qn_window *window, qn_reader *reader,
-                               const qn_input *input, const qn_reading *reading, quern_error *err)
+                               qn_input_file file, const qn_reading *reading, quern_error *err)
 {
-    const qn_description *description = &opening->description;
+    const qn_input *input = file.input;
+    qn_description *description = &opening->description;
     QN_TRY(decode(opening, window, reader, input, reading, err));
+    if (description->format->describe_file) {
+        qn_window_reset(window, NULL, 0);
+        description->encoding = NULL;
+        description->footer_rows = 0;
+        return description->format->describe_file(reading, file, window->memory.budget, opening,
+                                                  err);
+    }
     if (!reading->likes)
         QN_TRY(skip_lines(reading, window, opening, err));
     if (reading->likes)

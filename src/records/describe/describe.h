@@ -11,7 +11,7 @@
 /* Takes over `reader`, decodes it into `window`, and consumes what precedes the first record.
  * `opening->layout` is reused. */
 quern_status qn_describe_input(qn_opening *opening, qn_window *window, qn_reader *reader,
-                               const qn_input *input, const qn_reading *reading, quern_error *err);
+                               qn_input_file file, const qn_reading *reading, quern_error *err);
 
 /* What --encoding says of the input argument with this index, or NULL. */
 const char *qn_encoding_of(const quern_options *options, size_t input);

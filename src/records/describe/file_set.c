@@ -19,7 +19,7 @@ typedef struct name_counts {
 
 static bool is_unnamed(const qn_input *input)
 {
-    return !input->rows && !qn_format_of_file(input->path);
+    return !input->rows && !input->is_table && !qn_format_of_file(input->path);
 }
 
 /* A published table often comes with these. */
@@ -94,11 +94,15 @@ static quern_status probe_file(probe *found, const qn_input *input, qn_access *a
     QN_SCOPED(qn_description) file = {0};
     quern_status st = qn_access_open(access, &reader, input, (qn_stretch){0}, err);
     if (st == QUERN_OK)
-        st = qn_describe_input(&opening, &window, reader, input, &as_rows, err);
+        st = qn_describe_input(&opening, &window, reader, (qn_input_file){access, input}, &as_rows,
+                               err);
     if (st == QUERN_OK)
         st = qn_description_load(&file, &(qn_unwire){qn_wire_content(&opening.layout), false}, err);
     quern_bytes header = qn_wire_content(&found->header);
-    if (st == QUERN_OK && file.header.size) {
+    if (st == QUERN_OK && file.format->describe_file) {
+        found->has_typed_header = true;
+        qn_wire_raw(&found->header, quern_text(header.size ? "" : file.format->name));
+    } else if (st == QUERN_OK && file.header.size) {
         found->has_typed_header |= opening.has_typed_header;
         found->headers_differ |= header.size && !quern_equal(header, file.header);
         qn_wire_raw(&found->header, header.size ? quern_text("") : file.header);

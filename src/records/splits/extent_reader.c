@@ -26,8 +26,8 @@ static quern_status open_file_at(qn_extent_reader *reader, const qn_extent *exte
                                  quern_error *err)
 {
     qn_reader *file = NULL;
-    QN_TRY(qn_access_open(&reader->access, &file, &extent->input, (qn_stretch){offset, extent->end},
-                          err));
+    QN_TRY(qn_access_open(&reader->access, &file, &extent->input,
+                          (qn_stretch){offset, .expected_end = extent->end}, err));
     qn_window_reset(&reader->window, file, offset);
     return QUERN_OK;
 }
@@ -93,12 +93,13 @@ static quern_status open_whole(qn_extent_reader *reader, const qn_extent *extent
 {
     qn_reader *whole = NULL;
     if (extent->kind == QN_WHOLE_FILE)
-        QN_TRY(qn_access_open(&reader->access, &whole, &extent->input, (qn_stretch){0, UINT64_MAX},
-                              err));
+        QN_TRY(qn_access_open(&reader->access, &whole, &extent->input,
+                              (qn_stretch){0, .expected_end = UINT64_MAX}, err));
     else
         QN_TRY(qn_object_reader(&whole, reader->store, extent->object, extent->end, err));
-    QN_TRY(qn_describe_input(&reader->opening, &reader->window, whole, &extent->input,
-                             reader->reading, err));
+    QN_TRY(qn_describe_input(&reader->opening, &reader->window, whole,
+                             (qn_input_file){&reader->access, &extent->input}, reader->reading,
+                             err));
     reader->feed->line = reader->opening.head_lines;
     return QUERN_OK;
 }
@@ -109,6 +110,16 @@ static quern_status read_whole(qn_extent_reader *reader, qn_parser *parser, cons
     bool may_have_grown = extent->kind == QN_WHOLE_FILE && reader->opening.is_plain &&
                           parser->seeking != QN_SEEK_NEVER && !parser->checks_end;
     return parse_until(reader, parser, may_have_grown ? extent->input.stamp.size : UINT64_MAX, err);
+}
+
+static quern_status read_by_request(qn_extent_reader *reader, qn_parser *parser,
+                                    const qn_extent *extent, quern_error *err)
+{
+    reader->begin = extent->begin;
+    reader->end = extent->end;
+    return parser->file_ops->read_file(parser, (qn_input_file){&reader->access, &extent->input},
+                                       extent->kind == QN_WHOLE_FILE ? NULL : &extent->request,
+                                       reader->feed, reader->done_bytes, err);
 }
 
 /* A file's own column wins over its folder's, so only its layout can tell. */
@@ -151,7 +162,8 @@ quern_status qn_extent_read(qn_extent_reader *reader, const qn_extent *extent, q
     if (st == QUERN_OK)
         st = qn_parser_open(&parser, reader->reading, layout, reader->budget, err);
     if (st == QUERN_OK)
-        st = is_whole                         ? read_whole(reader, parser, extent, err)
+        st = parser->file_ops                 ? read_by_request(reader, parser, extent, err)
+             : is_whole                       ? read_whole(reader, parser, extent, err)
              : extent->kind == QN_TABLE_RANGE ? read_table_range(reader, parser, extent, err)
              : extent->kind == QN_FILE_RANGE  ? read_range(reader, parser, extent, err)
                                               : read_chunk(reader, parser, extent, err);

@@ -185,9 +185,39 @@ static quern_status store_chunk(planner *p, qn_parser *parser, qn_extent *extent
     return add_extent(p, extent, planned, err);
 }
 
+/* A file whose format says where it is cut. */
+typedef struct requested_file {
+    planner *planner;
+    qn_extent extent;
+} requested_file;
+
+static quern_status add_requested(void *context, uint64_t end, quern_bytes request,
+                                  quern_error *err)
+{
+    requested_file *file = context;
+    file->extent.end = end;
+    file->extent.request = request;
+    file->extent.is_last = end == file->extent.input.stamp.size;
+    return add_extent(file->planner, &file->extent, (qn_planned_split){0}, err);
+}
+
+static quern_status cut_by_format(planner *p, const qn_input *input, qn_parser *parser,
+                                  quern_error *err)
+{
+    QN_TRY(end_bundle(p, err));
+    requested_file file = {p,
+                           {QN_FILE_RANGE, *input, .layout = qn_wire_content(&p->opening.layout),
+                            .begin_is_exact = true, .end_is_exact = true}};
+    return parser->file_ops->cut_file(parser, (qn_input_file){&p->access, input},
+                                      range_bytes_at(p->plan, input->stamp.size),
+                                      &(qn_range_list){add_requested, &file}, err);
+}
+
 static quern_status cut_opened(planner *p, const qn_input *input, qn_parser *parser,
                                quern_error *err)
 {
+    if (parser->file_ops)
+        return cut_by_format(p, input, parser, err);
     bool streams = input->is_stream || !p->opening.is_plain;
     if (!input->is_stream && (parser->seeking == QN_SEEK_NEVER ||
                               (streams && input->stamp.size < p->plan->least_streamed_bytes)))

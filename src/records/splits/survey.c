@@ -88,7 +88,12 @@ quern_status qn_survey_has_tables(qn_survey *survey, const qn_reading *reading, 
         return refuse_new_question(err);
     if (reading->job->fold || reading->job->reduce)
         pass_over_readmes(survey, reading);
-    QN_TRY(qn_files_are_tables(survey->listing, survey->access, reading, has_tables, err));
+    const qn_listing *listing = survey->listing, *members = NULL;
+    if (listing->count == 1)
+        QN_TRY(qn_examine_stream(listing->inputs, survey->access, survey->budget, &members, err));
+    if (members && members->count == 1 && members->inputs->container == QN_COPY)
+        listing = members;
+    QN_TRY(qn_files_are_tables(listing, survey->access, reading, has_tables, err));
     return remember(survey, ARE_TABLES_QUESTION, quern_text(*has_tables ? "yes" : ""), err);
 }
 
@@ -131,7 +136,7 @@ quern_status qn_survey_open(qn_survey *survey, const qn_reading *reading, const 
     }
     qn_reader *reader = NULL;
     QN_TRY(qn_access_open(access, &reader, input, (qn_stretch){0}, err));
-    return qn_describe_input(opening, window, reader, input, reading, err);
+    return qn_describe_input(opening, window, reader, (qn_input_file){access, input}, reading, err);
 }
 
 static quern_status look_at(qn_survey *survey, const qn_reading *reading, const qn_input *input,

@@ -186,6 +186,10 @@ quern_status qn_decode(qn_reader **reader, qn_decoding *decoding, qn_budget *bud
         return decompress_once(reader, decoding, &(peeker *){NULL}, budget, err);
     const qn_file_type *type;
     QN_TRY(qn_identify(reader, decoding, &type, budget, err));
+    if (type && type->format && decoding->takes_formats && decoding->codec == QN_PLAIN) {
+        decoding->format = type->format;
+        return QUERN_OK;
+    }
     if (type)
         return qn_refuse_as_text(type, err);
 

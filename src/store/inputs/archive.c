@@ -76,7 +76,7 @@ static quern_status read_block(qn_archive *self, size_t *got, quern_error *err)
 {
     if (!self->reader)
         QN_TRY(qn_access_open(self->access, &self->reader, self->file,
-                              (qn_stretch){self->offset, self->offset}, err));
+                              (qn_stretch){self->offset, .expected_end = self->offset}, err));
     QN_TRY(self->reader->ops->read(self->reader, self->stored, BLOCK_BYTES, got, err));
     self->offset += *got;
     count_final_zeros(self, *got);

@@ -34,10 +34,12 @@ static const known_type office = {
 static const known_type *const known_types[] = {
     &office,
     &(const known_type){
-        {"a zip archive", "end its name with .zip, and it is read as a folder", QN_ZIP},
+        {"a zip archive", "end its name with .zip, and it is read as a folder",
+         .container = QN_ZIP},
         "zip ", .magics = {MAGIC("PK\3\4"), MAGIC("PK\5\6"), MAGIC("PK\7\10")}},
     &(const known_type){
-        {"a tar archive", "put .tar in its name, as in a.tar.gz, and it is read as a folder", QN_TAR},
+        {"a tar archive", "put .tar in its name, as in a.tar.gz, and it is read as a folder",
+         .container = QN_TAR},
         "tar tgz tbz tbz2 txz tzst ", {MAGIC("ustar\0" "00"), MAGIC("ustar  \0")}, 257},
     &(const known_type){
         {"an archive other than zip or tar", .advice = "unpack it first"},
@@ -54,8 +56,10 @@ static const known_type *const known_types[] = {
         {"an SQLite database", .advice = "to read a table, put sqlite: before its name"},
         "sqlite sqlite3 ", .magics = {MAGIC("SQLite format 3\0")}},
     &(const known_type){
-        {"a Parquet file", .advice = EXPORT}, "parquet ",
-        .magics = {MAGIC("PAR1\x15"), MAGIC("PAR1\x19")}},
+        {"a Parquet file", "to read its rows, put .parquet in its name", .format = "parquet"},
+        "parquet parq ",
+        .magics = {MAGIC("PAR1\x15"), MAGIC("PAR1\x19"), MAGIC("PAR1?\0\0\0"), MAGIC("PARE\x15"),
+                   MAGIC("PARE?\0\0\0")}},
     &(const known_type){{"an ORC file", .advice = EXPORT}, .extensions = "orc "},
     &(const known_type){{"an Avro file", .advice = EXPORT}, "avro ", .magics = {MAGIC("Obj\1")}},
     &(const known_type){
@@ -130,6 +134,12 @@ bool qn_name_suggests_type(const char *name)
 {
     const qn_file_type *type = type_by_name(name);
     return type && type != &other_binary;
+}
+
+bool qn_name_suggests_format(const char *name)
+{
+    const qn_file_type *type = type_by_name(name);
+    return type && type->format;
 }
 
 /* Bit N of a set stands for the byte N. */

@@ -307,13 +307,16 @@ static quern_status check_headers(extraction *x, quern_error *err)
     }
 }
 
-static quern_status copy_content(extraction *x, qn_input *copy, quern_error *err)
+/* `hasher` may be NULL. */
+static quern_status copy_content(extraction *x, qn_input *copy, qn_hasher *hasher, quern_error *err)
 {
     qn_reader *content = x->job->content;
     QN_SCOPED(qn_region) buffer = {0};
     QN_TRY(qn_region_reserve(&buffer, COPY_BYTES, err));
     for (size_t got = 1; got;) {
         QN_TRY(content->ops->read(content, buffer.data, COPY_BYTES, &got, err));
+        if (hasher)
+            qn_hasher_add(hasher, qn_bytes(buffer.data, got));
         QN_TRY(add_to_copy(x, copy, qn_bytes(buffer.data, got), err));
     }
     return QUERN_OK;
@@ -323,13 +326,25 @@ static quern_status unpack_zip(extraction *x, quern_error *err)
 {
     qn_input file = x->job->content ? begin_copy(x) : x->job->archive;
     if (x->job->content)
-        QN_TRY(copy_content(x, &file, err));
+        QN_TRY(copy_content(x, &file, NULL, err));
     if (!qn_input_is_remote(&file)) { /* where each header would cost a request */
         QN_TRY(open_zip(x, &file, err));
         QN_TRY(check_headers(x, err));
     }
     QN_TRY(open_zip(x, &file, err));
     return add_as_folder(x, err);
+}
+
+static quern_status copy_whole(extraction *x, quern_error *err)
+{
+    qn_input copy = begin_copy(x);
+    qn_hasher hasher;
+    qn_hasher_init(&hasher);
+    copy.path = x->job->archive.path;
+    copy.named_bytes = x->job->archive.named_bytes;
+    QN_TRY(copy_content(x, &copy, &hasher, err));
+    copy.stamp.ends_hash = qn_hasher_result(&hasher);
+    return qn_listing_add(x->job->listing, copy, x->job->limit_bytes, err);
 }
 
 static quern_status unpack(extraction *x, quern_error *err)
@@ -345,6 +360,8 @@ static quern_status unpack(extraction *x, quern_error *err)
     QN_TRY(open_scratch(x, err));
     if (x->job->container == QN_ZIP)
         return unpack_zip(x, err);
+    if (x->job->container == QN_COPY)
+        return copy_whole(x, err);
     QN_TRY(qn_tar_open(&x->archive, x->job->content, err));
     return add_as_folder(x, err);
 }

@@ -126,7 +126,7 @@ quern_status qn_s3_open(qn_reader **reader, const qn_input *input, qn_stretch st
                               .size = input->stamp.size,
                               .offset = stretch.begin,
                               .expected_end = qn_min(stretch.expected_end, input->stamp.size),
-                              .extra_bytes = FIRST_EXTRA_BYTES};
+                              .extra_bytes = stretch.is_exact ? 0 : FIRST_EXTRA_BYTES};
     quern_status st = open_object(object, input, access ? access : &object->own_access, err);
     if (st == QUERN_OK)
         *reader = &object->reader;

@@ -152,6 +152,7 @@ const quern_schema *quern_want_records(quern_task *task, size_t input)
     const qn_row_format *asked = qn_row_format_asked(options);
     link->reading.flattens =
         asked ? !asked->takes_objects : first && !first->description.format->writes->takes_objects;
+    link->reading.carries_cells = !asked || !asked->takes_objects;
     qn_schema *schema = survey_schema(task, link, input);
     if (!schema)
         return NULL;
@@ -222,10 +223,11 @@ bool quern_input_has_rows(const quern_task *task)
 static bool shows_field(const qn_schema *schema, const char *name)
 {
     quern_bytes whole = quern_text(name), rest = whole, start = qn_take_until(&rest, '.');
+    const qn_format *format = schema->description.format;
+    bool has_paths = format == &qn_jsonl_format || format->has_paths;
     for (size_t i = 0; i < schema->description.count; i++) {
         quern_bytes column = quern_text(schema->description.columns[i].name);
-        if (qn_names_are_alike(column, whole) ||
-            (schema->description.format == &qn_jsonl_format && qn_names_are_alike(column, start)))
+        if (qn_names_are_alike(column, whole) || (has_paths && qn_names_are_alike(column, start)))
             return true;
     }
     return false;
@@ -287,6 +289,27 @@ bool *quern_skip_rows(quern_task *task)
     return memset(feed->skips, false, sizeof feed->skips);
 }
 
+const quern_batch *quern_vector_texts(quern_task *task, size_t field)
+{
+    qn_vectors *vectors = task->attempt->feed->vectors;
+    const quern_batch *texts = NULL;
+    quern_error err;
+    return qn_task_check(task, vectors->ops->texts(vectors, field, &texts, &err), &err) ? texts
+                                                                                        : NULL;
+}
+
+size_t quern_vector_numbers(quern_task *task, size_t field, quern_numbers *numbers)
+{
+    qn_vectors *vectors = task->attempt->feed->vectors;
+    return vectors->ops->numbers(vectors, field, numbers);
+}
+
+bool quern_vector_codes(quern_task *task, size_t field, quern_codes *codes)
+{
+    qn_vectors *vectors = task->attempt->feed->vectors;
+    return vectors->ops->codes(vectors, field, codes);
+}
+
 quern_bytes quern_field(quern_task *task, const char *name)
 {
     const qn_attempt *attempt = task->attempt;
@@ -305,11 +328,14 @@ quern_bytes quern_field(quern_task *task, const char *name)
     size_t column = 0;
     quern_status st = binding->look_up ? binding->look_up(binding, name, &value, &err)
                                        : qn_binding_find(binding, name, &column, &err);
+    bool is_path = st == QUERN_FAILED && binding->find_path;
+    if (is_path)
+        st = binding->find_path(binding, name, &value, &err);
     if (st == QUERN_FAILED)
         quern_fail(task, "%s", err.message);
     else if (st != QUERN_OK)
         qn_attempt_fail(task->attempt, st, "%s", err.message);
-    else if (!binding->look_up)
+    else if (!binding->look_up && !is_path)
         value = binding->row[column];
     qn_mark_nulls(&attempt->runtime->options, binding, &value, 1);
     return value.type == QUERN_NULL ? (quern_bytes){0} : value.bytes;

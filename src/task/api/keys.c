@@ -145,8 +145,8 @@ bool quern_key_text(quern_task *task, quern_buffer *key, quern_bytes value, quer
 
 /* Copies the rows' texts 16 bytes at a time, for which they and `out` have slack. Returns false if
  * one of them has a byte to escape. */
-static bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t chosen_count,
-                            quern_bytes *keys, size_t row_count)
+QN_INLINE bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t chosen_count,
+                               size_t marked_count, quern_bytes *keys, size_t row_count)
 {
     typedef unsigned char sixteen_bytes __attribute__((vector_size(16)));
     sixteen_bytes escaped = {0}, lane, wanted;
@@ -154,6 +154,8 @@ static bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t 
         const char *start = out;
         for (size_t i = 0; i < chosen_count; i++) {
             quern_bytes text = chosen[i]->texts[row];
+            if (i < marked_count)
+                *out++ = text.data ? '1' : '0';
             for (size_t at = 0; at < text.size; at += sizeof lane) {
                 memcpy(&lane, text.data + at, sizeof lane);
                 memcpy(&wanted, qn_head_masks + 16 - qn_min(text.size - at, 16), sizeof wanted);
@@ -170,8 +172,9 @@ static bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t 
     return (words[0] | words[1]) == 0;
 }
 
-bool quern_key_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
-                     size_t chosen_count, quern_bytes *keys, size_t row_count)
+QN_INLINE bool put_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
+                         size_t chosen_count, size_t marked_count, quern_bytes *keys,
+                         size_t row_count)
 {
     size_t text_bytes = 0;
     for (size_t i = 0; i < chosen_count; i++)
@@ -179,17 +182,33 @@ bool quern_key_texts(quern_task *task, quern_buffer *room, const quern_batch *co
             text_bytes += chosen[i]->texts[row].size;
     /* With room for every byte to be escaped, the buffer never moves under the keys. */
     room->size = 0;
-    if (!quern_reserve(task, room, 2 * text_bytes + chosen_count * row_count + 64))
+    if (!quern_reserve(task, room, 2 * (text_bytes + chosen_count * row_count) + 64))
         return false;
-    if (put_plain_texts(room->data, chosen, chosen_count, keys, row_count))
+    if (put_plain_texts(room->data, chosen, chosen_count, marked_count, keys, row_count))
         return true;
     for (size_t row = 0; row < row_count; row++) {
         size_t start = room->size;
-        for (size_t i = 0; i < chosen_count; i++)
+        for (size_t i = 0; i < chosen_count; i++) {
+            if (i < marked_count)
+                room->data[room->size++] = chosen[i]->texts[row].data ? '1' : '0';
             quern_key_text(task, room, chosen[i]->texts[row], QUERN_ASCENDING);
+        }
         keys[row] = qn_bytes(room->data + start, room->size - start);
     }
     return true;
+}
+
+bool quern_key_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
+                     size_t chosen_count, quern_bytes *keys, size_t row_count)
+{
+    return put_texts(task, room, chosen, chosen_count, 0, keys, row_count);
+}
+
+bool quern_key_marked_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,
+                            size_t chosen_count, size_t marked_count, quern_bytes *keys,
+                            size_t row_count)
+{
+    return put_texts(task, room, chosen, chosen_count, marked_count, keys, row_count);
 }
 
 static QN_NOINLINE bool take_any_text(quern_task *task, quern_bytes *key, quern_order order,

@@ -5,8 +5,10 @@
  * text just differs. But it rejects a cell that would be equal if it were read in another way. */
 #include "task/api/where.h"
 
+#include "base/calendar.h"
 #include "base/currency.h"
 #include "base/missing.h"
+#include "records/binding.h"
 #include "task/api/fields.h"
 #include "task/api/numbers.h"
 
@@ -249,6 +251,19 @@ static bool compares_as_date(const quern_task *task, const condition *test, quer
     return found == QN_TIME ? cell.unit >= QUERN_DAY : found == QN_NEEDS_DATE_ORDER;
 }
 
+/* In a file that stores floats, these words are values. Returns REJECTED for any other text. */
+static unsigned order_word(const quern_task *task, const condition *test, quern_bytes text)
+{
+    const qn_attempt *attempt = task->attempt;
+    const qn_binding *binding = attempt->feed ? attempt->feed->binding : NULL;
+    if (!binding || !binding->description.format->describe_file || !asks_order(test))
+        return REJECTED;
+    return quern_equal(text, quern_text("NaN"))         ? UNORDERED
+           : quern_equal(text, quern_text("Infinity"))  ? ABOVE
+           : quern_equal(text, quern_text("-Infinity")) ? BELOW
+                                                        : REJECTED;
+}
+
 static unsigned order_numbers(quern_task *task, const condition *test, const quern_value *field)
 {
     quern_number number;
@@ -258,6 +273,8 @@ static unsigned order_numbers(quern_task *task, const condition *test, const que
         return UNORDERED;
     if (compares_as_date(task, test, field->bytes))
         return order_times(task, test, field->bytes);
+    if (order_word(task, test, field->bytes) != REJECTED)
+        return order_word(task, test, field->bytes);
     quern_read_number(task, test->name, field, &number);
     return REJECTED;
 }
@@ -393,4 +410,159 @@ bool quern_want_failing_rows(quern_task *task, size_t input)
 bool quern_row_passes(const quern_task *task)
 {
     return !task->row_fails;
+}
+
+/* ---- Testing a row group by its bounds ---- */
+
+enum { ANY = BELOW | SAME | ABOVE };
+
+/* The verdicts from `low` to `high`. */
+static unsigned between(unsigned low, unsigned high)
+{
+    return 2 * high - low;
+}
+
+/* A bound that was cut short may be a prefix of greater values. Bounds that are the wrong way
+ * round say nothing. */
+static unsigned verdicts_of_texts(const condition *test, const qn_bounds *bounds)
+{
+    if (quern_compare(bounds->least, bounds->greatest) > 0)
+        return ANY;
+    unsigned high = verdict(quern_compare(bounds->greatest, test->text));
+    return between(verdict(quern_compare(bounds->least, test->text)),
+                   qn_starts_with(test->text, bounds->greatest) ? ABOVE : high);
+}
+
+static unsigned verdicts_of_numbers(const condition *test, const qn_bounds *bounds)
+{
+    quern_number least, greatest;
+    if (!quern_parse_number(bounds->least, &least) ||
+        !quern_parse_number(bounds->greatest, &greatest) ||
+        quern_number_compare(&least, &greatest) > 0)
+        return ANY;
+    return between(verdict(quern_number_compare(&least, &test->number)),
+                   verdict(quern_number_compare(&greatest, &test->number)));
+}
+
+/* Local times can go backwards when the clocks change. */
+static unsigned verdicts_of_times(const quern_task *task, const condition *test,
+                                  const qn_bounds *bounds)
+{
+    const qn_time_style *style = &task->attempt->runtime->times;
+    qn_time_span least, greatest;
+    if (qn_time_parse(bounds->least, style, &least) != QN_TIME ||
+        qn_time_parse(bounds->greatest, style, &greatest) != QN_TIME ||
+        qn_time_compare(least.start, greatest.start) > 0)
+        return ANY;
+    least.start.seconds -= style->zone ? QN_DAY : 0;
+    greatest.start.seconds += style->zone ? QN_DAY : 0;
+    return between(place_in_time(test, least.start), place_in_time(test, greatest.start));
+}
+
+/* The verdicts that the values within the bounds may get. */
+static unsigned verdicts_of(const quern_task *task, const condition *test, const qn_bounds *bounds)
+{
+    if (bounds->kind == QN_BOUNDS_OF_TEXT && test->kind == BY_BYTES)
+        return verdicts_of_texts(test, bounds);
+    if (bounds->kind == QN_BOUNDS_OF_NUMBERS && test->kind == BY_NUMBER)
+        return verdicts_of_numbers(test, bounds);
+    if (bounds->kind == QN_BOUNDS_OF_TIMES && test->as_time == QN_TIME &&
+        (test->kind == BY_TIME || test->kind == BY_NUMBER))
+        return verdicts_of_times(task, test, bounds);
+    return bounds->kind > QN_BOUNDS_OF_TEXT && test->kind == BY_NULL ? BELOW : ANY;
+}
+
+static bool rules_out(quern_task *task, size_t field, const qn_bounds *bounds)
+{
+    const qn_link *link = task->attempt->link;
+    size_t index = field - link->reading.own_field_count;
+    if (field < link->reading.own_field_count || index >= count_tests(task) ||
+        link->conditions[index].lets_failures_in)
+        return false;
+    const condition *test = &link->conditions[index];
+    unsigned possible = bounds->is_all_null ? 0 : verdicts_of(task, test, bounds);
+    if (!bounds->lacks_nulls || bounds->is_all_null ||
+        qn_list_length(task->attempt->runtime->options.nulls))
+        possible |= compare(task, index, &QN_NULL_CELL);
+    if (bounds->may_have_nan && !bounds->is_all_null && !asks_order(test))
+        possible |= BELOW;
+    return !(possible & (test->passes | REJECTED));
+}
+
+/* ---- Testing a batch of vectors ---- */
+
+/* Each of these leaves the rows that pass in `places`, or returns false if it cannot tell. */
+static bool sift_numbers(quern_task *task, size_t index, size_t field, uint8_t *places,
+                         size_t *count)
+{
+    const condition *test = &task->attempt->link->conditions[index];
+    quern_numbers numbers;
+    if (test->number.wide.size || quern_vector_numbers(task, field, &numbers) <= places[*count - 1])
+        return false;
+    unsigned of_null = compare(task, index, &QN_NULL_CELL);
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        quern_number cell = {.digits = numbers.digits[places[i]],
+                             .scale = (int)numbers.scales[places[i]]};
+        int64_t limit = test->number.digits;
+        unsigned found = of_null;
+        if (cell.scale >= test->number.scale &&
+            quern_shift_digits(&limit, cell.scale - test->number.scale))
+            found = 1U << ((cell.digits >= limit) + (cell.digits > limit));
+        else if (cell.scale != QUERN_NULL_SCALE)
+            found = verdict(quern_number_compare(&cell, &test->number));
+        places[kept] = places[i];
+        kept += (found & test->passes) != 0;
+    }
+    *count = kept;
+    return true;
+}
+
+static bool sift_texts(quern_task *task, size_t index, size_t field, uint8_t *places, size_t *count)
+{
+    const condition *test = &task->attempt->link->conditions[index];
+    const quern_batch *batch = quern_vector_texts(task, field);
+    size_t kept = 0;
+    for (size_t i = 0; batch && i < *count; i++) {
+        quern_bytes text = batch->texts[places[i]];
+        quern_value cell = text.data ? (quern_value){QUERN_BYTES, {text}} : QN_NULL_CELL;
+        if (!compares_quietly(task, test, cell.bytes))
+            return false;
+        places[kept] = places[i];
+        kept += (compare(task, index, &cell) & test->passes) != 0;
+    }
+    *count = kept;
+    return batch != NULL;
+}
+
+static bool sift(quern_task *task, uint8_t *places, size_t *count)
+{
+    const qn_link *link = task->attempt->link;
+    for (size_t i = 0; i < *count; i++)
+        places[i] = (uint8_t)i;
+    for (size_t i = 0, tests = count_tests(task); i < tests && *count; i++) {
+        const condition *test = &link->conditions[i];
+        size_t field = link->reading.own_field_count + i;
+        if (!qn_input_is_among(task->attempt->extent.input.index,
+                               link->reading.fields[field].input))
+            continue;
+        if (test->lets_failures_in ||
+            !((test->kind == BY_NUMBER && sift_numbers(task, i, field, places, count)) ||
+              sift_texts(task, i, field, places, count)))
+            return false;
+    }
+    return true;
+}
+
+void qn_offer_vectors(const quern_task *task, qn_feed *feed)
+{
+    const qn_attempt *attempt = task->attempt;
+    const qn_link *link = attempt->link;
+    feed->rules_out = link->conditions ? rules_out : NULL;
+    if (task->is_traced || attempt->spec->skips.size ||
+        qn_list_length(attempt->runtime->options.nulls))
+        return;
+    feed->sift = link->conditions ? sift : NULL;
+    if (link->job.pure && !link->lets && !link->limits_results)
+        feed->map_vectors = link->job.map_vectors;
 }

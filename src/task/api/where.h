@@ -16,4 +16,8 @@ bool qn_meets_conditions(quern_task *task, size_t let);
  */
 bool qn_folders_fail_conditions(quern_task *task, const qn_description *file);
 
+/* Lets a format with typed columns test and map its rows in batches, where nothing needs to see
+ * each row. */
+void qn_offer_vectors(const quern_task *task, qn_feed *feed);
+
 #endif
