@@ -6,7 +6,7 @@ BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
 .PHONY: all demo test test-asan test-tsan test-cluster test-install test-minimal test-arm test-pip bench-python
-.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-pipeline bench-questions bench-scaling limits clean
+.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-pipeline bench-questions bench-scaling bench-spark limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -81,6 +81,9 @@ bench-databases: packages-build+test+bench all
 
 bench-pipeline: packages-build+bench all
 	scripts/with-conda-tools duckdb-cli bench/pipeline --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+bench-spark: packages-build+bench+cluster all
+	scripts/with-conda-tools pyspark bench/spark --data $(BENCH_DATA) $(BENCH_FLAGS)
 
 bench-questions: packages-build+bench all
 	scripts/with-conda-tools 'duckdb-cli polars' bench/questions --data $(BENCH_DATA) $(BENCH_FLAGS)

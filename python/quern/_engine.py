@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from . import _native, _options, _pickling
+from . import _native, _options, _pickling, _spark
 from ._errors import Error
 
 T = TypeVar("T")
@@ -22,10 +22,14 @@ T = TypeVar("T")
 WORKER = "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import quern._worker"
 
 
-def _worker_command() -> list[bytes]:
+def _worker_command(on_spark: bool) -> list[bytes]:
     seed = os.environ.get("PYTHONHASHSEED", "")
-    start = ["env", f"PYTHONHASHSEED={seed if seed.isdigit() else 0}", sys.executable, "-u"]
-    return [os.fsencode(word) for word in (*start, "-c", WORKER, *search_path())]
+    start = ["env", f"PYTHONHASHSEED={seed if seed.isdigit() else 0}"]
+    if on_spark:
+        rest = [*_spark.interpreter(), "-uc", _spark.WORKER, *_spark.travelling_path(search_path())]
+    else:
+        rest = [sys.executable, "-u", "-c", WORKER, *search_path()]
+    return [os.fsencode(word) for word in (*start, *rest)]
 
 
 def search_path() -> list[str]:
@@ -38,12 +42,13 @@ class Engine:
         self.variables = dict(os.environ)
         self.pid = os.getpid()
         self.is_open = True
+        self.is_on_spark = options.get("on") == "spark"
         self._turn = threading.RLock()
         self._calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._readers: set[_native.Handle] = set()
         self._session: _native.Handle | None = None
         own = {"on": "processes"} | _options.those_of(options, _options.RUNNING)
-        words = _options.words(own, *_worker_command())
+        words = _options.words(own, *_worker_command(self.is_on_spark))
         threading.Thread(target=self._serve, name="quern", daemon=True).start()
         try:
             self._session = self.call(_native.open_session, words)

@@ -11,7 +11,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from . import _errors, _modules, _native, _options, _pickling, _rows
+from . import _errors, _modules, _native, _options, _pickling, _rows, _spark
 from ._engine import Engine, Stored, search_path
 from ._flow import Branch, Files, Flow, Items, Shuffle, last_shuffle, then
 from ._task import PLAN_PREFIX, Step, Surroundings
@@ -56,6 +56,8 @@ class Stage:
             with open(os.path.join(self.folder, PLAN_PREFIX + self.digest), "wb") as file:
                 pickle.dump(self._surroundings(), file)
                 file.write(self.plan)
+            if self.engine.is_on_spark:
+                _spark.list_travelling_files(self.folder)
         except OSError as error:
             return os.fsencode(str(error))
         return None

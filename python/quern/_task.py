@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
-from . import _modules, _native, _pickling
+from . import _modules, _native, _pickling, _spark
 from ._errors import Error, UsageError, save_exception
 from ._pickling import pickle_value
 from ._rows import read_cell, read_object, unique_names, write_cell
@@ -120,7 +120,7 @@ def load_plan(folder: bytes, digest: str) -> Plan:
         surroundings: Surroundings = pickle.load(file)
         pickled = file.read()
     if surroundings.process != (os.uname().nodename, os.getpid()):
-        sys.path[:] = surroundings.path
+        sys.path[:] = _spark.search_path_here(surroundings.path)
         _set_variables(surroundings.variables)
         if _modules.forget_changed(surroundings.module_times):
             _setups.clear()

@@ -9,6 +9,7 @@
 #include "jobs/whole_rows.h"
 #include "streaming/line_cutter.h"
 #include "streaming/record_search.h"
+#include "streaming/shipped_paths.h"
 #include "streaming/task_string_list.h"
 #include "task/api/repeats.h"
 
@@ -57,7 +58,7 @@ static void describe_task(quern_task *task, bool knows_file, qn_string_list *env
 {
     for (const char *const *param = quern_params(task); *param; param++)
         if (!qn_starts_with(quern_text(*param), quern_text(QN_COMMAND_PREFIX)))
-            qn_string_list_add(environment, "%s", *param);
+            qn_string_list_add(environment, "%s", qn_follow_shipped_paths(task, *param));
     qn_string_list_add(environment, "QUERN_TASK=%zu", quern_task_number(task));
     qn_string_list_add(environment, "QUERN_TASK_ID=%s", quern_task_id(task).text);
     qn_string_list_add(environment, "QUERN_ATTEMPT=%u", quern_attempt_number(task));
@@ -91,6 +92,7 @@ static void start(quern_task *task, qn_pump_spec spec, bool knows_file, bool sea
         return;
     describe_task(task, knows_file, environment);
     spec.environment = qn_string_list_items(environment);
+    spec.shell_command = qn_follow_shipped_paths(task, spec.shell_command);
     if (!qn_task_string_list_is_whole(task, environment))
         return;
     if (searches)

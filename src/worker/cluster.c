@@ -12,6 +12,7 @@
 #include "worker/launcher.h"
 #include "worker/protocol.h"
 #include "worker/shared_fs_check.h"
+#include "worker/spark/pool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,24 +49,29 @@ bool qn_nodes_share_files(const quern_options *options)
 quern_status qn_placement_check(const quern_options *options, quern_error *err)
 {
     bool on_slurm = is_on(options, "slurm"), on_threads = is_on(options, "threads");
-    if (options->on && !on_threads && !is_on(options, "processes") && !on_slurm &&
+    bool on_spark = is_on(options, "spark");
+    if (options->on && !on_threads && !is_on(options, "processes") && !on_slurm && !on_spark &&
         !is_on_ssh(options))
-        return qn_error(err, QUERN_USAGE,
-                        "--on takes threads, processes, slurm, ssh:HOST,... or ssh:@FILE, not '%s'",
-                        qn_excerpt_of(quern_text(options->on)).text);
+        return qn_error(
+            err, QUERN_USAGE,
+            "--on takes threads, processes, slurm, spark, ssh:HOST,... or ssh:@FILE, not '%s'",
+            qn_excerpt_of(quern_text(options->on)).text);
     if (qn_list_length(options->slurm_options) && !on_slurm)
         return qn_error(err, QUERN_USAGE, "%s is for Slurm, and needs --on slurm%s",
                         *options->slurm_options,
                         strstr(*options->slurm_options, "--partition=")
                             ? "; --partitions sets the number of parts"
                             : "");
+    if (qn_list_length(options->spark_options) && !on_spark)
+        return qn_error(err, QUERN_USAGE, "--spark needs --on spark");
     if (options->launcher && on_threads)
         return qn_error(err, QUERN_USAGE, "--launcher starts processes, not threads");
     if (options->nodes && !qn_on_cluster(options))
-        return qn_error(err, QUERN_USAGE, "--nodes needs --on slurm, --on ssh or --launcher");
+        return qn_error(err, QUERN_USAGE,
+                        "--nodes needs --on slurm, --on spark, --on ssh or --launcher");
     if (options->nodes > MAX_NODES)
         return qn_error(err, QUERN_USAGE, "--nodes must be at most %d", MAX_NODES);
-    return QUERN_OK;
+    return on_spark ? qn_spark_check_options(options, err) : QUERN_OK;
 }
 
 /* ---- The worker's own command ---- */
@@ -175,18 +181,17 @@ static void add_quoted_word(qn_wire *line, const char *word)
     qn_wire_printf(line, "'");
 }
 
-/* These change what `sort`, `tr` or `date` print, so every host must have ours. Other variables may
- * be secret, and a command line is public. */
+const char *const qn_locale_variables[] = {
+    "LANG", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LC_MONETARY", "LC_TIME", "TZ", NULL};
+
+/* Other variables may be secret, and a command line is public. */
 static void add_locale(qn_wire *line)
 {
-    static const char *const names[] = {"LANG",       "LC_ALL",      "LC_COLLATE", "LC_CTYPE",
-                                        "LC_NUMERIC", "LC_MONETARY", "LC_TIME",    "TZ"};
-    for (size_t i = 0; i < QN_COUNT_OF(names); i++)
-        qn_wire_printf(line, " -u %s", names[i]);
+    for (const char *const *name = qn_locale_variables; *name; name++)
+        qn_wire_printf(line, " -u %s", *name);
     for (char **entry = environ; *entry; entry++)
-        for (size_t i = 0; i < QN_COUNT_OF(names); i++)
-            if (quern_equal(qn_bytes(*entry, strcspn(*entry, "=")), quern_text(names[i])))
-                add_quoted_word(line, *entry);
+        if (qn_list_has(qn_locale_variables, qn_bytes(*entry, strcspn(*entry, "="))))
+            add_quoted_word(line, *entry);
 }
 
 /* The remote shell parses its command again, and gets none of our environment. */
@@ -282,6 +287,8 @@ quern_status qn_cluster_pool_open(qn_pool **pool, const quern_options *options,
 {
     qn_launcher launcher;
     QN_TRY(qn_launcher_preset(&launcher, options, folder, true, err));
+    if (is_on(options, "spark"))
+        return qn_spark_pool_open(pool, options, inputs, folder, err);
     launcher.slots = (uint32_t)options->workers;
     launcher.may_queue = !is_on_ssh(options);
     QN_SCOPED(qn_string_list) hosts = {0}, worker = {0};

@@ -8,6 +8,9 @@
 #include "store/input.h"
 #include "worker/pool.h"
 
+/* These change what `sort`, `tr` or `date` print, so every machine must have the master's. */
+extern const char *const qn_locale_variables[];
+
 bool qn_on_cluster(const quern_options *options);
 /* Whether workers on other machines must see the work folder. */
 bool qn_nodes_share_files(const quern_options *options);
