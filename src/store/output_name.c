@@ -85,6 +85,7 @@ static bool is_database_log(const char *path)
 quern_status qn_check_output_name(const char *path, const char *format, quern_error *err)
 {
     struct stat status;
+    format = format ? format : "text";
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return QUERN_OK;
     if (is_database_file(path) || is_database_log(path))

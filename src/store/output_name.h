@@ -7,8 +7,8 @@
 #include <limits.h>
 
 /* QUERN_USAGE if the name promises a format that quern does not write, or is that of a database's
- * file, or another than the results' `format`. If that is "text", they may well be the XML that the
- * name says. Messages name the path. */
+ * file, or another than the results' `format`. If that is "text" or NULL, they may well be the XML
+ * that the name says. Messages name the path. */
 quern_status qn_check_output_name(const char *path, const char *format, quern_error *err);
 
 /* Whether the two paths lead to one name, which need not exist. Either may be NULL. Standard output

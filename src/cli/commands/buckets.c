@@ -15,7 +15,7 @@ static quern_status save(const qn_bucket_map *map, const qn_bucket_map *old, con
                          quern_error *err)
 {
     if (path)
-        QN_TRY(qn_check_output_name(path, false, err));
+        QN_TRY(qn_check_output_name(path, "text", err));
     QN_SCOPED(qn_wire) text = {0};
     qn_bucket_map_print(map, old, &text);
     QN_TRY(qn_wire_check(&text, err));
