@@ -46,8 +46,9 @@ quern_status quern_session_run(quern_session *session, const quern_job *job,
 
 /* The same, but the job is only checked and prepared. It runs when its results are first needed.
  * So a mistake in a later job shows before any work is done, and quern can leave out work that the
- * later job would not notice. In return, only one job may read these results. The job, and what its
- * options point at, must last until this dataset is released, and also the one that reads it. */
+ * later job would not notice. Its side outputs appear with that job's outputs. In return, only one
+ * job may read these results. The job, and what its options point at, must last until this dataset
+ * is released, and also the one that reads it. */
 quern_status quern_session_plan(quern_session *session, const quern_job *job,
                                 const quern_options *options, quern_dataset **results,
                                 quern_error *error);
@@ -126,7 +127,7 @@ void quern_want_table(quern_task *task, size_t input, void (*map)(quern_task *, 
 
 /* Returns the job that the master runs under this `job_name`; or fills `error` and returns NULL.
  * The name is any bytes, so it can hold the job's code. It and the job must stay as they are until
- * the next call. */
+ * the next call; or, since planned jobs may run inside one another, for the last eight calls. */
 typedef const quern_job *quern_job_finder(quern_bytes job_name, void *context, quern_error *error);
 
 quern_status quern_serve_jobs_sized(quern_job_finder *find, void *context, const quern_sizes *sizes,

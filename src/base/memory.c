@@ -17,6 +17,8 @@ quern_status qn_budget_take(qn_budget *budget, size_t bytes, quern_error *err)
 {
     if (!budget)
         return QUERN_OK;
+    if (budget->shared)
+        return qn_budget_take(budget->shared, bytes, err);
     size_t used = atomic_load(&budget->used_bytes);
     do {
         if (bytes > budget->limit_bytes - used)
@@ -29,12 +31,16 @@ quern_status qn_budget_take(qn_budget *budget, size_t bytes, quern_error *err)
 
 void qn_budget_give(qn_budget *budget, size_t bytes)
 {
-    if (budget)
+    if (budget && budget->shared)
+        qn_budget_give(budget->shared, bytes);
+    else if (budget)
         atomic_fetch_sub(&budget->used_bytes, bytes);
 }
 
 size_t qn_budget_left(const qn_budget *budget)
 {
+    if (budget && budget->shared)
+        return qn_budget_left(budget->shared);
     return budget ? budget->limit_bytes - atomic_load(&budget->used_bytes) : SIZE_MAX / 2;
 }
 

@@ -15,6 +15,7 @@
 typedef struct qn_budget {
     size_t limit_bytes;
     atomic_size_t used_bytes;
+    struct qn_budget *shared; /* if set, all is taken from that one instead */
 } qn_budget;
 
 /* Fails with QUERN_NO_MEMORY and a message that names --memory; the caller wraps it in what the

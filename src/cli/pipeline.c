@@ -232,6 +232,17 @@ static quern_status run_in(qn_pipeline *self, quern_session *session, const quer
     }
 }
 
+/* The user may well have given that option already, in the step that reads the file. */
+static void say_where_to_give(const step *own, quern_error *err)
+{
+    static const char advice[] = "; give --";
+    const quern_error plain = *err;
+    const char *found = strstr(plain.message, advice);
+    if (found && strstr(found, "; the row is "))
+        qn_error_format(err, "%.*s; after `then %s`, give --%s", (int)(found - plain.message),
+                        plain.message, own->command->name, found + strlen(advice));
+}
+
 quern_status qn_run_steps(qn_pipeline *self, const quern_options *options, const qn_tuning *tuning,
                           quern_error *err)
 {
@@ -240,8 +251,10 @@ quern_status qn_run_steps(qn_pipeline *self, const quern_options *options, const
     quern_status st = run_in(self, session, options, err);
     quern_session_close(session);
     for (step *own = self->steps; st != QUERN_OK && own < self->steps + self->count; own++)
-        if (qn_starts_with(quern_text(err->message), quern_text(own->title)))
+        if (qn_starts_with(quern_text(err->message), quern_text(own->title))) {
             qn_quote_command(&own->invocation, err);
+            say_where_to_give(own, err);
+        }
     return st;
 }
 

@@ -163,16 +163,15 @@ static void save_reading(const qn_runtime *runtime, qn_wire *facts)
     }
 }
 
-quern_status qn_digest_map(qn_digest *digest, const qn_runtime *runtime, int cache_folder,
-                           quern_error *err)
+static quern_status add_step(qn_digest *digest, const qn_runtime *runtime, int cache_folder,
+                             quern_error *err)
 {
-    *digest = qn_digest_add((qn_digest){0}, quern_text(QUERN_VERSION));
-    QN_TRY(add_code(digest, cache_folder, err));
     for (const char *const *path = runtime->options.depends_on; path && *path; path++)
         QN_TRY(add_file(digest, *path, cache_folder, err));
     for (size_t i = 0; i < runtime->given.count; i++)
         *digest = qn_digest_add(*digest, qn_wire_content(&runtime->given.contents[i]));
     QN_SCOPED(qn_wire) facts = {0};
+    qn_wire_text(&facts, runtime->upstream_name);
     save_options(runtime, &facts);
     save_reading(runtime, &facts);
     for (size_t i = 0; i < runtime->link_count; i++) {
@@ -181,6 +180,16 @@ quern_status qn_digest_map(qn_digest *digest, const qn_runtime *runtime, int cac
     }
     *digest = qn_digest_add(*digest, qn_wire_content(&facts));
     return qn_wire_check(&facts, err);
+}
+
+quern_status qn_digest_map(qn_digest *digest, const qn_runtime *runtime, int cache_folder,
+                           quern_error *err)
+{
+    *digest = qn_digest_add((qn_digest){0}, quern_text(QUERN_VERSION));
+    QN_TRY(add_code(digest, cache_folder, err));
+    for (; runtime; runtime = runtime->upstream)
+        QN_TRY(add_step(digest, runtime, cache_folder, err));
+    return QUERN_OK;
 }
 
 bool qn_tells_inputs_apart(const qn_reading *reading)

@@ -36,7 +36,8 @@ void qn_dataset_save_layout(const quern_dataset *dataset, size_t index, qn_wire 
 }
 
 quern_status qn_dataset_new(quern_dataset **dataset, quern_session *session, const char *name,
-                            const qn_row_style *style, bool is_text, quern_error *err)
+                            const qn_row_style *style, bool is_text, bool has_decimal_commas,
+                            quern_error *err)
 {
     quern_dataset *self = *dataset = malloc(sizeof *self);
     if (!self)
@@ -52,6 +53,7 @@ quern_status qn_dataset_new(quern_dataset **dataset, quern_session *session, con
     qn_description description = {.format = qn_dataset_format_for(style),
                                   .dialect = {.separator = style->separator},
                                   .is_numbered = !style->has_header,
+                                  .shows_decimal_comma = has_decimal_commas,
                                   .count = self->rows.column_count,
                                   .stored_types =
                                       is_text ? NULL : (qn_stored_type *)style->stored_types};
@@ -210,7 +212,8 @@ quern_status quern_dataset_new(quern_session *session, const quern_column *colum
     for (size_t i = 0; i < style.column_count; i++)
         if (!style.columns[i].name)
             return qn_error(err, QUERN_USAGE, "each column of a dataset needs a name");
-    quern_status st = qn_dataset_new(dataset, session, "rows from memory", &style, false, err);
+    quern_status st =
+        qn_dataset_new(dataset, session, "rows from memory", &style, false, false, err);
     if (st == QUERN_OK)
         st = begin_adding(*dataset, err);
     if (st != QUERN_OK) {

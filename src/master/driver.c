@@ -286,7 +286,8 @@ static void tell_of_result(const qn_master *master, const qn_attempt_record *att
     quern_event note = tally;
     for (qn_unwire notes = {outcome.trace, false}; qn_trace_next_event(&notes, &note);)
         qn_tell_user(master->events, note);
-    for (qn_unwire saved = {outcome.counters, false};
+    for (qn_unwire saved = {qn_tally_of(outcome, qn_depth_of(master->graph->runtime)).counters,
+                            false};
          qn_counters_next_saved(&saved, &tally.text, &tally.value);)
         qn_tell_user(master->events, tally);
 }
@@ -322,6 +323,12 @@ static quern_status give_up(qn_master *master, const qn_action *action, quern_er
     qn_outcome outcome = qn_outcome_of(attempt->result);
     if (action->reason == QN_REASON_TIMEOUT)
         outcome.place = attempt->place;
+    /* A crash or a hang is known to be one step's only if that was in a record of the split. */
+    bool has_place = attempt->timed_out ? outcome.place.offset != QN_NO_RECORD : outcome.has_place;
+    if (has_place || (outcome.status != QUERN_SYSTEM && !attempt->timed_out))
+        master->failed_depth = has_place ? 0 : outcome.failed_depth;
+    else
+        master->failed_depth = QN_ANY_DEPTH;
     return qn_explain_giving_up(master->graph, action, outcome, &master->results->skipped_records,
                                 err);
 }
@@ -381,9 +388,12 @@ static quern_status advance_stages(qn_master *master, quern_error *err)
         bool reads_on = master->inputs->split_queue && !qn_has_enough_results(master->graph);
         if (reads_on && !qn_split_queue_ended(master->inputs->split_queue, &st, err))
             break;
-        QN_TRY(st);
-        if (reads_on)
-            QN_TRY(qn_check_missing_fields(master->graph, &master->inputs->listing, err));
+        if (st == QUERN_OK && reads_on)
+            st = qn_check_missing_fields(master->graph, &master->inputs->listing, err);
+        if (st != QUERN_OK) {
+            master->failed_depth = 0;
+            return st;
+        }
         qn_split_queue_stop(master->inputs->split_queue);
         master->inputs->split_queue = NULL;
         if (qn_stage_is_final(master->graph, qn_last_stage(master->graph)))

@@ -8,7 +8,10 @@
 #include "master/output_feed.h"
 #include "master/resume.h"
 
-/* Start from the members up to `wakeup`. */
+#define QN_LAST_DEPTH SIZE_MAX
+#define QN_ANY_DEPTH (SIZE_MAX - 1)
+
+/* Start from the members up to `failed_depth`. */
 typedef struct qn_master {
     qn_events *events;
     qn_inputs *inputs;
@@ -18,6 +21,7 @@ typedef struct qn_master {
     qn_output_feed *feed;
     qn_resume *resume;
     int wakeup; /* the planner's and the publisher's threads end the loop's wait with this */
+    size_t failed_depth; /* which of the steps a failure is about; see qn_depth_of */
 
     struct qn_attempt_record *attempts; /* in the graph's pager */
     size_t attempt_count, attempt_capacity;

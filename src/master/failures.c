@@ -38,7 +38,7 @@ static void name_place(const qn_task_graph *graph, uint32_t task, qn_place place
     else if (place.line && extent.kind != QN_STORED_PIECE)
         qn_error_prefix(err, "%s:%" PRIu64, name, qn_lines_before(graph, task) + place.line);
     else if (extent.kind == QN_STORED_PIECE ||
-             graph->runtime->links->job.records == QUERN_WHOLE_FILES)
+             qn_first_runtime(graph->runtime)->links->job.records == QUERN_WHOLE_FILES)
         qn_error_prefix(err, "%s", name);
     else
         qn_error_prefix(err, "%s, offset %" PRIu64, name, place.offset);
@@ -64,7 +64,10 @@ quern_status qn_count_skipped(const qn_task_graph *graph, uint32_t task, const q
 /* A block of lines holds too many innocent ones. */
 static bool can_skip_in(const qn_task_graph *graph, uint32_t task)
 {
-    return qn_link_of(graph, qn_stage_of(graph, task))->job.records != QUERN_LINE_BLOCKS;
+    const qn_link *link = graph->tasks[task].split.size
+                              ? qn_first_runtime(graph->runtime)->links
+                              : qn_link_of(graph, qn_stage_of(graph, task));
+    return link->job.records != QUERN_LINE_BLOCKS;
 }
 
 /* One crash may be chance, so a record is guilty only when it has had two in a row. */

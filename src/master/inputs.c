@@ -195,12 +195,13 @@ quern_status qn_inputs_start_splitting(qn_inputs *inputs, const qn_runtime *runt
                                        int wakeup, quern_error *err)
 {
     const qn_link *link = runtime->links;
+    const qn_runtime *first = qn_first_runtime(runtime);
     size_t given = inputs->plan->options.split_bytes;
     bool flows = qn_link_is_map_only(link) && !link->whole_pieces;
     qn_planning planning = {
-        .reading = &link->reading,
+        .reading = &first->links->reading,
         .listing = &inputs->listing,
-        .survey = runtime->survey,
+        .survey = first->survey,
         .store = runtime->store,
         .first_chunk = first_chunk,
         .chunk_step = QN_OBJECTS_PER_ATTEMPT,
@@ -210,8 +211,8 @@ quern_status qn_inputs_start_splitting(qn_inputs *inputs, const qn_runtime *runt
         .first_chunk_bytes = given ? given : qn_least_split_bytes(link),
         .chunk_bytes = given ? given : (flows ? 4 : 64) * QN_MIB,
         /* Where a stream pauses is chance, and a resume must cut it in the same places. */
-        .eager = flows && !link->job.map_teardown && !may_resume,
-        .digest_chunks = may_resume || !link->job.pure,
+        .eager = flows && !link->job.map_teardown && !first->links->job.map_teardown && !may_resume,
+        .digest_chunks = may_resume || !first->links->job.pure,
         .least_streamed_bytes = inputs->least_streamed_bytes,
         .planner = inputs->plan->tuning.planner,
         .planner_context = inputs->plan->tuning.planner_context,

@@ -37,10 +37,11 @@ quern_status qn_map_cache_begin(qn_map_cache *cache, const qn_runtime *runtime, 
     /* A trace must see the records pass, no key covers the datasets that map looks into, and a
      * worker must upload its part. */
     if (!cache->is_open || options->trace || runtime->table_count ||
-        (cache->plan->sends_parts && qn_link_is_map_only(link)))
+        (runtime->limits.sends_parts && qn_link_is_map_only(link)))
         return QUERN_OK;
-    cache->spec = (qn_cache_spec){options->cache_folder, .room_bytes = cache->limit_bytes,
-                                  .tells_inputs_apart = qn_tells_inputs_apart(&link->reading)};
+    cache->spec = (qn_cache_spec){
+        options->cache_folder, .room_bytes = cache->limit_bytes,
+        .tells_inputs_apart = qn_tells_inputs_apart(&qn_first_runtime(runtime)->links->reading)};
     return qn_digest_map(&cache->spec.job, runtime, cache->folder, err);
 }
 

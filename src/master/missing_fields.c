@@ -1,5 +1,6 @@
 #include "master/missing_fields.h"
 
+#include "master/results.h"
 #include "records/json/members.h"
 #include "records/parsers/logs.h"
 #include "task/job/counters.h"
@@ -73,7 +74,7 @@ static quern_status judge_error_lines(const qn_task_graph *graph, const qn_listi
 static quern_status judge(const qn_task_graph *graph, const qn_listing *inputs,
                           const qn_counters *counters, quern_error *err)
 {
-    const qn_reading *reading = &graph->runtime->links->reading;
+    const qn_reading *reading = &qn_first_runtime(graph->runtime)->links->reading;
     if (reading->options->explode)
         QN_TRY(judge_explode(reading, counters, err));
     QN_TRY(judge_error_lines(graph, inputs, counters, err));
@@ -95,12 +96,10 @@ static quern_status judge(const qn_task_graph *graph, const qn_listing *inputs,
 quern_status qn_check_missing_fields(const qn_task_graph *graph, const qn_listing *inputs,
                                      quern_error *err)
 {
-    if (graph->plan->tuning.planner || !graph->runtime->links->reading.as_rows)
+    if (graph->plan->tuning.planner || !qn_first_runtime(graph->runtime)->links->reading.as_rows)
         return QUERN_OK;
     qn_counters counters = {0};
-    quern_status st = QUERN_OK;
-    for (uint32_t i = 0; st == QUERN_OK && i < graph->task_count; i++)
-        st = qn_counters_add_saved(&counters, qn_result_of(graph, i).counters, err);
+    quern_status st = qn_add_counters_of(graph, qn_first_runtime(graph->runtime), &counters, err);
     if (st == QUERN_OK)
         st = judge(graph, inputs, &counters, err);
     qn_counters_release(&counters);

@@ -121,7 +121,6 @@ quern_status qn_outputs_open(qn_outputs *outputs, const atomic_bool *stop, quern
 {
     const qn_runtime *runtime = outputs->runtime;
     outputs->stop = stop;
-    outputs->count = 1 + runtime->side_output_count;
     qn_hasher_init(&outputs->results);
     qn_target **targets = outputs->targets;
     const qn_row_style *style = &last_link(runtime)->style;

@@ -10,15 +10,15 @@
 #include "records/results/aligned_table.h"
 #include "task/api/piece.h"
 
-/* Start from the first four members. */
+/* Start from the first five members. */
 typedef struct qn_outputs {
     const qn_runtime *runtime;
     const qn_rewrites *rewrites;
     struct qn_destination *destination;
     qn_receipt *receipt;
+    size_t count; /* 1, if a later step writes the side outputs */
     const atomic_bool *stop;
     qn_target *targets[1 + QN_MAX_SIDE_OUTPUTS];
-    size_t count;
     bool has_begun;          /* the main output has its header */
     bool has_shown;          /* some bytes cannot be taken back */
     qn_aligned_table *table; /* what the main output passes through, if it is one */

@@ -113,6 +113,14 @@ quern_status qn_accept(qn_results *results, uint32_t index, quern_bytes result, 
     return QUERN_OK;
 }
 
+quern_status qn_add_counters_of(const qn_task_graph *graph, const qn_runtime *runtime,
+                                qn_counters *sums, quern_error *err)
+{
+    for (uint32_t i = 0; i < graph->task_count; i++)
+        QN_TRY(qn_counters_add_saved(sums, qn_tally_in(graph, i, runtime).counters, err));
+    return QUERN_OK;
+}
+
 quern_status qn_sum_counters(qn_results *results, const qn_listing *inputs, quern_error *err)
 {
     qn_task_graph *graph = results->graph;
@@ -120,10 +128,9 @@ quern_status qn_sum_counters(qn_results *results, const qn_listing *inputs, quer
                                         "quern.reduce_tasks", "quern.measure_tasks"};
     qn_counters *sums = &results->counters;
     qn_counters_release(sums);
-    for (uint32_t i = 0; i < graph->task_count; i++) {
-        QN_TRY(qn_counters_add_saved(sums, qn_result_of(graph, i).counters, err));
+    QN_TRY(qn_add_counters_of(graph, graph->last_runtime, sums, err));
+    for (uint32_t i = 0; i < graph->task_count; i++)
         QN_TRY(qn_counters_add(sums, names[qn_stage_of(graph, i)->phase], 1, err));
-    }
     QN_TRY(qn_map_cache_add_counters(graph->cache, sums, err));
     QN_TRY(qn_counters_add(sums, "quern.input_files", (int64_t)inputs->count, err));
     QN_TRY(qn_counters_add(sums, "quern.hidden_files", (int64_t)inputs->hidden_count, err));

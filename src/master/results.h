@@ -20,6 +20,9 @@ quern_status qn_accept(qn_results *results, uint32_t index, quern_bytes result, 
                        quern_error *err);
 /* Forgets the stages from `first_stage` on, with their results. */
 quern_status qn_drop_stages(qn_results *results, size_t first_stage, quern_error *err);
+/* Adds what one step's code has counted in all the tasks. */
+quern_status qn_add_counters_of(const qn_task_graph *graph, const qn_runtime *runtime,
+                                qn_counters *sums, quern_error *err);
 quern_status qn_sum_counters(qn_results *results, const qn_listing *inputs, quern_error *err);
 
 /* These mark objects as unwanted: an attempt's, a task's chunk, and the last stage's inputs. */

@@ -138,8 +138,9 @@ static quern_status check_may_resume(const qn_resume *resume, const qn_runtime *
                                      quern_error *err)
 {
     bool is_pure = true;
-    for (size_t i = 0; i < runtime->link_count; i++)
-        is_pure &= runtime->links[i].job.pure;
+    for (; runtime; runtime = runtime->upstream)
+        for (size_t i = 0; i < runtime->link_count; i++)
+            is_pure &= runtime->links[i].job.pure;
     if (is_pure || resume->plan->options.resume || !qn_journal_has_entries(resume->journal))
         return QUERN_OK;
     return qn_error(err, QUERN_FAILED,

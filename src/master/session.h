@@ -26,6 +26,7 @@ struct quern_session {
 
     qn_events events;
     size_t step_count;
+    unsigned link_count;       /* of the steps that have been announced */
     size_t prepared_bytes;     /* held by the steps that have been prepared and have not ended */
     qn_object_id first_object; /* see object_ids.h */
     qn_object_id next_callers_object;
@@ -53,7 +54,8 @@ struct quern_dataset {
 
     struct qn_step *step; /* that makes it, if that was planned; it stays until this is freed */
     bool is_taken;        /* by the one step that may read it then */
-    unsigned first_link;  /* of the step that made it */
+    bool has_maker;       /* a job, which has begun */
+    unsigned first_link;  /* of that job */
 
     struct qn_row_adder *adder; /* while the caller adds rows */
 };
@@ -70,7 +72,8 @@ quern_options qn_session_options(const quern_session *session, const quern_optio
 
 /* An empty dataset with one user, for the results that would be written in `style`. */
 quern_status qn_dataset_new(quern_dataset **dataset, quern_session *session, const char *name,
-                            const qn_row_style *style, bool is_text, quern_error *err);
+                            const qn_row_style *style, bool is_text, bool has_decimal_commas,
+                            quern_error *err);
 quern_status qn_dataset_add_piece(quern_dataset *dataset, qn_stored_piece piece, quern_error *err);
 /* Runs the step that was planned to make it, or stores the last of the caller's rows. */
 quern_status qn_dataset_complete(quern_dataset *dataset, quern_error *err);

@@ -57,7 +57,9 @@ static void announce(const qn_task_graph *graph, uint32_t task)
 static bool may_back_up(const qn_task_graph *graph, const qn_stage *stage)
 {
     const quern_options *options = &graph->plan->options;
-    if (qn_link_of(graph, stage)->job.pure || options->backups)
+    bool is_pure = qn_link_of(graph, stage)->job.pure &&
+                   (stage != graph->stages || qn_first_runtime(graph->runtime)->links->job.pure);
+    if (is_pure || options->backups)
         return true;
     if (stage->phase == QUERN_MAP)
         return options->map_backups;
@@ -224,7 +226,8 @@ quern_status qn_task_graph_open(qn_task_graph *graph, qn_runtime *runtime, quern
     qn_sched_config config = {options->attempts, (uint64_t)options->task_timeout_seconds * 1000,
                               graph->workers->pool->can_kill, .folder = graph->pager->folder,
                               .is_queue = graph->workers->pool->is_queue};
-    graph->runtime = runtime;
+    graph->last_runtime = runtime;
+    graph->runtime = qn_main_runtime(runtime);
     graph->pager->spare_bytes = graph->workers->local.notes_bytes / 2;
     graph->sched = qn_sched_new(&config);
     return graph->sched ? QUERN_OK : qn_error_oom(err);

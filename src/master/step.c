@@ -22,6 +22,14 @@ static bool is_only_step(const qn_step *step)
     return !step->session->sizes;
 }
 
+/* Of the step and those that run inside it, the one that reads the splits. */
+static qn_step *first_of(qn_step *step)
+{
+    while (step->upstream)
+        step = step->upstream;
+    return step;
+}
+
 /* ---- Opening ---- */
 
 static bool reads_text(const quern_job *job)
@@ -35,10 +43,16 @@ static quern_status divide_memory(qn_step *step, qn_demands demands, quern_error
     QN_TRY(qn_workers_divide(&step->workers, demands, err));
     shares->limits.keeping = step->keeping;
     shares->limits.dataset_count = step->inputs.dataset_count;
-    step->inputs.planner_budget.limit_bytes = shares->planner_bytes;
+    first_of(step)->inputs.planner_budget.limit_bytes = shares->planner_bytes;
     if (step->runtime)
         step->runtime->limits = shares->limits;
     return QUERN_OK;
+}
+
+static void choose_split_size(qn_step *step)
+{
+    qn_inputs_choose_split_size(&first_of(step)->inputs, qn_main_runtime(step->runtime)->links,
+                                &step->workers);
 }
 
 /* Only after `prepare` is it known what the job itself holds: here, and again in a worker process.
@@ -51,10 +65,16 @@ static quern_status divide_memory_again(qn_step *step, quern_error *err)
     session->prepared_bytes -= step->prepared_bytes;
     step->prepared_bytes = demands.fixed_bytes + job_bytes;
     session->prepared_bytes += step->prepared_bytes;
+    for (const qn_step *inner = step->upstream; inner; inner = inner->upstream) {
+        job_bytes += qn_runtime_memory_bytes(inner->runtime);
+        demands.reads_streams |= inner->demands.reads_streams;
+        demands.is_pure &= inner->demands.is_pure;
+        demands.client_bytes = qn_max(demands.client_bytes, inner->demands.client_bytes);
+    }
     demands.fixed_bytes = session->prepared_bytes + (demands.on_threads ? 0 : job_bytes);
     demands.stored_bytes = is_only_step(step) ? 0 : session->store_bytes;
     QN_TRY(divide_memory(step, demands, err));
-    qn_inputs_choose_split_size(&step->inputs, step->runtime->links, &step->workers);
+    choose_split_size(step);
     return QUERN_OK;
 }
 
@@ -81,6 +101,16 @@ static quern_status prepare_job(qn_step *step, quern_error *err)
     return qn_outputs_check_names(step->runtime, err);
 }
 
+/* Text passes through a step as it is, so the next must be as wary of a 1.250 as this one. */
+static bool has_decimal_commas(const qn_step *step)
+{
+    bool has = step->plan.options.decimal_comma;
+    for (const qn_schema *schema = step->runtime->links->reading.schemas; schema;
+         schema = schema->next)
+        has |= schema->description.shows_decimal_comma;
+    return has;
+}
+
 static quern_status make_dataset(qn_step *step, quern_dataset **results, quern_error *err)
 {
     const qn_link *link = last_link(step);
@@ -91,7 +121,7 @@ static quern_status make_dataset(qn_step *step, quern_dataset **results, quern_e
     qn_wire_printf(&name, "the results of %s", step->title);
     QN_TRY(qn_wire_check(&name, err));
     QN_TRY(qn_dataset_new(results, step->session, name.data, &style,
-                          link->style.format != &qn_dataset_rows, err));
+                          link->style.format != &qn_dataset_rows, has_decimal_commas(step), err));
     step->dataset = *results;
     return QUERN_OK;
 }
@@ -171,6 +201,13 @@ static quern_status name_step(const qn_step *step, quern_status st, quern_error 
     return qn_error_wrap(err, st, "%s", step->title);
 }
 
+quern_status qn_step_blame(qn_step *step, const qn_step *culprit, quern_status st, quern_error *err)
+{
+    st = step->is_blameless ? st : name_step(culprit, st, err);
+    step->is_blameless |= st != QUERN_OK;
+    return st;
+}
+
 quern_status qn_step_open(qn_step **step, quern_session *session, const quern_job *job,
                           const quern_options *options, quern_dataset **results, quern_error *err)
 {
@@ -197,7 +234,7 @@ quern_status qn_step_open(qn_step **step, quern_session *session, const quern_jo
         .results = {.graph = &self->graph},
         .feed = {&self->results, &self->inputs, .destination = &self->guard.destination},
         .master = {events, &self->inputs, &self->workers, &self->graph, &self->results, &self->feed,
-                   &self->resume, .wakeup = -1},
+                   &self->resume, .wakeup = -1, .failed_depth = QN_LAST_DEPTH},
     };
     if (options->title)
         self->title = strdup(options->title);
@@ -218,8 +255,9 @@ static quern_status start_publisher(qn_step *step, quern_error *err)
     qn_commit_guard *guard = &step->guard;
     guard->destination.job = &step->shown_job;
     guard->destination.style = &last_link(step)->style;
-    qn_outputs outputs = {step->runtime, &guard->rewrites, &guard->destination,
-                          .receipt = &guard->receipt};
+    qn_outputs outputs = {
+        step->runtime, &guard->rewrites, &guard->destination, .receipt = &guard->receipt,
+        .count = 1 + (step->feed.leaves_sides ? 0 : step->runtime->side_output_count)};
     QN_TRY(qn_wakeup_open(&step->master.wakeup, err));
     return qn_publisher_start(&step->feed.publisher, &outputs, step->resume.journal != NULL,
                               step->master.wakeup, err);
@@ -243,17 +281,31 @@ static quern_status await_outputs(qn_step *step, quern_error *err)
 
 static void announce(qn_step *step)
 {
-    qn_events *events = &step->session->events;
-    if (step->dataset)
-        step->dataset->first_link = events->first_link;
+    quern_session *session = step->session;
+    qn_events *events = &session->events;
+    step->first_link = events->first_link = session->link_count;
+    session->link_count += (unsigned)step->runtime->link_count;
+    if (step->dataset) {
+        step->dataset->has_maker = true;
+        step->dataset->first_link = step->first_link;
+    }
     if (is_only_step(step))
         return;
     qn_read_clock(events);
     qn_tell_user(events, (quern_event){QUERN_EVENT_JOB, .text = step->title});
     for (size_t i = 0; i < step->source_count; i++)
-        if (step->sources[i]->counters.count) /* so a job has made it */
+        if (step->sources[i]->has_maker)
             qn_tell_user(events, (quern_event){QUERN_EVENT_JOB_INPUT,
                                                .value = step->sources[i]->first_link});
+}
+
+/* The user's events lay tasks to the latest step. So those that follow the main one come last. */
+static void announce_all(qn_step *step, const qn_runtime *main_runtime, bool has_run)
+{
+    if (step->upstream)
+        announce_all(step->upstream, main_runtime, has_run);
+    if ((qn_depth_of(step->runtime) > qn_depth_of(main_runtime)) == has_run)
+        announce(step);
 }
 
 static quern_status begin_job(qn_step *step, quern_error *err)
@@ -269,40 +321,78 @@ static quern_status begin_job(qn_step *step, quern_error *err)
     if (step->resume.opens_journal && !inputs->dataset_count)
         inputs->split_bytes = journals_split_bytes;
     qn_resume_begin(&step->resume, step->keeping);
-    QN_TRY(qn_map_cache_begin(&step->cache, step->runtime, err));
-    announce(step);
     return qn_runtime_stage(step->runtime, err);
+}
+
+/* From the first to `step`, which is `last` or runs inside it. */
+static quern_status begin_jobs(qn_step *last, qn_step *step, quern_error *err)
+{
+    if (step->upstream)
+        QN_TRY(begin_jobs(last, step->upstream, err));
+    return qn_step_blame(last, step, begin_job(step, err), err);
+}
+
+static quern_status blame_failed_step(qn_step *last, quern_status st, quern_error *err)
+{
+    size_t depth = last->master.failed_depth;
+    const qn_step *culprit = last;
+    while (depth < qn_depth_of(culprit->runtime))
+        culprit = culprit->upstream;
+    if (depth != QN_ANY_DEPTH || !last->upstream || st == QUERN_OK)
+        return qn_step_blame(last, culprit, st, err);
+    last->is_blameless = true;
+    return qn_error_wrap(err, st, "%s to %s, which run as one", first_of(last)->title, last->title);
+}
+
+static quern_status drive(qn_step *step, quern_error *err)
+{
+    quern_session *session = step->session;
+    qn_step *first = first_of(step);
+    qn_inputs *inputs = step->master.inputs = &first->inputs;
+    const qn_runtime *main_runtime = qn_main_runtime(step->runtime);
+    step->feed.inputs = inputs;
+    step->graph.cache = &first->cache;
+    QN_TRY(qn_map_cache_begin(&first->cache, main_runtime, err));
+    if (!step->feed.publisher)
+        QN_TRY(start_publisher(step, err));
+    step->workers.pool = session->processes;
+    session->processes = NULL;
+    QN_TRY(qn_workers_start(&step->workers, step->runtime, session->workdir, &inputs->listing,
+                            (uint32_t)step->number, err));
+    QN_TRY(qn_task_graph_open(&step->graph, step->runtime, err));
+    if (step->plan.on_cluster) {
+        QN_TRY(qn_await_first_worker(&step->master, err));
+        choose_split_size(step);
+    }
+    if (step->plan.on_cluster || !step->resume.opens_journal || inputs->dataset_count)
+        QN_TRY(qn_resume_split_size(&step->resume, step->runtime, &inputs->split_bytes, err));
+    QN_TRY(qn_add_stage(&step->graph, 0, QUERN_MAP, err));
+    QN_TRY(qn_inputs_start_splitting(
+        inputs, main_runtime, step->graph.first_object + QN_CHUNK_OBJECT,
+        step->resume.journal != NULL, step->workers.slots, step->master.wakeup, err));
+    QN_TRY(qn_drive(&step->master, err));
+    for (qn_step *inner = step->upstream; inner; inner = inner->upstream) {
+        QN_TRY(qn_add_counters_of(&step->graph, inner->runtime, &inner->results.counters, err));
+        inner->dataset->is_complete = true;
+    }
+    return QUERN_OK;
 }
 
 static quern_status run_tasks(qn_step *step, quern_error *err)
 {
-    quern_session *session = step->session;
-    qn_runtime *runtime = step->runtime;
-    qn_inputs *inputs = &step->inputs;
     if (step->earlier_count) {
         QN_TRY(start_publisher(step, err));
         QN_TRY(await_outputs(step, err));
     }
     QN_TRY(qn_step_complete_sources(step, err));
-    QN_TRY(begin_job(step, err));
-    if (!step->feed.publisher)
-        QN_TRY(start_publisher(step, err));
-    step->workers.pool = session->processes;
-    session->processes = NULL;
-    QN_TRY(qn_workers_start(&step->workers, runtime, session->workdir, &inputs->listing,
-                            (uint32_t)step->number, err));
-    QN_TRY(qn_task_graph_open(&step->graph, runtime, err));
-    if (step->plan.on_cluster) {
-        QN_TRY(qn_await_first_worker(&step->master, err));
-        qn_inputs_choose_split_size(inputs, runtime->links, &step->workers);
-    }
-    if (step->plan.on_cluster || !step->resume.opens_journal || inputs->dataset_count)
-        QN_TRY(qn_resume_split_size(&step->resume, runtime, &inputs->split_bytes, err));
-    QN_TRY(qn_add_stage(&step->graph, 0, QUERN_MAP, err));
-    QN_TRY(qn_inputs_start_splitting(inputs, runtime, step->graph.first_object + QN_CHUNK_OBJECT,
-                                     step->resume.journal != NULL, step->workers.slots,
-                                     step->master.wakeup, err));
-    return qn_drive(&step->master, err);
+    QN_TRY(qn_step_inherit_sides(step, err));
+    const qn_runtime *main_runtime = qn_main_runtime(step->runtime);
+    announce_all(step, main_runtime, false);
+    quern_status st = begin_jobs(step, step, err);
+    if (st == QUERN_OK)
+        st = blame_failed_step(step, drive(step, err), err);
+    announce_all(step, main_runtime, true);
+    return st;
 }
 
 static quern_status fill_dataset(qn_step *step, quern_error *err)
@@ -314,6 +404,8 @@ static quern_status fill_dataset(qn_step *step, quern_error *err)
         if (piece.size)
             QN_TRY(qn_dataset_add_piece(step->dataset, piece, err));
     }
+    if (step->feed.leaves_sides)
+        QN_TRY(qn_list_left_sides(&step->feed, &step->left_sides, err));
     step->dataset->rows.had_no_input = step->guard.destination.had_no_input;
     return step->resume.journal ? qn_journal_sync(step->resume.journal, err) : QUERN_OK;
 }
@@ -367,12 +459,14 @@ static void sweep_memory(sweep *kept)
 /* What cannot be deleted now goes with the work folder. */
 static void delete_own_files(const qn_step *step)
 {
-    size_t count = step->dataset ? step->dataset->rows.count : 0;
+    size_t piece_count = step->dataset ? step->dataset->rows.count : 0;
+    size_t count = piece_count + step->left_sides.count;
     sweep kept = {step, calloc(count + 1, sizeof(qn_object_id)), count};
     if (!kept.kept)
         return;
     for (size_t i = 0; i < count; i++)
-        kept.kept[i] = step->dataset->rows.pieces[i].object;
+        kept.kept[i] = i < piece_count ? step->dataset->rows.pieces[i].object
+                                       : step->left_sides.items[i - piece_count].object;
     qsort(kept.kept, count, sizeof *kept.kept, compare_ids);
     quern_error unused;
     sweep_memory(&kept);
@@ -383,6 +477,7 @@ static void delete_own_files(const qn_step *step)
 static void tell_of_end(qn_step *step, quern_status status)
 {
     qn_events *events = &step->session->events;
+    events->first_link = step->first_link;
     const char *left_out = qn_examiner_notice(&step->inputs.examiner);
     if (left_out)
         qn_notify(events, left_out);
@@ -390,7 +485,6 @@ static void tell_of_end(qn_step *step, quern_status status)
     for (size_t i = 0; status == QUERN_OK && i < counters->count; i++)
         qn_tell_user(events, (quern_event){QUERN_EVENT_COUNTER, .value = counters->items[i].value,
                                            .text = counters->items[i].name});
-    events->first_link += step->graph.runtime ? (unsigned)step->runtime->link_count : 0;
     events->first_stage += step->graph.stage_count;
     events->first_task += step->graph.task_count;
     events->first_attempt += step->master.attempt_count;
@@ -404,7 +498,8 @@ static quern_status end_step(qn_step *step, quern_status status)
     /* A commit that was under way when the job was cancelled has still happened. */
     if (qn_publisher_stop(step->feed.publisher) && !step->dataset)
         status = QUERN_OK;
-    qn_split_queue_stop(step->inputs.split_queue);
+    qn_split_queue_stop(step->master.inputs->split_queue);
+    step->master.inputs->split_queue = NULL;
     if (status == QUERN_OK && !step->plan.on_threads && step->workers.pool) {
         session->processes = step->workers.pool;
         step->workers.pool = NULL;
@@ -452,9 +547,11 @@ quern_status qn_step_run(qn_step *step, quern_error *err)
         st = run_tasks(step, err);
     if (st == QUERN_OK && step->dataset)
         st = fill_dataset(step, err);
-    st = end_step(step, st);
-    for (size_t i = 0; i < step->source_count; i++)
-        qn_dataset_drop_if_read(step->sources[i]);
+    for (qn_step *ending = step; ending; ending = ending->upstream) {
+        st = end_step(ending, st);
+        for (size_t i = 0; i < ending->source_count; i++)
+            qn_dataset_drop_if_read(ending->sources[i]);
+    }
     return name_step(step, st, err);
 }
 
@@ -466,6 +563,10 @@ void qn_step_free(qn_step *step)
         (void)end_step(step, QUERN_CANCELLED);
     if (step->session->is_stuck)
         return;
+    for (size_t i = 0; !step->resume.journal && i < step->left_sides.count; i++)
+        qn_store_delete(step->session->store, step->left_sides.items[i].object);
+    free(step->left_sides.items);
+    free(step->feed.inherited.items);
     qn_inputs_release(&step->inputs);
     qn_step_release_sources(step);
     qn_plan_release(&step->plan);

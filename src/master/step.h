@@ -7,6 +7,7 @@
 #ifndef QN_STEP_H
 #define QN_STEP_H
 
+#include "base/string_list.h"
 #include "master/commit_guard.h"
 #include "master/driver.h"
 #include "master/session.h"
@@ -27,6 +28,13 @@ typedef struct qn_step {
     size_t source_count;
     const char **input_names;
     qn_wire table_list;
+    qn_string_list side_outputs; /* its own, and then those of the planned sources */
+    qn_side_pieces left_sides;   /* for the step that reads its results */
+
+    /* The step that makes its only input and runs inside it, or NULL. See task/attempt/upstream.h.
+     * This step's parts then run both, but for the inputs and the cache of the first. */
+    struct qn_step *upstream;
+    unsigned first_link; /* by which the user's events know it */
 
     /* The planned steps that lead to this one. Its output must not harm what they have read. */
     struct qn_step **earlier;
@@ -55,6 +63,9 @@ typedef struct qn_step {
 quern_status qn_step_open(qn_step **step, quern_session *session, const quern_job *job,
                           const quern_options *options, quern_dataset **results, quern_error *err);
 quern_status qn_step_run(qn_step *step, quern_error *err);
+/* Lays a failure of the step to `culprit`, which is that or one that runs inside it. */
+quern_status qn_step_blame(qn_step *step, const qn_step *culprit, quern_status st,
+                           quern_error *err);
 /* `step` may be NULL. */
 void qn_step_free(qn_step *step);
 
@@ -69,8 +80,11 @@ quern_status qn_step_find_rewrites(qn_step *step, quern_error *err);
 /* Fails if the job wants a column that its inputs are known to lack. */
 quern_status qn_step_check_columns(qn_step *step, quern_error *err);
 qn_digest qn_digest_add_sources(qn_digest digest, const qn_step *step);
-/* Runs the planned steps, without the work whose effect this step would not see. */
+/* Runs the planned steps, without the work whose effect this step would not see; or takes one as
+ * its `upstream`. */
 quern_status qn_step_complete_sources(qn_step *step, quern_error *err);
+/* Takes the pieces that those have left for their side outputs. */
+quern_status qn_step_inherit_sides(qn_step *step, quern_error *err);
 void qn_step_release_sources(qn_step *step);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "records/parsers/row_source.h"
 #include "task/api/stored_tables.h"
+#include "task/attempt/prepare.h"
 
 #include <stdlib.h>
 
@@ -36,6 +37,23 @@ static quern_status take_source(qn_step *step, quern_dataset *source, quern_erro
     return source->step ? add_earlier(step, source->step, err) : QUERN_OK;
 }
 
+/* They get names that the job's own code cannot mean. */
+static quern_status adopt_side_outputs(qn_step *step, quern_options *options, quern_error *err)
+{
+    qn_string_list *list = &step->side_outputs;
+    qn_string_list_add_all(list, options->side_outputs);
+    for (size_t i = 0; i < step->source_count; i++) {
+        qn_step *source = step->sources[i]->step;
+        const char *const *settings = source ? source->plan.options.side_outputs : NULL;
+        for (; settings && *settings; settings++)
+            qn_string_list_add(list, "of step %zu, %s", source->number + 1, *settings);
+        if (source)
+            source->feed.leaves_sides = true;
+    }
+    options->side_outputs = qn_string_list_items(list);
+    return qn_string_list_check(list, err);
+}
+
 quern_status qn_step_take_sources(qn_step *step, quern_options *options, quern_error *err)
 {
     size_t count = count_datasets(options->datasets), file_count = qn_list_length(options->inputs);
@@ -61,7 +79,7 @@ quern_status qn_step_take_sources(qn_step *step, quern_options *options, quern_e
     for (size_t i = 0; i < step->earlier_count; i++)
         step->earlier_options[i] = &step->earlier[i]->plan.options;
     step->guard.earlier = step->earlier_options;
-    return QUERN_OK;
+    return adopt_side_outputs(step, options, err);
 }
 
 static quern_status complete(qn_step *step, quern_dataset *source, quern_error *err)
@@ -185,19 +203,43 @@ static void allow_any_order(qn_step *step)
 {
     step->keeping.is_unordered = true;
     step->resume.fingerprint = qn_digest_add(step->resume.fingerprint, quern_text("any order"));
+    qn_runtime_drop_order(step->runtime);
 }
 
-quern_status qn_step_complete_sources(qn_step *step, quern_error *err)
+/* `step` is `last`, or runs inside it. */
+static quern_status complete_sources(qn_step *last, qn_step *step, quern_error *err)
 {
     const quern_job *job = &step->runtime->links->job;
     for (size_t i = 0; i < step->inputs.dataset_count; i++) {
         quern_dataset *source = step->sources[i];
-        if (!source->is_complete && job->map && job->reads_only_fields)
-            QN_TRY(find_unread_columns(step, i, &source->step->keeping.unread_columns, err));
-        if (!source->is_complete && !sees_order(step))
+        bool is_to_run = !source->is_complete && !source->step->has_ended;
+        if (is_to_run && !sees_order(step))
             allow_any_order(source->step);
-        QN_TRY(complete(step, source, err));
+        if (is_to_run && job->map && job->reads_only_fields)
+            QN_TRY(find_unread_columns(step, i, &source->step->keeping.unread_columns, err));
+        QN_TRY(complete(last, source, err));
         qn_inputs_note_dataset_size(&step->inputs, i);
+    }
+    return QUERN_OK;
+}
+
+quern_status qn_step_complete_sources(qn_step *step, quern_error *err)
+{
+    return complete_sources(step, step, err);
+}
+
+quern_status qn_step_inherit_sides(qn_step *step, quern_error *err)
+{
+    size_t before = step->runtime->side_output_count;
+    for (size_t i = 0; i < step->source_count; i++)
+        if (step->sources[i]->step)
+            before -= qn_list_length(step->sources[i]->step->plan.options.side_outputs);
+    for (size_t i = 0; i < step->source_count; i++) {
+        const qn_step *source = step->sources[i]->step;
+        if (!source)
+            continue;
+        QN_TRY(qn_inherit_sides(&step->feed, &source->left_sides, before, err));
+        before += qn_list_length(source->plan.options.side_outputs);
     }
     return QUERN_OK;
 }
@@ -212,4 +254,5 @@ void qn_step_release_sources(qn_step *step)
     free(step->earlier_options);
     free(step->origins.inputs);
     qn_wire_release(&step->table_list);
+    qn_string_list_release(&step->side_outputs);
 }

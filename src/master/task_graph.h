@@ -67,7 +67,8 @@ typedef struct qn_task_graph {
     qn_pager *pager;           /* holds the tasks, all but their `skips`, and the stages' inputs */
     qn_object_id first_object;
     qn_map_cache *cache;
-    qn_runtime *runtime;
+    const qn_runtime *runtime; /* the main one of `last_runtime`, whose stages these are */
+    qn_runtime *last_runtime;  /* whose results they make; see task/attempt/upstream.h */
     qn_sched *sched;
     bool takes_turns; /* see turns.h */
 
@@ -143,6 +144,13 @@ static inline qn_planned_task *qn_visit_task(const qn_task_graph *graph, size_t 
 static inline qn_outcome qn_result_of(const qn_task_graph *graph, uint32_t task)
 {
     return qn_outcome_of(qn_visit_task(graph, task)->result);
+}
+
+/* What the code of one of the steps has counted and noted in the task. */
+static inline qn_tally qn_tally_in(const qn_task_graph *graph, uint32_t task,
+                                   const qn_runtime *runtime)
+{
+    return qn_tally_of(qn_result_of(graph, task), qn_depth_of(runtime));
 }
 
 static inline const qn_run *qn_run_of(const qn_task_graph *graph, qn_input_ref input)

@@ -36,11 +36,11 @@ quern_status qn_workers_divide(qn_workers *workers, qn_demands demands, quern_er
 static quern_status save_settings(const qn_runtime *runtime, const char *folder, uint32_t step,
                                   quern_error *err)
 {
-    char subfolder[PATH_MAX];
-    (void)snprintf(subfolder, sizeof subfolder, QN_STEP_FOLDER, folder, step);
-    if (step && mkdir(subfolder, 0700) != 0)
-        return qn_error_errno(err, "%s", subfolder);
-    return qn_settings_save(runtime, step ? subfolder : folder, err);
+    char prefix[PATH_MAX];
+    qn_settings_prefix(prefix, folder, step);
+    if (step && mkdir(prefix, 0700) != 0)
+        return qn_error_errno(err, "%s", prefix);
+    return qn_settings_save(runtime, prefix, err);
 }
 
 /* All members of the step's archives lie in one file. */

@@ -97,6 +97,21 @@ test_a_bad_record_in_a_later_step_is_shown() {
     expect_message "amount='lots'"
 }
 
+test_numbers_with_a_decimal_comma_are_not_misread_in_a_later_step() {
+    printf '%s\n' 'customer;amount' 'a;1.250' 'b;10,50' >german.csv
+    local first=(quern join --by customer=id german.csv customers.csv then group --sum amount)
+    expect_failure 1 "'1.250'" "${first[@]}"
+    expect_message "after \`then group\`, give --"
+    run "${first[@]}" --by country --decimal-comma then select --let x=sum_amount/100 \
+        then group --sum x
+    expect_output sum_x 12.605
+}
+
+test_describe_is_a_step_like_any_other() {
+    run quern describe customers.csv then select --columns column,distinct
+    expect_output column,distinct id,2 country,2
+}
+
 test_an_empty_result_goes_on_with_its_columns() {
     run quern grep --where 'amount>99' orders.csv then group --by customer --count then sort
     expect_output customer,count
@@ -149,6 +164,33 @@ test_a_sort_is_left_out_only_if_no_later_step_can_see_it() {
     expect_output first_id,last_id 3,4
     run quern sort --by amount:num orders.csv then select --limit 1 then group --sum id
     expect_output sum_id 4
+}
+
+test_side_outputs_appear_only_with_the_last_output() {
+    cat >note.c <<'END'
+#include <quern.h>
+static void map(quern_task *task, quern_bytes line)
+{
+    quern_emit_to(task, "seen", line, (quern_bytes){0});
+    quern_emit(task, line, quern_text("x"));
+}
+QUERN_JOB(.map = map, .pure = true);
+END
+    printf '%s\n' b a >letters
+    echo old >first
+    local steps=(quern run note.c letters --side-output seen=first --split-size 2 then sort
+        then run note.c --side-output seen=second then group -o out)
+    for where in --on=threads --work=work; do
+        expect_failure 1 'step 4 (group)' "${steps[@]}" --sum value $where
+        expect_file first old
+        expect_missing second
+        run "${steps[@]}" --count $where
+        expect_file first b a
+        expect_file second $'a\tx' $'b\tx'
+        echo old >first
+        rm second
+    done
+    expect_failure 2 'another output has that' "${steps[@]/seen=second/seen=first}"
 }
 
 run_tests "$@"

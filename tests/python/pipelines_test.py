@@ -78,7 +78,7 @@ class Pipelines(unittest.TestCase):
         for _ in range(ROUNDS):
             self.write_table("in.csv", "t,k,n", self.dice.choice([0, 5, 2000, 2000]))
             steps, texts, numbers = [], ["t"], ["k", "n"]
-            for serial in range(self.dice.randint(2, 4)):
+            for serial in range(self.dice.randint(2, 5)):
                 step, texts, numbers = self.random_step(texts, numbers, serial)
                 steps.append(step)
             self.check_pipeline(steps, self.dice.choice(PLACES))
@@ -93,3 +93,5 @@ class Pipelines(unittest.TestCase):
         ):
             self.check_pipeline([first, "group --by t --sum k"], place)
         self.check_pipeline(["join --by k side.csv", "group --by u --first n"], "")
+        # The option keeps these two apart, so the joined rows are stored.
+        self.check_pipeline(["join --by k side.csv", "group --by u --skip-bad-records 1"], "")

@@ -86,6 +86,10 @@ static void print_findings(findings *found)
 static void on_event(const quern_event *event, void *context)
 {
     findings *found = context;
+    if (event->kind == QUERN_EVENT_JOB) { /* what came before was about another step */
+        json_object_clear(found->layouts);
+        found->row_count = 0;
+    }
     if (event->kind == QUERN_EVENT_INPUT)
         note_files(found, event);
     if (event->kind == QUERN_EVENT_TALLY && strcmp(event->text, "rows") == 0)
@@ -150,18 +154,21 @@ static int run(qn_invocation *invocation)
 {
     quern_options *options = &invocation->options;
     quern_error err;
+    options->skip_bad_records =
+        options->skip_bad_records ? options->skip_bad_records : MOST_SKIPPED;
+    if (invocation->next_step)
+        return qn_execute(invocation, &qn_describe_job, NULL);
     if (options->partitions || options->partitioner || options->bucket_map)
         return qn_exit_status(qn_error(&err, QUERN_USAGE, "describe writes only one part"), &err);
     bool is_for_eyes = !options->output && !options->output_folder &&
                        (!options->to || strcmp(options->to, "table") == 0);
     options->to = is_for_eyes ? "table" : options->to;
-    options->skip_bad_records =
-        options->skip_bad_records ? options->skip_bad_records : MOST_SKIPPED;
     invocation->skips_listed = SKIPS_LISTED;
     int status = describe(invocation, is_for_eyes);
 
     const char *const *inputs = options->inputs;
-    bool one_by_one = status != 0 && is_for_eyes && qn_list_length(inputs) > 1;
+    bool one_by_one =
+        status != 0 && is_for_eyes && qn_list_length(inputs) > 1 && !invocation->pipeline;
     for (; one_by_one && *inputs; inputs++) {
         const char *const single[] = {*inputs, NULL};
         options->inputs = single;

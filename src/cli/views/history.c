@@ -88,6 +88,21 @@ static void count_rows(qn_history *self, const qn_past_stage *stage, const quern
         step->rows_out += (uint64_t)event->value;
 }
 
+/* A step that has run inside its neighbour has no stage, and shows only in its counters. */
+static void count_rows_inside(qn_history *self, const quern_event *event)
+{
+    for (size_t i = self->step_count; i--;) {
+        qn_past_step *step = &self->steps[i];
+        if (step->first_link != event->link)
+            continue;
+        if (!step->has_stage && strcmp(event->text, QN_ENGINE_PREFIX "map_input_records") == 0)
+            step->rows_in = (uint64_t)event->value;
+        if (!step->has_stage && strcmp(event->text, QN_ENGINE_PREFIX "map_output_pairs") == 0)
+            step->rows_out = (uint64_t)event->value;
+        return;
+    }
+}
+
 static void forget_tasks_from(qn_history *self, size_t first)
 {
     while (self->stage_count && self->stages[self->stage_count - 1].first_task >= first)
@@ -117,6 +132,7 @@ static quern_status add_task(qn_history *self, const quern_event *event, quern_e
         self->stages[self->stage_count - 1].step = self->step_count;
         self->stages[self->stage_count - 1].is_in_chain = event->link != step->first_link;
         step->rows_out = 0;
+        step->has_stage = true;
     }
     self->stages[event->stage].task_count++;
     self->stages[event->stage].planned_bytes += event->bytes;
@@ -223,6 +239,9 @@ static quern_status note(qn_history *self, const quern_event *event, quern_error
         return add_step(self, event, err);
     case QUERN_EVENT_JOB_INPUT:
         add_source(self, (unsigned)event->value);
+        return QUERN_OK;
+    case QUERN_EVENT_COUNTER:
+        count_rows_inside(self, event);
         return QUERN_OK;
     case QUERN_EVENT_WORKER:
         return note_worker(self, event, err);

@@ -16,6 +16,7 @@ typedef struct qn_past_step {
     char title[64];
     unsigned first_link;
     size_t first_stage;
+    bool has_stage;                                /* so it has not run inside its neighbour */
     size_t sources[QN_MOST_SOURCES], source_count; /* the steps whose results it reads */
     uint64_t begin_ms, rows_in, rows_out;
 } qn_past_step;

@@ -111,6 +111,7 @@ static size_t feed_batch(dataset_parser *self, qn_window *window, qn_feed *feed)
             break;
         ends[count + 1] = ends[count] + size;
     }
+    qn_binding_attach(&self->binding, feed);
     size_t taken = count ? qn_feed_batch(feed, fields, count) : 0;
     qn_window_consume(window, ends[taken]);
     return QUERN_ROW_BATCH - taken;

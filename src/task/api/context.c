@@ -175,6 +175,8 @@ size_t quern_input_index(const quern_task *task)
 
 uint64_t quern_input_offset(const quern_task *task)
 {
+    if (task->attempt->runtime->upstream) /* it then follows from the task's number */
+        task->attempt->asked |= QN_ASKED_TASK;
     return task->attempt->feed ? task->attempt->feed->offset : 0;
 }
 

@@ -60,6 +60,8 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
     qn_piece_writer *piece = new_piece(attempt, spec->object, &link->style, expected_bytes);
     if (piece)
         piece->object.keeps_copy = attempt->runtime->limits.sends_parts;
+    if (piece && attempt->downstream)
+        piece->rows.out = attempt->downstream;
     if (piece && attempt->runtime->options.census && !link->job.then &&
         !attempt->runtime->limits.keeping.is_kept)
         piece->preview = &attempt->trace;

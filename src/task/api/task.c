@@ -8,13 +8,14 @@ void qn_attempt_init(qn_attempt *attempt, const qn_runtime *runtime, const qn_ta
     bool is_traced = spec->number < QUERN_TRACED_TASKS || runtime->limits.traces_all_tasks;
     *attempt = (qn_attempt){
         .runtime = runtime,
-        .link = &runtime->links[spec->link],
+        .link = &runtime->links[qn_main_runtime(runtime) == runtime ? spec->link : 0],
         .spec = spec,
         .progress = progress,
         .budget = {.limit_bytes = spec->memory_bytes},
         .trace = {.limit = is_traced ? runtime->options.trace : 0},
         .outcome = {.object = spec->object, .lost_input = QN_NO_INPUT},
     };
+    attempt->outcome.depth = attempt->outcome.failed_depth = qn_depth_of(runtime);
 }
 
 void qn_attempt_release(qn_attempt *attempt)
@@ -27,6 +28,7 @@ void qn_attempt_release(qn_attempt *attempt)
     qn_wire_release(&attempt->rejects);
     qn_wire_release(&attempt->sample);
     qn_wire_release(&attempt->notes);
+    qn_wire_release(&attempt->upstream_tallies);
     qn_wire_release(&attempt->trace.notes);
 }
 

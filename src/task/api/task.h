@@ -39,6 +39,9 @@ struct qn_attempt {
     unsigned asked;  /* a set of qn_question */
     qn_reach *reach; /* what it reads of its file, if that is to be noted */
 
+    qn_writer *downstream; /* takes the results in place of a piece; see attempt/upstream.h */
+    qn_wire upstream_tallies;
+
     qn_piece_writer **side_pieces; /* opened when first written to */
     qn_counters counters;
     qn_wire runs, rejects, sample, notes;

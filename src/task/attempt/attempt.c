@@ -4,14 +4,19 @@
 #include "task/api/task.h"
 #include "task/attempt/cached_map.h"
 
+static bool makes_results(const qn_link *link, const qn_task_spec *spec)
+{
+    return !link->job.then && spec->phase == (qn_link_is_map_only(link) ? QUERN_MAP : QUERN_REDUCE);
+}
+
 /* So that the master need not carry every byte. Should this fail, it still can. */
 static void send_part(qn_attempt *attempt)
 {
     const qn_runtime *runtime = attempt->runtime;
     const qn_task_spec *spec = attempt->spec;
-    bool is_last = spec->phase == (qn_link_is_map_only(attempt->link) ? QUERN_MAP : QUERN_REDUCE);
-    if (!runtime->limits.sends_parts || !is_last || !qn_link_writes_files(attempt->link) ||
-        !qn_attempt_is_on(attempt) || !attempt->outcome.piece.size)
+    if (!runtime->limits.sends_parts || !makes_results(attempt->link, spec) ||
+        !qn_link_writes_files(attempt->link) || !qn_attempt_is_on(attempt) ||
+        !attempt->outcome.piece.size)
         return;
     qn_remote_part part = {runtime->options.output_folder, spec->number, attempt->link->codec,
                            runtime->store, spec->object};
@@ -34,7 +39,8 @@ static void save_outcome(qn_attempt *attempt, qn_cached_map *cached, qn_wire *re
     qn_trace_finish(&attempt->trace);
     qn_counters_save(&attempt->counters, &counters);
     if (side_pieces.failed || counters.failed || attempt->rejects.failed ||
-        attempt->sample.failed || attempt->notes.failed || attempt->trace.notes.failed)
+        attempt->sample.failed || attempt->notes.failed || attempt->upstream_tallies.failed ||
+        attempt->trace.notes.failed)
         qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
 
     qn_outcome *outcome = &attempt->outcome;
@@ -45,6 +51,7 @@ static void save_outcome(qn_attempt *attempt, qn_cached_map *cached, qn_wire *re
         outcome->side_pieces = qn_wire_content(&side_pieces);
         outcome->counters = qn_wire_content(&counters);
         outcome->notes = qn_wire_content(&attempt->notes);
+        outcome->upstream_tallies = qn_wire_content(&attempt->upstream_tallies);
         outcome->trace = qn_wire_content(&attempt->trace.notes);
         outcome->sample = qn_wire_content(&attempt->sample);
         for (qn_unwire runs = {outcome->runs, false}; runs.rest.size; outcome->run_count++)
@@ -58,9 +65,11 @@ static void save_outcome(qn_attempt *attempt, qn_cached_map *cached, qn_wire *re
     qn_wire_release(&counters);
 }
 
-static void run_phase(qn_attempt *attempt)
+/* A step that follows the main one only maps, whatever the task is for that. */
+void qn_run_phase(qn_attempt *attempt)
 {
-    quern_phase phase = attempt->spec->phase;
+    bool is_main = qn_main_runtime(attempt->runtime) == attempt->runtime;
+    quern_phase phase = is_main ? attempt->spec->phase : QUERN_MAP;
     if (phase == QUERN_MAP)
         qn_run_map(attempt);
     else if (phase == QUERN_MERGE)
@@ -71,9 +80,10 @@ static void run_phase(qn_attempt *attempt)
         qn_run_reduce(attempt);
 }
 
-void qn_attempt_run(const qn_runtime *runtime, quern_bytes message, qn_attempt_progress *progress,
+void qn_attempt_run(const qn_runtime *last, quern_bytes message, qn_attempt_progress *progress,
                     qn_wire *result)
 {
+    const qn_runtime *runtime = qn_main_runtime(last);
     qn_task_spec spec;
     quern_error err;
     if (qn_task_spec_load(&spec, message, &err) != QUERN_OK || spec.link >= runtime->link_count) {
@@ -82,13 +92,14 @@ void qn_attempt_run(const qn_runtime *runtime, quern_bytes message, qn_attempt_p
         return;
     }
     qn_attempt attempt;
-    qn_attempt_init(&attempt, runtime, &spec, progress);
+    qn_attempt_init(&attempt, makes_results(&runtime->links[spec.link], &spec) ? last : runtime,
+                    &spec, progress);
     qn_depot *depot = runtime->store ? qn_store_depot(runtime->store) : NULL;
     if (depot && depot->is_guest) /* so this process has no other attempt */
         depot->beats = &progress->beats;
     qn_cached_map cached = {.attempt = &attempt};
     if (!qn_cached_map_reuse(&cached, result)) {
-        run_phase(&attempt);
+        qn_run_phase(&attempt);
         send_part(&attempt);
         if (runtime->limits.sends_parts)
             qn_store_drop_copy(runtime->store, spec.object);

@@ -25,12 +25,13 @@ void qn_runtime_free(qn_runtime *runtime);
 
 /* `message` is a saved qn_task_spec. Appends the saved qn_outcome to `result`, even if the attempt
  * failed. If there is no memory for that, `result->failed` is set. */
-void qn_attempt_run(const qn_runtime *runtime, quern_bytes message, qn_attempt_progress *progress,
+void qn_attempt_run(const qn_runtime *last, quern_bytes message, qn_attempt_progress *progress,
                     qn_wire *result);
 
 typedef struct qn_attempt qn_attempt;
 
 /* qn_attempt_run calls one of these, which fills in `attempt->outcome`. */
+void qn_run_phase(qn_attempt *attempt); /* whichever of these is due */
 void qn_run_map(qn_attempt *attempt);
 void qn_run_merge(qn_attempt *attempt);
 void qn_run_measure(qn_attempt *attempt);

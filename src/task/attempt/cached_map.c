@@ -38,7 +38,7 @@ static void save_task(const qn_attempt *attempt, qn_wire *facts)
 /* Of the input's name and place, only what decides how it is read. */
 static void save_extent(const qn_attempt *attempt, qn_extent extent, qn_wire *facts)
 {
-    const qn_reading *reading = &attempt->link->reading;
+    const qn_reading *reading = &qn_first_runtime(attempt->runtime)->links->reading;
     const qn_input input = extent.input;
     if (extent.kind == QN_WHOLE_FILE) {
         const qn_format *format = reading->as_rows ? qn_format_of_file(input.path) : NULL;
@@ -85,7 +85,8 @@ static qn_digest key_with_answers(const qn_cached_map *cached, unsigned asked)
     qn_digest key = qn_digest_add(cached->key, qn_bytes(&asked, sizeof asked));
     for (qn_unwire split = {attempt->spec->split, false}; split.rest.size;) {
         qn_input input = qn_extent_load(&split).input;
-        const uint64_t place[] = {input.index, qn_survey_input_count(attempt->runtime->survey)};
+        const uint64_t place[] = {
+            input.index, qn_survey_input_count(qn_first_runtime(attempt->runtime)->survey)};
         if (asked & QN_ASKED_NAME)
             key = qn_digest_add(key, quern_text(input.path));
         if (asked & QN_ASKED_INDEX)

@@ -312,15 +312,24 @@ static void drop_unread_columns(quern_task *task, qn_row_style *style, uint64_t 
     style->columns = columns;
 }
 
+void qn_runtime_drop_order(qn_runtime *runtime)
+{
+    quern_task *task = &runtime->preparation->task;
+    qn_link *last = &runtime->links[runtime->link_count - 1];
+    task->attempt->link = last;
+    if (last->drop_order)
+        last->drop_order(task, &last->job);
+    last->drop_order = NULL;
+}
+
 quern_status qn_runtime_begin(qn_runtime *runtime, quern_error *err)
 {
     quern_task *task = &runtime->preparation->task;
     qn_link *last = &runtime->links[runtime->link_count - 1];
     qn_keeping keeping = runtime->limits.keeping;
+    if (keeping.is_unordered)
+        qn_runtime_drop_order(runtime);
     qn_stored_tables_load(task, runtime);
-    task->attempt->link = last;
-    if (keeping.is_unordered && last->drop_order)
-        last->drop_order(task, &last->job);
     if (keeping.unread_columns)
         drop_unread_columns(task, &last->style, keeping.unread_columns);
     if (task->attempt->status != QUERN_OK)
@@ -376,31 +385,43 @@ static quern_status prepare_saved(qn_runtime **runtime, const qn_job_finder *fin
                        (qn_survey){.known = saved->findings}, copies, err);
 }
 
-quern_status qn_runtime_load(qn_runtime **runtime, const qn_job_finder *finder, const char *folder,
-                             uint32_t step, quern_error *err)
+static quern_status load(qn_runtime **runtime, const qn_job_finder *finder, const char *folder,
+                         const char *prefix, quern_error *err)
 {
-    char subfolder[PATH_MAX];
-    (void)snprintf(subfolder, sizeof subfolder, QN_STEP_FOLDER, folder, step);
     qn_saved_settings *saved = NULL;
-    quern_status st = qn_settings_load(&saved, step ? subfolder : folder, err);
+    quern_status st = qn_settings_load(&saved, prefix, err);
     if (st == QUERN_OK)
-        st = prepare_saved(runtime, finder, saved, step ? subfolder : folder, err);
+        st = prepare_saved(runtime, finder, saved, prefix, err);
     if (st != QUERN_OK) {
         qn_settings_free(saved);
         return st;
     }
     (*runtime)->saved = saved;
     (*runtime)->table_list = saved->table_list;
+    (*runtime)->upstream_name = saved->upstream_name;
+    (*runtime)->upstream_layout = saved->upstream_layout;
     st = qn_store_join(&(*runtime)->store, folder, err);
     if (st == QUERN_OK)
         st = qn_store_join_depot((*runtime)->store, &saved->options, err);
     if (st == QUERN_OK)
         st = qn_runtime_begin(*runtime, err);
+    char longer[PATH_MAX];
+    (void)snprintf(longer, sizeof longer, "%s" QN_UPSTREAM_PREFIX, prefix);
+    if (st == QUERN_OK && saved->upstream_name)
+        st = load(&(*runtime)->upstream, finder, folder, longer, err);
     if (st != QUERN_OK) {
         qn_runtime_free(*runtime);
         *runtime = NULL;
     }
     return st;
+}
+
+quern_status qn_runtime_load(qn_runtime **runtime, const qn_job_finder *finder, const char *folder,
+                             uint32_t step, quern_error *err)
+{
+    char prefix[PATH_MAX];
+    qn_settings_prefix(prefix, folder, step);
+    return load(runtime, finder, folder, prefix, err);
 }
 
 void qn_runtime_free(qn_runtime *runtime)
@@ -413,8 +434,10 @@ void qn_runtime_free(qn_runtime *runtime)
     }
     qn_given_files_release(&runtime->given);
     qn_partitioner_release(&runtime->partitioner);
-    if (runtime->saved) /* in the master, the store is the session's */
+    if (runtime->saved) { /* in the master, these are the session's */
         qn_store_free(runtime->store);
+        qn_runtime_free(runtime->upstream);
+    }
     qn_survey_release(runtime->survey);
     qn_settings_free(runtime->saved);
     free(runtime->preparation);

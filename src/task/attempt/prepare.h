@@ -13,6 +13,8 @@
 quern_status qn_runtime_new(qn_runtime **runtime, const quern_job *job,
                             const quern_options *options, const qn_limits *limits, qn_survey survey,
                             quern_error *err);
+/* Lets the job give its results in any order, if it has offered that. */
+void qn_runtime_drop_order(qn_runtime *runtime);
 /* Once `store`, `table_list` and the limits' `keeping` are final: loads the side tables, and leaves
  * out the work that the next job would not notice. */
 quern_status qn_runtime_begin(qn_runtime *runtime, quern_error *err);

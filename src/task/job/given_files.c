@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char *path_of_copy(char path[PATH_MAX], const char *folder, size_t index)
+static const char *path_of_copy(char path[PATH_MAX], const char *prefix, size_t index)
 {
-    (void)snprintf(path, PATH_MAX, "%s/given-%zu", folder, index);
+    (void)snprintf(path, PATH_MAX, "%sgiven-%zu", prefix, index);
     return path;
 }
 
@@ -37,11 +37,11 @@ quern_status qn_given_files_load(qn_given_files *files, const quern_options *opt
     return QUERN_OK;
 }
 
-quern_status qn_given_files_save(const qn_given_files *files, const char *folder, quern_error *err)
+quern_status qn_given_files_save(const qn_given_files *files, const char *prefix, quern_error *err)
 {
     char path[PATH_MAX];
     for (size_t i = 0; i < files->count; i++)
-        QN_TRY(qn_write_new_file(path_of_copy(path, folder, i),
+        QN_TRY(qn_write_new_file(path_of_copy(path, prefix, i),
                                  qn_wire_content(&files->contents[i]), err));
     return QUERN_OK;
 }

@@ -13,10 +13,10 @@ typedef struct qn_given_files {
     size_t count, total_bytes;
 } qn_given_files;
 
-/* `copies` is the folder that the master saved them in, or NULL in the master. */
+/* `copies` is the prefix of the paths that the master saved them at, or NULL in the master. */
 quern_status qn_given_files_load(qn_given_files *files, const quern_options *options,
                                  const char *copies, quern_error *err);
-quern_status qn_given_files_save(const qn_given_files *files, const char *folder, quern_error *err);
+quern_status qn_given_files_save(const qn_given_files *files, const char *prefix, quern_error *err);
 void qn_given_files_release(qn_given_files *files);
 
 #endif

@@ -16,7 +16,8 @@
 #include "task/job/given_files.h"
 
 #define QN_SETTINGS_NAME "settings"
-#define QN_STEP_FOLDER "%s/step-%u" /* of the settings of a session's later jobs */
+#define QN_STEP_FOLDER "%s/step-%u"    /* of the settings of a session's later jobs */
+#define QN_UPSTREAM_PREFIX "upstream-" /* of the files of the step that runs inside it */
 enum { QN_MAX_LINKS = 64, QN_MAX_SIDE_OUTPUTS = 200 };
 
 /* What becomes of a job's results in a session. */
@@ -85,6 +86,11 @@ typedef struct qn_runtime {
     size_t table_count;
     qn_partitioner partitioner; /* links borrow its bucket map */
 
+    /* The step that runs inside this one, or NULL; see attempt/upstream.h. */
+    struct qn_runtime *upstream;
+    const char *upstream_name; /* of its results */
+    quern_bytes upstream_layout;
+
     struct qn_preparation *preparation; /* owns what `prepare` allocated */
     struct qn_saved_settings *saved;    /* in a worker: owns the options and the store */
 } qn_runtime;
@@ -100,6 +106,34 @@ static inline bool qn_link_writes_files(const qn_link *link)
     const qn_assembly *assembly = link->style.format->assembly;
     return link->whole_pieces && !link->job.then &&
            !(assembly && assembly->needs_survey(&link->style));
+}
+
+static inline bool qn_only_maps(const qn_runtime *runtime)
+{
+    return runtime->link_count == 1 && qn_link_is_map_only(runtime->links);
+}
+
+/* Of a step and those that run inside it: the one that reads the splits. */
+static inline const qn_runtime *qn_first_runtime(const qn_runtime *runtime)
+{
+    while (runtime->upstream)
+        runtime = runtime->upstream;
+    return runtime;
+}
+
+/* The one whose stages they all run in: that with a shuffle, or else the last. */
+static inline const qn_runtime *qn_main_runtime(const qn_runtime *last)
+{
+    const qn_runtime *runtime = last;
+    while (runtime && qn_only_maps(runtime))
+        runtime = runtime->upstream;
+    return runtime ? runtime : last;
+}
+
+/* How many steps run inside this one. */
+static inline size_t qn_depth_of(const qn_runtime *runtime)
+{
+    return runtime->upstream ? 1 + qn_depth_of(runtime->upstream) : 0;
 }
 
 /* How much of each key in the shuffle is its partition. */

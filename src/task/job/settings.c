@@ -101,10 +101,21 @@ void qn_settings_identify(const quern_options *options, qn_wire *out)
     qn_wire_number(out, options->terminal_columns != 0); /* a resized window changes nothing */
 }
 
-quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, quern_error *err)
+void qn_settings_prefix(char prefix[PATH_MAX], const char *folder, uint32_t step)
 {
-    QN_TRY(qn_given_files_save(&runtime->given, folder, err));
+    if (step)
+        (void)snprintf(prefix, PATH_MAX, QN_STEP_FOLDER "/", folder, step);
+    else
+        (void)snprintf(prefix, PATH_MAX, "%s/", folder);
+}
+
+quern_status qn_settings_save(const qn_runtime *runtime, const char *prefix, quern_error *err)
+{
+    QN_TRY(qn_given_files_save(&runtime->given, prefix, err));
     char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s" QN_UPSTREAM_PREFIX, prefix);
+    if (runtime->upstream)
+        QN_TRY(qn_settings_save(runtime->upstream, path, err));
     if (!getcwd(path, sizeof path))
         return qn_error_errno(err, "finding the working directory");
     qn_wire out = {0};
@@ -112,10 +123,12 @@ quern_status qn_settings_save(const qn_runtime *runtime, const char *folder, que
     qn_wire_bytes(&out, qn_bytes(&runtime->limits, sizeof runtime->limits));
     qn_wire_bytes(&out, runtime->survey->known);
     qn_wire_bytes(&out, runtime->table_list);
+    qn_wire_text(&out, runtime->upstream_name);
+    qn_wire_bytes(&out, runtime->upstream_layout);
     qn_wire_number(&out, runtime->options.sink != NULL);
     for (size_t i = 0; i < QN_COUNT_OF(members); i++)
         save_member(&runtime->options, &members[i], &out);
-    (void)snprintf(path, sizeof path, "%s/" QN_SETTINGS_NAME, folder);
+    (void)snprintf(path, sizeof path, "%s" QN_SETTINGS_NAME, prefix);
     quern_status st = qn_wire_check(&out, err);
     if (st == QUERN_OK)
         st = qn_write_new_file(path, qn_wire_content(&out), err);
@@ -149,7 +162,7 @@ static void load_member(qn_unwire *in, quern_options *options, const member *m,
     }
 }
 
-quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, quern_error *err)
+quern_status qn_settings_load(qn_saved_settings **saved, const char *prefix, quern_error *err)
 {
     /* The sink itself stays in the master; workers only need to write pairs for it. */
     static const quern_sink masters_sink;
@@ -157,7 +170,7 @@ quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, que
     if (!settings)
         return qn_error_oom(err);
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/" QN_SETTINGS_NAME, folder);
+    (void)snprintf(path, sizeof path, "%s" QN_SETTINGS_NAME, prefix);
     QN_TRY(qn_read_file(path, &settings->file, err));
     const char **free_item = settings->lists =
         calloc(settings->file.size + QN_COUNT_OF(members), sizeof *settings->lists);
@@ -169,6 +182,8 @@ quern_status qn_settings_load(qn_saved_settings **saved, const char *folder, que
     load_plain(&in, &settings->limits, sizeof settings->limits);
     settings->findings = qn_unwire_bytes(&in);
     settings->table_list = qn_unwire_bytes(&in);
+    settings->upstream_name = qn_unwire_text(&in);
+    settings->upstream_layout = qn_unwire_bytes(&in);
     settings->options.sink = qn_unwire_number(&in) ? &masters_sink : NULL;
     for (size_t i = 0; i < QN_COUNT_OF(members); i++)
         load_member(&in, &settings->options, &members[i], &free_item);

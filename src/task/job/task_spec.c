@@ -97,6 +97,27 @@ qn_piece qn_piece_load(qn_unwire *in)
     return piece;
 }
 
+void qn_tally_save(size_t depth, qn_tally tally, qn_wire *out)
+{
+    qn_wire_number(out, depth);
+    qn_wire_bytes(out, tally.counters);
+    qn_wire_bytes(out, tally.notes);
+}
+
+qn_tally qn_tally_of(qn_outcome outcome, size_t depth)
+{
+    qn_tally tally = {outcome.counters, outcome.notes};
+    qn_unwire in = {outcome.upstream_tallies, false};
+    for (size_t found = outcome.depth; found != depth;) {
+        if (!in.rest.size || in.failed)
+            return (qn_tally){quern_text(""), quern_text("")};
+        found = qn_unwire_number(&in);
+        tally.counters = qn_unwire_bytes(&in);
+        tally.notes = qn_unwire_bytes(&in);
+    }
+    return tally;
+}
+
 void qn_outcome_save(const qn_outcome *outcome, qn_wire *out)
 {
     qn_wire_number(out, outcome->status);
@@ -116,6 +137,9 @@ void qn_outcome_save(const qn_outcome *outcome, qn_wire *out)
     qn_wire_bytes(out, outcome->side_pieces);
     qn_wire_bytes(out, outcome->counters);
     qn_wire_bytes(out, outcome->notes);
+    qn_wire_number(out, outcome->depth);
+    qn_wire_number(out, outcome->failed_depth);
+    qn_wire_bytes(out, outcome->upstream_tallies);
     qn_wire_bytes(out, outcome->rejects);
     qn_wire_number(out, outcome->reject_count);
     qn_wire_number(out, outcome->cache_use);
@@ -144,6 +168,9 @@ quern_status qn_outcome_load(qn_outcome *outcome, quern_bytes message, quern_err
     outcome->side_pieces = qn_unwire_bytes(&in);
     outcome->counters = qn_unwire_bytes(&in);
     outcome->notes = qn_unwire_bytes(&in);
+    outcome->depth = qn_unwire_number(&in);
+    outcome->failed_depth = qn_unwire_number(&in);
+    outcome->upstream_tallies = qn_unwire_bytes(&in);
     outcome->rejects = qn_unwire_bytes(&in);
     outcome->reject_count = qn_unwire_number(&in);
     outcome->cache_use = (qn_cache_use)qn_unwire_number(&in);

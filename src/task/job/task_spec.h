@@ -104,6 +104,11 @@ qn_piece qn_piece_load(qn_unwire *in);
 /* An attempt gives the cause for this many skipped records, and only the place for the rest. */
 enum { QN_MAX_CAUSES = 1000 };
 
+/* What the code of one step has counted and noted in an attempt. */
+typedef struct qn_tally {
+    quern_bytes counters, notes;
+} qn_tally;
+
 typedef struct qn_outcome {
     quern_status status;
     const char *message;
@@ -121,6 +126,9 @@ typedef struct qn_outcome {
     size_t run_count;
     quern_bytes side_pieces; /* one for each side output */
     quern_bytes counters, notes;
+    /* Steps that run inside one another are told apart by their depth; see qn_depth_of. */
+    size_t depth, failed_depth;
+    quern_bytes upstream_tallies;
     quern_bytes rejects; /* bad records that were skipped: a place and a cause for each */
     size_t reject_count;
     qn_cache_use cache_use;
@@ -129,6 +137,10 @@ typedef struct qn_outcome {
     quern_bytes
         sample; /* a qn_sample, or a measure attempt's qn_key_ranks; the rest of the message */
 } qn_outcome;
+
+void qn_tally_save(size_t depth, qn_tally tally, qn_wire *out);
+/* It is empty for a step that had no part in the attempt. */
+qn_tally qn_tally_of(qn_outcome outcome, size_t depth);
 
 void qn_outcome_save(const qn_outcome *outcome, qn_wire *out);
 quern_status qn_outcome_load(qn_outcome *outcome, quern_bytes message, quern_error *err);
