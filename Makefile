@@ -6,7 +6,7 @@ BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
 .PHONY: all demo test test-asan test-tsan test-cluster test-install test-minimal test-arm test-pip bench-python
-.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-pipeline bench-questions bench-scaling bench-spark limits clean
+.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-pipeline bench-questions bench-scaling bench-shuffle bench-spark limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -90,6 +90,14 @@ bench-questions: packages-build+bench all
 
 bench-python: packages-build+bench+cluster all
 	scripts/with-conda-tools pyspark bench/python --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+bench-shuffle: packages-build+test all
+	$(call configure,build,-DQUERN_TESTS=ON)
+	$(call compile,build) --target scale
+	build/tests/scale -k 2 -t 49
+	build/tests/scale -n 1746 -s 1 -m 2048 -k 200
+	build/tests/scale -b 1e14 -n 200 -k 23 -t 9 -x 10
+	scripts/with-conda-tools minio-server python3 -B bench/shuffle-reads $(BENCH_FLAGS)
 
 bench-scaling: packages-build+bench all
 	bench/scaling --data $(BENCH_DATA) $(BENCH_FLAGS)

@@ -10,8 +10,9 @@
 
 static const char usage[] =
     "usage: scale [-b INPUT_BYTES] [-n NODES] [-s SLOTS] [-m MEMORY_MIB] [-p SPLIT_BYTES]\n"
-    "             [-k KILLED_NODES [-t MOMENTS] [-x SPEEDUP]] [-q]\n"
-    "-k simulates their loss at each of the moments. -q leaves the reads uncounted.\n";
+    "             [-k KILLED_NODES [-t MOMENTS] [-x SPEEDUP]] [-q] [-w]\n"
+    "-k simulates their loss at each of the moments. -q leaves the reads uncounted.\n"
+    "-w has the work in a bucket.\n";
 
 static void print_stage(const modelled_stage *stage)
 {
@@ -64,14 +65,14 @@ int main(int argc, char **argv)
     sort_model model = {1000000000000, 20, 32, 64 * QN_GIB};
     mishap kill = {0};
     unsigned moments = 99;
-    for (int option; (option = getopt(argc, argv, "b:n:s:m:p:k:t:x:q")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "b:n:s:m:p:k:t:x:qw")) != -1;) {
         uint64_t value = optarg ? (uint64_t)strtod(optarg, NULL) : 0;
-        if (option == 'q') {
-            model.skips_reads = true;
-        } else if (option == '?' || value == 0) {
+        if (option == '?' || (optarg && value == 0)) {
             (void)fputs(usage, stderr);
             return 2;
         }
+        model.skips_reads |= option == 'q';
+        model.works_in_bucket |= option == 'w';
         model.input_bytes = option == 'b' ? value : model.input_bytes;
         model.nodes = option == 'n' ? (uint32_t)value : model.nodes;
         model.slots = option == 's' ? (uint32_t)value : model.slots;

@@ -49,7 +49,7 @@ file(STRINGS support/faults.c wrappers REGEX "^WRAP")
 list(TRANSFORM wrappers REPLACE "^WRAP[A-Z_]*\\(([a-z0-9_]+).*" "LINKER:--wrap=\\1")
 target_link_options(fault_sweep_test PRIVATE ${wrappers})
 
-# The model of a cluster's sort, which cluster/reads_test.sh compares with a real one.
+# The model of a cluster's sort, which `make bench-shuffle` runs.
 add_executable(scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
 target_link_libraries(scale test_support)
 

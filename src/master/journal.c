@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char magic[] = "quern journal 2 " QUERN_VERSION "\n";
+static const char magic[] = "quern journal 3 " QUERN_VERSION "\n";
 
 /* Where a record's fields are. The checksum covers all that follows it. */
 enum { SIZE_AT = 8, KEY_AT = 16, VALUE_AT = 32, MAGIC_BYTES = sizeof magic - 1 };

@@ -27,6 +27,17 @@ test_unequal_nodes_give_the_local_bytes() {
     expect_same <(sort numbers) "$STDOUT"
 }
 
+test_very_many_runs_are_shuffled_in_two_levels() {
+    seq 160000 | rev | sed 's/^[12].*/often/' >numbers
+    local cluster=(--launcher env --nodes 2 --workers 24 --memory 8G --split-size 1800 --stats stats)
+    for partitioner in range mod; do
+        quern uniq numbers --count --partitions 5 --partitioner $partitioner -O local.$partitioner
+        quern uniq numbers --count --partitions 5 --partitioner $partitioner -O $partitioner "${cluster[@]}"
+        diff -r local.$partitioner $partitioner
+        expect_contains stats '"merge_tasks": 48' # 24 groups of runs, in two ranges
+    done
+}
+
 test_a_job_resumes_on_a_cluster_of_another_size() {
     cat >job.c <<'END'
 #include <quern.h>

@@ -185,7 +185,10 @@ static void never_called(quern_task *task, quern_bytes key, quern_values *values
 static void open_master(master *m, const sort_model *model)
 {
     *m = (master){
-        .plan = {.options.attempts = 4, .on_cluster = true},
+        .plan = {.options = {.attempts = 4,
+                             .memory_bytes = model->memory_bytes,
+                             .work_folder = model->works_in_bucket ? "s3://work" : NULL},
+                 .workers = model->slots},
         .events = {&m->plan.options},
         .workers = {&m->plan, &m->events, &m->pool, .by_number = &m->workers.local},
         .link = {.job = {.reduce = never_called, .pure = true},
@@ -196,10 +199,8 @@ static void open_master(master *m, const sort_model *model)
         .graph = {&m->plan, &m->events, &m->workers, &m->pager, .cache = &m->cache},
         .results = {&m->graph},
     };
-    assert_ok(qn_shares_divide(&m->workers.local, model->slots, model->memory_bytes,
-                               (qn_demands){.on_cluster = true, .is_pure = true}, &m->plan.tuning,
-                               &err));
-    m->workers.smallest = m->workers.local;
+    assert_ok(
+        qn_workers_divide(&m->workers, (qn_demands){.on_cluster = true, .is_pure = true}, &err));
     m->workers.slots = model->nodes * m->workers.local.limits.slots;
     assert_ok(qn_task_graph_open(&m->graph, &m->runtime, &err));
 }

@@ -16,7 +16,8 @@ typedef struct sort_model {
     uint64_t split_bytes;
     size_t partitions; /* of a hash partitioner */
     bool is_presorted;
-    bool skips_reads; /* quicker, where only the tasks matter */
+    bool works_in_bucket; /* whose client takes some of each slot's memory */
+    bool skips_reads;     /* quicker, where only the tasks matter */
 } sort_model;
 
 typedef struct modelled_stage {

@@ -1,4 +1,4 @@
-/* How well the scheduler chooses: backups, bad workers, wide tasks, and the experiments of the 2004
+/* How well the scheduler chooses: backups, bad workers, wide tasks, and the stragglers of the 2004
  * paper. Times are simulated, so they do not depend on the machine. */
 #include "simulator.h"
 #include "testing.h"
@@ -25,8 +25,6 @@ typedef struct workload {
     uint32_t restored_tasks; /* the lowest come from a journal */
     uint32_t slow_workers;   /* the highest are ten times slower */
     uint32_t bad_workers;    /* the lowest fail everything at once */
-    uint32_t killed_workers; /* the lowest die at `kill_ms`, and are started again */
-    uint64_t kill_ms;
 } workload;
 
 typedef struct outcome {
@@ -66,15 +64,6 @@ static void decide(simulation *sim, const qn_action *start, sim_fate *fate)
         sim_fail(fate, QN_FAIL_MEMORY);
 }
 
-static void kill_workers(simulation *sim)
-{
-    const workload *load = sim->context;
-    for (uint32_t i = 0; sim->now_ms == load->kill_ms && i < load->killed_workers; i++) {
-        sim_send(sim, 0, (qn_sched_event){.kind = QN_ON_WORKER_LOST, .worker = i});
-        sim_add_worker(sim, 5000, load->slots);
-    }
-}
-
 static outcome run(workload load)
 {
     simulation sim = {
@@ -86,7 +75,6 @@ static outcome run(workload load)
         .slots = load.slots,
         .most_delay_ms = load.most_delay_ms,
         .decide = decide,
-        .on_tick = kill_workers,
         .context = &load,
     };
     outcome result = {.done = sim_run(&sim)};
@@ -264,41 +252,6 @@ static const workload paper_sort = {.tasks = {15000, 4000},
                                     .workers = 1746,
                                     .slots = 1};
 
-/* What it adds to the `clean` time, as a share of that, if they die so far into the job. */
-static double cost_of_killing_200(workload load, double clean, unsigned percent)
-{
-    load.killed_workers = 200;
-    load.kill_ms = (uint64_t)(clean * percent / 100) * 1000;
-    double cost = seconds(load) / clean - 1;
-    print_message("%5u ranges, %.0f s; killed at %u%%: %+.1f%%\n", load.tasks[1], clean, percent,
-                  100 * cost);
-    return cost;
-}
-
-static void killing_200_of_1746_workers_costs_at_most_5_percent_while_tasks_wait(void **state)
-{
-    (void)state;
-    double clean = seconds(paper_sort);
-    for (unsigned percent = 15; percent <= 60; percent += 15)
-        assert_true(cost_of_killing_200(paper_sort, clean, percent) <= 0.05);
-}
-
-/* Once no task is waiting, nothing can hide a rerun. The ranges are free here, which real ones are
- * not: docs/scale.md has their price. */
-static void a_late_kill_costs_at_most_one_task_so_finer_ranges_lose_less(void **state)
-{
-    (void)state;
-    static const uint32_t ranges[] = {1746, 4000, 8192, 32000};
-    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
-        workload load = paper_sort;
-        load.tasks[1] = ranges[i];
-        load.task_ms[1] = paper_sort.task_ms[1] * paper_sort.tasks[1] / ranges[i];
-        double clean = seconds(load), longest = 1.3 * (double)load.task_ms[1] / 1000;
-        assert_true(cost_of_killing_200(load, clean, 45) * clean <= longest);
-        assert_true(cost_of_killing_200(load, clean, 98) * clean <= longest);
-    }
-}
-
 static void backups_remove_the_tail_of_slow_machines(void **state)
 {
     (void)state;
@@ -347,8 +300,6 @@ int main(void)
     };
     /* These measure, and run no code that the others leave out. */
     const struct CMUnitTest experiments[] = {
-        cmocka_unit_test(killing_200_of_1746_workers_costs_at_most_5_percent_while_tasks_wait),
-        cmocka_unit_test(a_late_kill_costs_at_most_one_task_so_finer_ranges_lose_less),
         cmocka_unit_test(backups_remove_the_tail_of_slow_machines),
         cmocka_unit_test(the_papers_scale_takes_little_time_and_memory),
     };

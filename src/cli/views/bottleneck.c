@@ -96,8 +96,8 @@ void qn_word_bottleneck(qn_wire *sentence, const qn_history *history)
                    ". A pipe, a query or one large compressed file is read by a single thread."},
         [OUTPUT] = {"The output limited the job: the workers waited for it to be written for", "."},
         [FAILURES] = {"Failures limited the job: attempts that failed took", "."},
-        [MERGES] = {"Memory limited the job: extra merge passes took",
-                    ". A larger --memory would spare them."},
+        [MERGES] = {"The number of runs limited the job: passes that merged them took",
+                    ". A larger --memory or --split-size makes fewer runs."},
     };
     if (history->failure) {
         word_failure(sentence, history);
