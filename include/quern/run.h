@@ -134,6 +134,14 @@ struct quern_fold {
  * false. For a value that did not fit a state, `*state` is NULL and `*value` holds the value. */
 bool quern_next_state(quern_values *values, const void **state, quern_value *value);
 
+/* A faster way for a reducer with many keys. It ends the current key, takes some of the next keys
+ * that have just one value each, and returns their number, which may be 0. Reduce is not called for
+ * them, so the caller must do for each what it would have done. In a job with a fold, each value is
+ * the bytes of a state. Keys and values last until the next call. */
+enum { QUERN_SINGLE_BATCH = 64 };
+size_t quern_next_singles(quern_values *values, quern_bytes keys[QUERN_SINGLE_BATCH],
+                          quern_value singles[QUERN_SINGLE_BATCH]);
+
 /* ---- Your own input and output ---- */
 
 struct quern_source {

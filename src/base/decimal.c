@@ -245,9 +245,9 @@ size_t qn_decimal_text_bytes(const quern_number *number, int places)
  * then makes way for the point. */
 static char *format_fraction(char *room, int64_t digits, int scale)
 {
+    if (qn_is_short_fraction(digits, scale))
+        return qn_format_short_fraction(room, digits, scale);
     *room = '-';
-    if (scale < 8 && digits > -100000000 && digits < 100000000)
-        return qn_format_short_fraction(room + (digits < 0), (uint64_t)llabs(digits), scale);
     int64_t unit = 1;
     for (int i = 0; i < scale; i++)
         unit *= 10;

@@ -50,9 +50,11 @@ char *qn_format_int(char out[QN_NUMBER_TEXT_BYTES], int64_t number)
     return magnitude < EIGHT_DIGITS ? format_short(out, magnitude) : format_long(out, magnitude);
 }
 
-char *qn_format_short_fraction(char *out, uint64_t digits, int scale)
+char *qn_format_short_fraction(char out[QN_NUMBER_TEXT_BYTES], int64_t digits, int scale)
 {
-    uint64_t spread = spread_digits(digits), text = spread | ASCII_ZEROS;
+    *out = '-';
+    out += digits < 0;
+    uint64_t spread = spread_digits((uint32_t)llabs(digits)), text = spread | ASCII_ZEROS;
     unsigned whole_digits = 8 - (unsigned)scale;
     unsigned zeros = (unsigned)__builtin_ctzll(spread | (uint64_t)1 << 8 * (whole_digits - 1)) / 8;
     /* Two plain stores, which whoever reads the text next need not wait for. */

@@ -10,9 +10,14 @@
 /* Each returns the end of what it wrote, and may scribble on the rest of the room. A double gets
  * the fewest of 15 to 17 digits that read back as the same number. */
 char *qn_format_int(char out[QN_NUMBER_TEXT_BYTES], int64_t number);
-/* For at most eight digits, of which 1 to 7 follow the point. Needs 16 bytes of room. */
-char *qn_format_short_fraction(char *out, uint64_t digits, int scale);
 char *qn_format_double(char out[QN_NUMBER_TEXT_BYTES], double number);
+char *qn_format_short_fraction(char out[QN_NUMBER_TEXT_BYTES], int64_t digits, int scale);
+
+/* At most eight digits, of which 1 to 7 follow the point. */
+static inline bool qn_is_short_fraction(int64_t digits, int scale)
+{
+    return scale > 0 && scale < 8 && digits > -100000000 && digits < 100000000;
+}
 
 /* The text of any value; a number's is written in `room`. */
 static inline quern_bytes qn_value_text(const quern_value *value, char room[QN_NUMBER_TEXT_BYTES])

@@ -51,6 +51,7 @@ static inline const char *qn_unpack(const char *in, int64_t *number)
 static inline quern_bytes qn_pack_state(char *out, const int64_t *state, size_t state_size)
 {
     char *end = out;
+#pragma GCC unroll 2
     for (size_t i = 0; i < state_size / 8; i++)
         end = qn_pack(end, state[i]);
     return qn_bytes(out, (size_t)(end - out));
@@ -60,6 +61,7 @@ static inline quern_bytes qn_pack_state(char *out, const int64_t *state, size_t 
 static inline void qn_unpack_state(quern_bytes packed, int64_t *state, size_t state_size)
 {
     const char *in = packed.data, *end = in + packed.size;
+#pragma GCC unroll 2
     for (size_t i = 0; i < state_size / 8; i++)
         in = qn_unpack(in < end ? in : end, &state[i]);
 }
@@ -100,11 +102,16 @@ static inline bool qn_pair_is_short(const qn_pair *pair)
     return (pair->key.size | pair->order.size | pair->value.size) <= UINT8_MAX;
 }
 
+static inline void qn_pair_put_short_header(char *out, const qn_pair *pair)
+{
+    qn_store32(out, (uint32_t)(pair->type | pair->key.size << 8 | pair->order.size << 16 |
+                               pair->value.size << 24));
+}
+
 static inline char *qn_pair_put_header(char *out, const qn_pair *pair)
 {
     if (QN_LIKELY(qn_pair_is_short(pair))) {
-        qn_store32(out, (uint32_t)(pair->type | pair->key.size << 8 | pair->order.size << 16 |
-                                   pair->value.size << 24));
+        qn_pair_put_short_header(out, pair);
         return out + QN_SHORT_HEADER_BYTES;
     }
     *out = (char)(pair->type | QN_LONG_PAIR);

@@ -138,6 +138,14 @@ static inline unsigned qn_head_specials(qn_head head, char other, char low)
 /* The first 16 - i bytes of qn_head_masks + i are all ones. */
 extern const unsigned char qn_head_masks[32];
 
+/* 16 bytes for which qn_can_read16 holds. */
+static inline QN_READS_AHEAD qn_head qn_read16(const char *data)
+{
+    typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
+    const loose_word *words = (const void *)data;
+    return (qn_head){le64toh(words[0]), le64toh(words[1])};
+}
+
 /* `size` is at most 16. No branch depends on it: short keys have unforeseeable sizes. */
 static inline QN_READS_AHEAD qn_head qn_head_of(const char *data, size_t size)
 {

@@ -12,13 +12,23 @@ static void add_extremes(quern_task *task, qn_numbers *numbers, quern_number lea
 
 static quern_number number_at(const int64_t *measure, size_t word)
 {
-    return (quern_number){.digits = measure[word], .scale = (int)(measure[HEAD] & SCALE_MASK)};
+    return (quern_number){measure[word], (int)(measure[HEAD] & SCALE_MASK), {NULL, 0}};
 }
 
-static void add_to_sum(qn_numbers *numbers, const quern_number *number)
+/* Where there are many groups, most have a single state, whose sum is the group's. */
+static inline void add_to_sum(quern_task *task, qn_numbers *numbers, quern_number number)
 {
-    quern_total_add(numbers->total, number);
-    numbers->places = number->scale > numbers->places ? number->scale : numbers->places;
+    numbers->places = number.scale > numbers->places ? number.scale : numbers->places;
+    if (numbers->addends++ == 0) {
+        qn_keep_number(task, &numbers->sum, number);
+        return;
+    }
+    if (numbers->addends == 2) {
+        quern_total_clear(numbers->total);
+        quern_total_add(numbers->total, &numbers->sum.number);
+    }
+    const quern_number addend = number;
+    quern_total_add(numbers->total, &addend);
 }
 
 static void add_measure(quern_task *task, qn_numbers *numbers, const int64_t *measure,
@@ -26,8 +36,7 @@ static void add_measure(quern_task *task, qn_numbers *numbers, const int64_t *me
 {
     if (measure[HEAD] == 0)
         return;
-    const quern_number sum = number_at(measure, SUM);
-    add_to_sum(numbers, &sum);
+    add_to_sum(task, numbers, number_at(measure, SUM));
     if (extremes)
         add_extremes(task, numbers, number_at(measure, LEAST), number_at(measure, GREATEST));
     numbers->count += (uint64_t)measure[HEAD] >> SCALE_BITS;
@@ -96,7 +105,7 @@ static void receive(quern_task *task, const qn_group_plan *plan, qn_group_task *
     quern_number wide;
     if (qn_are_packed(text) || !quern_parse_number(text, &wide))
         return;
-    add_to_sum(numbers, &wide);
+    add_to_sum(task, numbers, wide);
     add_extremes(task, numbers, wide, wide);
     numbers->count++;
     for (size_t i = 0; i < plan->aggregate_count; i++)
@@ -139,7 +148,9 @@ static void emit_group(quern_task *task, const qn_group_plan *plan, qn_group_tas
         return;
     for (qn_numbers *numbers = own->numbers; numbers < own->numbers + plan->shape.measures;
          numbers++)
-        qn_keep_number(task, &numbers->sum, quern_total_sum(numbers->total));
+        if (numbers->addends != 1)
+            qn_keep_number(task, &numbers->sum,
+                           numbers->addends ? quern_total_sum(numbers->total) : (quern_number){0});
     size_t count = plan->key_count;
     for (size_t i = 0; i < plan->aggregate_count; i++)
         set_cell(&cells[count++], plan->aggregates[i].aggregate->result(task, &own->summaries[i]));
@@ -175,43 +186,61 @@ static void set_up(quern_task *task)
     }
 }
 
-static void reduce(quern_task *task, quern_bytes key, quern_values *values)
+static inline void clear_group(const qn_group_plan *plan, qn_group_task *own)
 {
-    const qn_group_plan *plan = quern_context(task);
-    const qn_group_shape shape = plan->shape;
-    qn_group_task *own = quern_state(task);
-    size_t counters_at = qn_group_counters_at(shape), counters_end = counters_at + shape.distincts;
+    const qn_group_shape *shape = &plan->shape;
     own->rows = 0;
-    for (size_t at = counters_at - shape.own_words; at < counters_end; at++)
-        own->words[at] = 0;
-    for (size_t i = 0; i < shape.measures; i++) {
-        own->numbers[i].count = 0;
+    for (size_t i = 0; i < shape->own_words + shape->distincts; i++)
+        own->words[qn_group_measure_at(*shape, shape->measures) + i] = 0;
+    for (size_t i = 0; i < shape->measures; i++) {
+        own->numbers[i].count = own->numbers[i].addends = 0;
         own->numbers[i].places = 0;
-        quern_total_clear(own->numbers[i].total);
     }
     for (size_t i = 0; i < plan->bag_count; i++)
         if (i < plan->number_bag_count)
             qn_ranking_clear(own->numbers[plan->bag_targets[i]].ranking);
         else
             own->summaries[plan->bag_targets[i] - QN_GROUP_MAX_FIELDS].value = (quern_value){0};
+}
 
+static inline void add_state(quern_task *task, const qn_group_plan *plan, qn_group_task *own,
+                             const int64_t *words)
+{
+    const qn_group_shape *shape = &plan->shape;
+    size_t counters_at = qn_group_counters_at(*shape),
+           counters_end = counters_at + shape->distincts;
+    own->rows += shape->rows ? words[counters_end] : words[HEAD] >> SCALE_BITS;
+    for (size_t i = 0; i < shape->measures; i++)
+        add_measure(task, &own->numbers[i], words + qn_group_measure_at(*shape, i),
+                    shape->extremes);
+    if (shape->own_words)
+        qn_group_merge_own_words(plan, own->words, words);
+    for (size_t at = counters_at; at < counters_end; at++)
+        own->words[at] += words[at];
+}
+
+static void reduce(quern_task *task, quern_bytes key, quern_values *values)
+{
+    const qn_group_plan *plan = quern_context(task);
+    qn_group_task *own = quern_state(task);
+    clear_group(plan, own);
     const void *state;
-    for (quern_value value; quern_next_state(values, &state, &value);) {
-        const int64_t *words = state;
-        if (!words) {
+    for (quern_value value; quern_next_state(values, &state, &value);)
+        if (state)
+            add_state(task, plan, own, state);
+        else
             receive(task, plan, own, value.bytes);
-            continue;
-        }
-        own->rows += shape.rows ? words[counters_end] : words[HEAD] >> SCALE_BITS;
-        for (size_t i = 0; i < shape.measures; i++)
-            add_measure(task, &own->numbers[i], words + qn_group_measure_at(shape, i),
-                        shape.extremes);
-        if (shape.own_words)
-            qn_group_merge_own_words(plan, own->words, words);
-        for (size_t at = counters_at; at < counters_end; at++)
-            own->words[at] += words[at];
-    }
     emit_group(task, plan, own, key);
+
+    quern_bytes keys[QUERN_SINGLE_BATCH];
+    quern_value states[QUERN_SINGLE_BATCH];
+    for (size_t count; (count = quern_next_singles(values, keys, states));) {
+        for (size_t i = 0; i < count; i++) {
+            clear_group(plan, own);
+            add_state(task, plan, own, (const void *)states[i].bytes.data);
+            emit_group(task, plan, own, keys[i]);
+        }
+    }
 }
 
 /* Without keys there is always one row, also for no input. */

@@ -49,4 +49,9 @@ void qn_emit_rows(quern_task *task, quern_bytes key, quern_values *rows)
     (void)key;
     for (quern_bytes row; quern_next_value(rows, &row);)
         quern_emit_encoded(task, row);
+    quern_bytes keys[QUERN_SINGLE_BATCH];
+    quern_value singles[QUERN_SINGLE_BATCH];
+    for (size_t count; (count = quern_next_singles(rows, keys, singles));)
+        for (size_t i = 0; i < count; i++)
+            quern_emit_encoded(task, singles[i].bytes);
 }

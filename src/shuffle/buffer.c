@@ -3,7 +3,6 @@
 enum {
     FIRST_REVIEW = 1 << 17,
     BATCH_STATES = QN_BATCH_BYTES / 32,
-    PREFETCH_AHEAD = 8,
     LONGEST_PAUSE = 8,
     TABLE_SHARE = 8, /* the table gets this fraction of the limit */
 };
@@ -14,6 +13,7 @@ void qn_buffer_init(qn_buffer *buffer, const quern_fold *fold, quern_task *task,
     *buffer = (qn_buffer){
         .memory = {.budget = budget},
         .limit_bytes = qn_min(limit_bytes, QN_MAX_BUFFER_BYTES),
+        .unfolded_bytes = 16 * QN_MIB, /* sorting more leaves the cache */
         .state_size = fold ? fold->state_size : 0,
         .probing = fold != NULL,
         .next_review = FIRST_REVIEW,
@@ -30,7 +30,12 @@ void qn_buffer_release(qn_buffer *buffer)
     buffer->batch_end = 0;
 }
 
-static void settle(qn_buffer *buffer)
+void qn_buffer_trim(qn_buffer *buffer, size_t bytes)
+{
+    qn_region_trim(&buffer->memory, bytes);
+}
+
+void qn_buffer_settle(qn_buffer *buffer)
 {
     qn_entries *entries = &buffer->entries;
     if (buffer->probing && entries->settled < entries->end)
@@ -78,34 +83,27 @@ static void review_probing(qn_buffer *buffer)
         (unsigned)qn_clamp(4 * (size_t)buffer->next_pause, 2, LONGEST_PAUSE);
 }
 
-/* Entries that are not folded gain nothing from a large buffer: dealing them leaves the cache.
- * Only a large job, which has large tasks, needs to keep its runs few. */
-static size_t most_unfolded_bytes(const qn_buffer *buffer)
-{
-    return qn_clamp(buffer->input_bytes / 8, 16 * QN_MIB, 64 * QN_MIB);
-}
-
 /* The entries up to `end`, and two items for each. */
 static size_t needed_bytes(const qn_buffer *buffer, size_t end)
 {
     size_t count = buffer->entries.count + QN_BATCH_ENTRIES;
-    return end + 2 * count * sizeof(qn_sort_item) + qn_sort_counts_bytes(count);
+    return buffer->is_dealt ? end
+                            : end + 2 * count * sizeof(qn_sort_item) + qn_sort_counts_bytes(count);
 }
 
 quern_status qn_buffer_make_room(qn_buffer *buffer, size_t entry_bytes, quern_error *err)
 {
-    settle(buffer);
+    qn_buffer_settle(buffer);
     buffer->batch_end = 0;
     if (buffer->probing && buffer->entries.added >= buffer->next_review)
         review_probing(buffer);
     size_t table_limit = buffer->table.fold ? buffer->limit_bytes / TABLE_SHARE : 0;
-    size_t limit =
-        qn_min(buffer->limit_bytes - table_limit,
-               buffer->probing || buffer->fills_up ? SIZE_MAX : most_unfolded_bytes(buffer));
+    size_t limit = qn_min(buffer->limit_bytes - table_limit,
+                          buffer->probing ? SIZE_MAX : buffer->unfolded_bytes);
     size_t end = buffer->entries.end + qn_max(entry_bytes, QN_BATCH_BYTES);
     size_t needed = needed_bytes(buffer, end);
     if (needed > limit && !qn_buffer_is_empty(buffer))
-        return qn_error(err, QUERN_NO_MEMORY, "the buffer is full");
+        return QUERN_NO_MEMORY;
     if (needed > buffer->memory.capacity) {
         quern_status st = needed * 2 < limit
                               ? qn_region_grow(&buffer->memory, needed, err)
@@ -121,44 +119,87 @@ quern_status qn_buffer_make_room(qn_buffer *buffer, size_t entry_bytes, quern_er
     return QUERN_OK;
 }
 
-quern_status qn_buffer_extend(qn_buffer *buffer, size_t entry_bytes, size_t table_bytes,
-                              quern_error *err)
+static QN_NOINLINE quern_status extend(qn_buffer *buffer, size_t entry_bytes, quern_error *err)
 {
-    settle(buffer);
+    qn_buffer_settle(buffer);
     buffer->batch_end = 0;
     size_t end = buffer->entries.end + qn_max(entry_bytes, QN_BATCH_BYTES);
     QN_TRY(qn_region_grow(&buffer->memory, needed_bytes(buffer, end), err));
     buffer->entries.base = buffer->memory.data;
-    if (buffer->probing &&
-        (end > QN_MAX_BUFFER_BYTES || qn_table_reserve(&buffer->table, &buffer->entries,
-                                                       BATCH_STATES, table_bytes, err) != QUERN_OK))
+    if (buffer->probing && (end > QN_MAX_BUFFER_BYTES ||
+                            qn_table_reserve(&buffer->table, &buffer->entries, BATCH_STATES,
+                                             buffer->limit_bytes / TABLE_SHARE, err) != QUERN_OK))
         stop_probing(buffer);
     buffer->batch_end = end;
     return QUERN_OK;
 }
 
+/* Adds pairs from the front while they fit the batch, and returns the end of those; or NULL, if
+ * one is cut short. */
+QN_INLINE const char *add_batch(qn_buffer *buffer, const char *at, const char *end,
+                                size_t state_size, size_t *wanted_bytes)
+{
+    /* Copies stay in registers across the stores to entries. */
+    const qn_table table = buffer->table;
+    char *base = buffer->entries.base;
+    size_t used = buffer->entries.end, batch_end = buffer->batch_end, count = 0;
+    for (qn_pair pair; at < end; count++) {
+        __builtin_prefetch(at + 1024);
+        size_t left = (size_t)(end - at), size = qn_pair_get(at, left, &pair);
+        if (QN_UNLIKELY(size > left))
+            return NULL;
+        bool is_state = state_size && pair.type == QN_STATE;
+        size_t bytes = is_state ? qn_state_entry_bytes(pair.key.size, state_size)
+                                : qn_value_entry_bytes(&pair);
+        if (QN_UNLIKELY(used + bytes > batch_end)) {
+            *wanted_bytes = bytes;
+            break;
+        }
+        qn_entry *entry = (void *)(base + used);
+        if (is_state) {
+            qn_unpack_state(pair.value, qn_table_start_entry(&table, entry, pair.key), state_size);
+        } else {
+            __builtin_prefetch(at + 1024 + 64);
+            qn_put_value_entry(entry, &pair, qn_put_wide);
+            buffer->has_orders |= pair.order.size != 0;
+        }
+        used += bytes;
+        at += size;
+    }
+    buffer->entries.end = used;
+    buffer->entries.new_count += count;
+    return at;
+}
+
+quern_status qn_buffer_add_pairs(qn_buffer *buffer, quern_bytes pairs, quern_error *err)
+{
+    for (const char *at = pairs.data, *end = at + pairs.size;;) {
+        size_t state_size = buffer->state_size, wanted = 0;
+        /* The usual sizes get loops of their own. */
+        at = state_size == 0    ? add_batch(buffer, at, end, 0, &wanted)
+             : state_size == 8  ? add_batch(buffer, at, end, 8, &wanted)
+             : state_size == 16 ? add_batch(buffer, at, end, 16, &wanted)
+                                : add_batch(buffer, at, end, state_size, &wanted);
+        if (!wanted)
+            return at ? QUERN_OK : QUERN_DAMAGED;
+        QN_TRY(extend(buffer, wanted, err));
+    }
+}
+
 qn_items qn_buffer_list(qn_buffer *buffer)
 {
-    settle(buffer);
+    qn_buffer_settle(buffer);
     size_t count = buffer->entries.count;
     qn_sort_item *items = (void *)(buffer->entries.base + buffer->entries.end);
     const char *base = buffer->entries.base;
     for (size_t i = 0, at = 0, state_size = buffer->state_size; i < count; i++) {
-        const qn_entry *entry = (const void *)(base + at);
         __builtin_prefetch(base + at + 2048);
         __builtin_prefetch(base + at + 2048 + 64);
-        items[i] = (qn_sort_item){qn_sort_prefix(entry->key, entry->key_size),
-                                  (uint32_t)(at + sizeof *entry), entry->key_size};
-        at += qn_entry_bytes(entry, state_size);
+        items[i] = qn_item_at(base, at);
+        at += qn_entry_bytes((const void *)(base + at), state_size);
     }
     return (qn_items){buffer->entries.base,           items, items + count, count, 0,
                       (uint32_t *)(items + 2 * count)};
-}
-
-static bool same_key(const qn_buffer *buffer, const qn_sort_item *a, const qn_sort_item *b)
-{
-    return qn_equal_wide(qn_bytes(buffer->entries.base + a->offset, a->size),
-                         qn_bytes(buffer->entries.base + b->offset, b->size));
 }
 
 /* Sorts the items of one key by their order keys. Meanwhile an item stands for the order key,
@@ -177,19 +218,23 @@ static void sort_by_order(qn_buffer *buffer, qn_items list)
     list.depth = 0;
     qn_sort(list);
     for (size_t i = 0; i < count; i++)
-        items[i] = (qn_sort_item){0, items[i].offset - distance, key_size};
+        items[i] = (qn_sort_item){i ? QN_REPEAT : 0, items[i].offset - distance, key_size};
 }
 
-void qn_buffer_merge_equals(qn_buffer *buffer, qn_entry *entry)
+void qn_buffer_merge_equals(qn_buffer *buffer)
 {
-    for (const qn_sort_item *item = buffer->unread - 1; buffer->unread != buffer->last;
-         buffer->unread++) {
-        qn_entry *next = qn_entry_of(buffer, buffer->unread);
-        if (next->tag != entry->tag || !same_key(buffer, item, buffer->unread) ||
+    qn_sort_item *item = buffer->unread;
+    uint32_t offset = item->offset;
+    qn_entry *entry = qn_entry_of(buffer, item);
+    for (; item + 1 != buffer->last && item[1].prefix == QN_REPEAT; item++) {
+        qn_entry *next = qn_entry_of(buffer, item + 1);
+        if (next->tag != entry->tag ||
             !buffer->table.fold->merge(buffer->table.task, qn_entry_state(entry),
                                        qn_entry_state(next)))
             break;
     }
+    item->offset = offset;
+    buffer->unread = item;
 }
 
 static bool next_sorted(qn_cursor *cursor)
@@ -201,9 +246,7 @@ qn_cursor *qn_buffer_sort(qn_buffer *buffer, qn_items list)
 {
     qn_sort(list);
     for (size_t first = 0, i = 1; buffer->has_orders && i <= list.count; i++) {
-        if (i + PREFETCH_AHEAD < list.count)
-            __builtin_prefetch(qn_entry_of(buffer, &list.items[i + PREFETCH_AHEAD]));
-        if (i < list.count && same_key(buffer, &list.items[first], &list.items[i]))
+        if (i < list.count && list.items[i].prefix == QN_REPEAT)
             continue;
         if (i - first > 1)
             sort_by_order(buffer, qn_items_between(list, first, i));
@@ -219,16 +262,49 @@ qn_cursor *qn_buffer_sort(qn_buffer *buffer, qn_items list)
 const qn_sort_item *qn_buffer_last_key(const qn_buffer *buffer)
 {
     const qn_sort_item *item = buffer->last - 1;
-    while (item > buffer->unread && same_key(buffer, item - 1, item))
+    while (item->prefix == QN_REPEAT)
         item--;
     return item;
+}
+
+size_t qn_buffer_next_singles(qn_buffer *buffer, const qn_sort_item *end, quern_bytes *keys,
+                              quern_value *values)
+{
+    if (buffer->unread->prefix == QN_REPEAT)
+        return 0;
+    qn_sort_item *item = buffer->unread - 1;
+    size_t count = 0, state_size = buffer->state_size;
+    for (; count < QUERN_SINGLE_BATCH && item < end; count++, item++) {
+        qn_prefetch_ahead(buffer, item);
+        qn_entry *entry = qn_entry_of(buffer, item);
+        if (state_size && !qn_entry_is_state(entry))
+            break;
+        if (item[1].prefix == QN_REPEAT && state_size && !buffer->probing) {
+            buffer->unread = item;
+            qn_buffer_merge_equals(buffer);
+            item = buffer->unread;
+        }
+        if (item[1].prefix == QN_REPEAT)
+            break;
+        keys[count] = qn_bytes(entry->key, entry->key_size);
+        if (state_size) {
+            values[count].type = QUERN_BYTES;
+            values[count].bytes = qn_bytes(qn_entry_state(entry), state_size);
+        } else {
+            const qn_pair pair = qn_entry_pair(entry);
+            qn_value_unpack(&pair, &values[count]);
+        }
+    }
+    if (count) {
+        buffer->unread = item;
+        buffer->yielded += count - 1;
+    }
+    return count;
 }
 
 size_t qn_buffer_clear(qn_buffer *buffer)
 {
     size_t added = buffer->entries.added;
-    if (buffer->pause && added)
-        buffer->probing = --buffer->pause == 0;
     qn_table_clear(&buffer->table);
     buffer->earlier_pairs += added;
     buffer->next_review = FIRST_REVIEW;
@@ -236,4 +312,10 @@ size_t qn_buffer_clear(qn_buffer *buffer)
     buffer->batch_end = 0;
     buffer->has_orders = false;
     return added;
+}
+
+void qn_buffer_count_run(qn_buffer *buffer)
+{
+    if (buffer->pause)
+        buffer->probing = --buffer->pause == 0;
 }

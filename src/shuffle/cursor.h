@@ -11,6 +11,9 @@ typedef struct qn_cursor qn_cursor;
 struct qn_cursor {
     /* Moves to the first or next pair. Returns false at the end, or with `status` set. */
     bool (*next)(qn_cursor *cursor);
+    /* May be NULL. From the first pair of a key on, takes pairs as quern_next_singles does, and
+     * stays at the last of them, though `pair` does not show it. */
+    size_t (*next_singles)(qn_cursor *cursor, quern_bytes *keys, quern_value *values);
     /* Until the next move. Each part has slack after it. A state is not packed here, and is
      * aligned. */
     qn_pair pair;

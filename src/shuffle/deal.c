@@ -1,28 +1,97 @@
-/* A radix sort that stops early. One pass counts the keys by their first digit, and neighbouring
- * digits are grouped into bins that each fit a block. A second pass deals the keys to their bins. A
- * bin that is still too large is dealt again, by the bytes in which its own keys differ.
+/* The first pairs are a sample, from which the fences are chosen. From then on the buffer holds
+ * just one batch at a time, in the first cache, and each pair goes from there to the end of its
+ * bin. When there are enough, each bin is written as a block.
  *
- * Bounds from a sample would spare the first pass. But counts cannot mislead, need no code to run
- * twice, and make a run depend on nothing but its pairs.
- *
- * Dealing cannot divide the values of one key. Those are sorted, since a sorted list may be cut
- * into blocks anywhere. So is whatever else does not fit a block after a few rounds. */
+ * Where the first pairs say little of the rest, the buffer gathers a whole run and that is sampled.
+ * So is a fold's table. A bin that turns out too large for a block is sorted, since sorted pairs
+ * can be cut anywhere. So a sample that misleads costs time, and nothing else. */
 #include "shuffle/deal.h"
 
+#include <stdlib.h>
+
 enum {
-    MAX_ROUNDS = 12,
-    MAX_BINS = 1024, /* in one round, so that the end of every bin stays in the cache */
-    DIGITS_PER_BIN = 16,
-    PREFETCH_AHEAD = 16,
+    MOST_BINS = 2048,    /* roughly; the end of each must stay in the cache */
+    SAMPLE_PER_BIN = 24, /* so that hardly any bin is twice as large as planned */
+    CHUNKS_PER_BIN = 6,
+    BATCH = 64,
     PACKED_STATE_BYTES = QUERN_MAX_STATE_SIZE / 8 * QN_PACKED_BYTES + QN_SLACK,
+    OVERRUN = 32, /* of qn_put_wide */
 };
 
-typedef struct dealer {
-    qn_buffer *buffer;
-    qn_run_writer *writer;
-    size_t entry_bytes; /* on average */
-    size_t bin_pairs;
-} dealer;
+/* A list of chunks of pairs. All places are offsets in `chunks`. */
+typedef struct qn_bin {
+    uint32_t at, end; /* the room in the last chunk */
+    uint32_t count, closed_bytes;
+    uint32_t first, last;
+} bin;
+
+typedef struct chunk {
+    uint32_t next, size;
+    char pairs[];
+} chunk;
+
+static chunk *chunk_at(const qn_dealer *self, uint32_t offset)
+{
+    return (chunk *)(void *)(self->chunks.data + offset);
+}
+
+static inline qn_pair packed_pair(qn_entry *entry, size_t state_size, char room[PACKED_STATE_BYTES])
+{
+    if (!qn_entry_is_state(entry))
+        return qn_entry_pair(entry);
+    return (qn_pair){{entry->key, entry->key_size},
+                     .value = qn_pack_state(room, qn_entry_state(entry), state_size),
+                     .type = QN_STATE};
+}
+
+/* ---- Memory ---- */
+
+/* A run that stays in the last cache is the cheapest. Only a large job, which has large tasks,
+ * needs to keep its runs few. */
+static size_t run_bytes(const qn_dealer *self)
+{
+    size_t wanted = qn_clamp(self->buffer->input_bytes / 8, 16 * QN_MIB, 64 * QN_MIB);
+    return qn_min(self->fills_up ? SIZE_MAX : wanted, self->limit_bytes / 3 * 2);
+}
+
+/* For the chunks and the sorter. The buffer may need a quarter of the limit for one long pair. */
+static size_t room_bytes(const qn_dealer *self)
+{
+    size_t held = qn_max(self->buffer->memory.capacity, self->limit_bytes / 4);
+    return qn_max(self->limit_bytes - qn_min(held, self->limit_bytes), self->limit_bytes / 4);
+}
+
+static void start_over(qn_dealer *self)
+{
+    qn_fences_release(&self->fences);
+    free(self->bins);
+    self->bins = NULL;
+    qn_region_trim(&self->chunks, self->limit_bytes / 8 * 3);
+    self->buffer->unfolded_bytes = qn_min(run_bytes(self) / 8, 8 * QN_MIB);
+}
+
+void qn_dealer_init(qn_dealer *dealer, qn_buffer *buffer, qn_run_writer *writer, qn_wire *runs,
+                    size_t limit_bytes, bool fills_up)
+{
+    qn_budget *budget = buffer->memory.budget;
+    *dealer = (qn_dealer){buffer,   writer,
+                          runs,     qn_min(limit_bytes, 3 * QN_GIB),
+                          fills_up, .chunks = {.budget = budget}};
+    qn_buffer_init(&dealer->sorter, buffer->table.fold, buffer->table.task, 0, budget);
+    dealer->sorter.probing = false;
+    buffer->limit_bytes = qn_min(limit_bytes / 8 * 5, QN_MAX_BUFFER_BYTES);
+    buffer->is_dealt = true;
+    start_over(dealer);
+}
+
+void qn_dealer_release(qn_dealer *dealer)
+{
+    qn_region_release(&dealer->chunks);
+    qn_buffer_release(&dealer->sorter);
+    start_over(dealer);
+}
+
+/* ---- Writing a run ---- */
 
 quern_status qn_write_sorted(qn_cursor *pairs, qn_run_writer *writer, quern_error *err)
 {
@@ -36,155 +105,265 @@ quern_status qn_write_sorted(qn_cursor *pairs, qn_run_writer *writer, quern_erro
     return QUERN_OK;
 }
 
-static quern_status sort_and_write(const dealer *self, qn_items list, quern_error *err)
+static void close_chunk(const qn_dealer *self, bin *to, uint32_t next)
 {
-    return qn_write_sorted(qn_buffer_sort(self->buffer, list), self->writer, err);
+    *chunk_at(self, to->last) = (chunk){next, to->at - to->last - (uint32_t)sizeof(chunk)};
+    to->closed_bytes += chunk_at(self, to->last)->size;
 }
 
-/* ---- Writing a bin ---- */
-
-/* GCC drops the call to a function that only prefetches, unless it is inlined first. */
-QN_INLINE void prefetch_entry(const dealer *self, const qn_sort_item *item)
+static quern_status sort_and_write(qn_dealer *self, const bin *from, quern_error *err)
 {
-    const char *entry = (const char *)qn_entry_of(self->buffer, item);
-    size_t last_byte = qn_min(self->entry_bytes, 256) - 1;
-    for (size_t at = 0; at < last_byte; at += 64)
-        __builtin_prefetch(entry + at);
-    __builtin_prefetch(entry + last_byte);
-}
-
-static qn_pair keys_of(const dealer *self, const qn_sort_item *item)
-{
-    const qn_entry *entry = qn_entry_of(self->buffer, item);
-    return qn_entry_is_state(entry) ? (qn_pair){.key = {entry->key, entry->key_size}}
-                                    : qn_entry_pair(entry);
-}
-
-/* Of equal pairs the latest is the greatest, so moving it keeps them in order of arrival. */
-static void move_greatest_last(const dealer *self, qn_sort_item *items, size_t count)
-{
-    uint64_t most = 0;
-    for (size_t i = 0; i < count; i++)
-        most = qn_max(most, items[i].prefix);
-    size_t greatest = count;
-    qn_pair greatest_keys = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (items[i].prefix != most)
-            continue;
-        qn_pair keys = keys_of(self, &items[i]);
-        if (greatest == count || qn_compare_pairs(&keys, &greatest_keys) >= 0) {
-            greatest = i;
-            greatest_keys = keys;
-        }
+    qn_buffer *sorter = &self->sorter;
+    if (self->chunks.capacity + self->sort_bytes > room_bytes(self))
+        qn_region_trim(&self->chunks, self->used_bytes);
+    qn_buffer_clear(sorter);
+    for (size_t at = from->first, done = 0; done < from->closed_bytes;) {
+        const chunk *next = chunk_at(self, (uint32_t)at);
+        QN_TRY(qn_buffer_add_pairs(sorter, qn_bytes(next->pairs, next->size), err));
+        done += next->size;
+        at = next->next;
     }
-    qn_sort_item moved = items[greatest];
-    memmove(items + greatest, items + greatest + 1, (count - greatest - 1) * sizeof *items);
-    items[count - 1] = moved;
+    return qn_write_sorted(qn_buffer_sort(sorter, qn_buffer_list(sorter)), self->writer, err);
 }
 
-/* Returns the end of the pair, or NULL if it does not fit. */
-static inline char *put_entry(qn_buffer *buffer, qn_entry *entry, char *at, const char *end)
+static quern_status write_bin(qn_dealer *self, const bin *from, quern_bytes fence, quern_error *err)
 {
-    qn_pair pair = {{entry->key, entry->key_size}, .type = QN_STATE};
-    bool is_state = qn_entry_is_state(entry);
-    size_t most_packed_bytes = buffer->state_size / 8 * QN_PACKED_BYTES;
-    if (is_state && (pair.key.size | most_packed_bytes) <= UINT8_MAX) {
-        /* The usual state is packed in place. */
-        if (QN_SHORT_HEADER_BYTES + pair.key.size + most_packed_bytes > (size_t)(end - at))
-            return NULL;
-        char *value = qn_put_wide(at + QN_SHORT_HEADER_BYTES, pair.key);
-        pair.value = qn_pack_state(value, qn_entry_state(entry), buffer->state_size);
-        qn_pair_put_header(at, &pair);
-        return value + pair.value.size;
+    char *to;
+    QN_TRY(qn_run_writer_begin_bin(self->writer, from->count, from->closed_bytes, &to, err));
+    for (size_t at = from->first, done = 0; done < from->closed_bytes;) {
+        const chunk *next = chunk_at(self, (uint32_t)at);
+        __builtin_prefetch(chunk_at(self, next->next));
+        memcpy(to + done, next->pairs, next->size);
+        done += next->size;
+        at = next->next;
     }
-    char room[PACKED_STATE_BYTES];
-    if (is_state)
-        pair.value = qn_pack_state(room, qn_entry_state(entry), buffer->state_size);
-    else
-        pair = qn_entry_pair(entry);
-    if (qn_pair_bytes(&pair) > (size_t)(end - at))
-        return NULL;
-    at = qn_put_wide(qn_pair_put_header(at, &pair), pair.key);
-    if (pair.order.size)
-        at = qn_put_wide(at, pair.order);
-    return qn_put_wide(at, pair.value);
-}
-
-static quern_status write_bin(const dealer *self, qn_items bin, quern_error *err)
-{
-    for (size_t i = 0; i < qn_min(bin.count, PREFETCH_AHEAD); i++)
-        prefetch_entry(self, &bin.items[i]);
-    move_greatest_last(self, bin.items, bin.count);
-    char *at, *last = NULL;
-    const char *end;
-    QN_TRY(qn_run_writer_begin_bin(self->writer, bin.count, 2 * bin.count * self->entry_bytes, &at,
-                                   &end, err));
-    for (size_t i = 0; i < bin.count; i++) {
-        if (i + PREFETCH_AHEAD < bin.count)
-            prefetch_entry(self, &bin.items[i + PREFETCH_AHEAD]);
-        last = at;
-        at = put_entry(self->buffer, qn_entry_of(self->buffer, &bin.items[i]), at, end);
-        if (!at)
-            return sort_and_write(self, bin, err);
-    }
-    qn_run_writer_end_bin(self->writer, bin.count, last, at);
+    qn_run_writer_end_bin(self->writer, from->count, from->closed_bytes, fence);
     return QUERN_OK;
+}
+
+/* The last bin has no fence, so it is sorted too. */
+static quern_status write_run(qn_dealer *self, quern_error *err)
+{
+    size_t sorted_bytes = 0;
+    for (size_t i = 0; i <= self->fences.count; i++) {
+        bin *from = &self->bins[i];
+        if (!from->count)
+            continue;
+        close_chunk(self, from, 0);
+        if (i < self->fences.count &&
+            qn_run_writer_takes_bin(self->writer, from->count, from->closed_bytes)) {
+            QN_TRY(write_bin(self, from, self->fences.keys[i], err));
+        } else {
+            QN_TRY(sort_and_write(self, from, err));
+            sorted_bytes += from->closed_bytes;
+        }
+        *from = (bin){0};
+    }
+    self->is_uneven = sorted_bytes > self->used_bytes / 8;
+    self->used_bytes = self->sort_bytes = 0;
+    if (self->sorter.memory.capacity > self->limit_bytes / 16)
+        qn_buffer_release(&self->sorter);
+    return qn_run_writer_finish(self->writer, self->runs, err);
 }
 
 /* ---- Dealing ---- */
 
-/* Replaces each digit's count with the number of its bin, and notes where each bin starts. Any two
- * bins in a row hold more than `bin_pairs`. Returns the number of bins. */
-static size_t group_digits(uint32_t *counts, size_t digit_count, size_t bin_pairs, uint32_t *starts)
+static QN_NOINLINE quern_status add_chunk(qn_dealer *self, bin *to, size_t pair_bytes,
+                                          quern_error *err)
 {
-    uint32_t bin = 0, total = 0;
-    starts[0] = 0;
-    for (size_t digit = 0; digit < digit_count; digit++) {
-        uint32_t count = counts[digit];
-        if (total + count - starts[bin] > bin_pairs && count && digit)
-            starts[++bin] = total;
-        total += count;
-        counts[digit] = bin;
-    }
-    return bin + 1;
-}
+    size_t size = qn_max(self->chunk_bytes, qn_round_up(sizeof(chunk) + pair_bytes + OVERRUN, 64));
+    size_t bin_bytes = to->closed_bytes + (to->at - to->last) + size, room = room_bytes(self);
+    size_t sort_bytes = qn_max(
+        self->sort_bytes, bin_bytes + to->count * qn_sorted_pair_bytes(self->buffer->state_size));
+    if (self->used_bytes && self->used_bytes + size + sort_bytes > room)
+        QN_TRY(write_run(self, err));
+    else
+        self->sort_bytes = sort_bytes;
+    size_t end = self->used_bytes + size;
+    if (end > self->chunks.capacity)
+        QN_TRY(qn_region_reserve(&self->chunks, qn_max(end, qn_min(2 * end, room)), err));
 
-static quern_status deal(const dealer *self, qn_items list, unsigned round, quern_error *err)
-{
-    if (list.count <= self->bin_pairs)
-        return write_bin(self, list, err);
-    if (round == MAX_ROUNDS)
-        return sort_and_write(self, list, err);
-    size_t bin_pairs = qn_max(self->bin_pairs, qn_divide_up(list.count, MAX_BINS / 2));
-    size_t wanted_digits = qn_min(DIGITS_PER_BIN * list.count / self->bin_pairs, list.count);
-    qn_radix radix = qn_count_digits(&list, wanted_digits);
-    if (radix.count == 1)
-        return qn_skip_shared(&list) ? deal(self, list, round + 1, err)
-                                     : sort_and_write(self, list, err);
-
-    uint32_t next[MAX_BINS + 1]; /* where each bin's next item goes; afterwards, its end */
-    size_t bin_count = group_digits(list.counts, radix.count, bin_pairs, next);
-    qn_sort_item *from = list.items, *to = list.spare;
-    for (size_t i = 0; i < list.count; i++) {
-        qn_sort_item *place = to + next[list.counts[qn_digit_of(radix, from[i].prefix)]]++;
-        *place = from[i];
-        __builtin_prefetch((char *)place + 64, 1);
-    }
-    list.items = to;
-    list.spare = from;
-    for (size_t bin = 0; bin < bin_count; bin++)
-        QN_TRY(
-            deal(self, qn_items_between(list, bin ? next[bin - 1] : 0, next[bin]), round + 1, err));
+    uint32_t start = (uint32_t)self->used_bytes;
+    if (to->count)
+        close_chunk(self, to, start);
+    else
+        to->first = start;
+    to->last = start;
+    to->at = start + (uint32_t)sizeof(chunk);
+    to->end = (uint32_t)(end - OVERRUN);
+    self->used_bytes = end;
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch(self->chunks.data + end + 64 * line, 1);
     return QUERN_OK;
 }
 
-quern_status qn_deal(qn_buffer *buffer, qn_run_writer *writer, quern_error *err)
+QN_INLINE void end_pair(bin *to, const char *base, const char *end)
 {
-    qn_items list = qn_buffer_list(buffer);
-    if (!list.count)
+    to->at = (uint32_t)(end - base);
+    to->count++;
+    __builtin_prefetch(end + 96, 1);
+}
+
+QN_INLINE quern_status add_entry(qn_dealer *self, bin *to, qn_entry *entry, size_t state_size,
+                                 quern_error *err)
+{
+    size_t key_size = entry->key_size, most_packed_bytes = state_size / 8 * QN_PACKED_BYTES;
+    /* The usual state is packed in place. It may end in the chunk's room for overruns. */
+    if (state_size && qn_entry_is_state(entry) && (key_size | most_packed_bytes) <= UINT8_MAX) {
+        size_t most_bytes = QN_SHORT_HEADER_BYTES + key_size + most_packed_bytes;
+        if (QN_UNLIKELY(to->at + most_bytes > to->end))
+            QN_TRY(add_chunk(self, to, most_bytes, err));
+        char *base = self->chunks.data, *at = base + to->at;
+        qn_pair pair = {{entry->key, key_size}, .type = QN_STATE};
+        char *key = at + QN_SHORT_HEADER_BYTES, *value = key + key_size;
+        if (QN_LIKELY(key_size <= 16))
+            qn_copy_words(key, entry->key, 16);
+        else
+            qn_put_wide(key, pair.key);
+        pair.value = qn_pack_state(value, qn_entry_state(entry), state_size);
+        qn_pair_put_short_header(at, &pair);
+        end_pair(to, base, value + pair.value.size);
         return QUERN_OK;
-    size_t entry_bytes = qn_divide_up(buffer->entries.end, list.count);
-    /* Pairs vary in size, so a bin aims at half a block. */
-    size_t bin_pairs = qn_clamp(writer->block_bytes / 2 / entry_bytes, 1, writer->block_pairs);
-    return deal(&(dealer){buffer, writer, entry_bytes, bin_pairs}, list, 0, err);
+    }
+    char room[PACKED_STATE_BYTES];
+    const qn_pair pair = packed_pair(entry, state_size, room);
+    if (QN_UNLIKELY(to->at + qn_pair_bytes(&pair) > to->end))
+        QN_TRY(add_chunk(self, to, qn_pair_bytes(&pair), err));
+    char *base = self->chunks.data;
+    char *at = qn_put_wide(qn_pair_put_header(base + to->at, &pair), pair.key);
+    if (pair.order.size)
+        at = qn_put_wide(at, pair.order);
+    __builtin_prefetch(at + 160, 1);
+    end_pair(to, base, pair.value.size ? qn_put_wide(at, pair.value) : at);
+    return QUERN_OK;
+}
+
+QN_INLINE quern_status deal_entries_of(qn_dealer *self, size_t state_size, quern_error *err)
+{
+    char *at = self->buffer->entries.base, *end = at + self->buffer->entries.end;
+    while (at < end) {
+        quern_bytes keys[BATCH];
+        uint32_t bins[BATCH];
+        size_t count = 0;
+        for (; count < BATCH && at < end; count++) {
+            const qn_entry *entry = (const void *)at;
+            __builtin_prefetch(at + 4096);
+            keys[count] = qn_bytes(entry->key, entry->key_size);
+            at += qn_entry_bytes(entry, state_size);
+        }
+        size_t padded = count;
+        for (; padded % QN_FENCE_LANES; padded++)
+            keys[padded] = keys[0];
+        qn_fences_find(&self->fences, keys, padded, bins);
+        for (size_t i = 0; i < count; i++)
+            QN_TRY(add_entry(self, &self->bins[bins[i]], (qn_entry *)(void *)keys[i].data - 1,
+                             state_size, err));
+    }
+    return QUERN_OK;
+}
+
+/* The usual sizes get loops of their own. */
+static quern_status deal_entries(qn_dealer *self, quern_error *err)
+{
+    switch (self->buffer->state_size) {
+    case 0:
+        return deal_entries_of(self, 0, err);
+    case 8:
+        return deal_entries_of(self, 8, err);
+    case 16:
+        return deal_entries_of(self, 16, err);
+    default:
+        return deal_entries_of(self, self->buffer->state_size, err);
+    }
+}
+
+/* ---- Planning a run ---- */
+
+/* Lists one of every `stride` entries. Which one varies, lest it follow a rhythm of the job's. */
+static quern_status take_sample(qn_dealer *self, size_t stride, qn_items *sample, quern_error *err)
+{
+    const qn_entries *entries = &self->buffer->entries;
+    size_t count = entries->count / stride, state_size = self->buffer->state_size;
+    QN_TRY(qn_region_reserve(&self->chunks,
+                             2 * count * sizeof(qn_sort_item) + qn_sort_counts_bytes(count), err));
+    qn_sort_item *items = (void *)self->chunks.data;
+    *sample =
+        (qn_items){entries->base, items, items + count, count, 0, (void *)(items + 2 * count)};
+    for (size_t i = 0, at = 0, index = 0; i < count; i++) {
+        for (size_t wanted = i * stride + (i * 0x9e3779b1 >> 16) % stride; index < wanted;
+             index++) {
+            __builtin_prefetch(entries->base + at + 2048);
+            at += qn_entry_bytes((const void *)(entries->base + at), state_size);
+        }
+        items[i] = qn_item_at(entries->base, at);
+    }
+    return QUERN_OK;
+}
+
+/* Judged by the first few. */
+static size_t usual_pair_bytes(const qn_buffer *buffer)
+{
+    size_t at = 0, bytes = 0;
+    for (size_t i = 0; i < qn_min(buffer->entries.count, BATCH); i++) {
+        char room[PACKED_STATE_BYTES];
+        qn_entry *entry = (void *)(buffer->entries.base + at);
+        const qn_pair pair = packed_pair(entry, buffer->state_size, room);
+        bytes += qn_pair_bytes(&pair);
+        at += qn_entry_bytes(entry, buffer->state_size);
+    }
+    return qn_max(buffer->entries.end / buffer->entries.count * bytes / qn_max(at, 1), 1);
+}
+
+static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
+{
+    size_t held = self->buffer->entries.count, pair_bytes = usual_pair_bytes(self->buffer);
+    size_t pairs = qn_max(held, is_sample ? run_bytes(self) / pair_bytes : 0);
+    size_t bin_pairs =
+        qn_clamp(self->writer->block_bytes / pair_bytes, 1, self->writer->block_pairs);
+    size_t bins = qn_min(qn_divide_up(pairs, bin_pairs), MOST_BINS);
+    qn_items sample;
+    QN_TRY(take_sample(self, qn_max(held / (bins * SAMPLE_PER_BIN), 1), &sample, err));
+    QN_TRY(qn_fences_choose(&self->fences, sample, qn_divide_up(sample.count, bins), err));
+    bins = self->fences.count + 1;
+    self->bins = calloc(bins, sizeof *self->bins);
+    if (!self->bins)
+        return qn_error_oom(err);
+    /* An odd number of cache lines keeps the ends of the bins from meeting in the cache's sets. */
+    size_t bytes = pairs * pair_bytes;
+    self->chunk_bytes = (qn_clamp(bytes / bins / CHUNKS_PER_BIN, 256, 8192) / 64 | 1) * 64;
+    return qn_region_reserve(&self->chunks, qn_min(bytes / 4 * 5, room_bytes(self)), err);
+}
+
+quern_status qn_deal(qn_dealer *self, bool ends_run, quern_error *err)
+{
+    qn_buffer *buffer = self->buffer;
+    size_t whole_run_bytes = qn_min(run_bytes(self), self->limit_bytes / 2);
+    qn_buffer_settle(buffer);
+    if (!self->bins && qn_buffer_is_empty(buffer))
+        return QUERN_OK;
+    if (!self->bins) {
+        ends_run |= buffer->probing || buffer->unfolded_bytes == whole_run_bytes;
+        qn_table_release(&buffer->table);
+        QN_TRY(plan_run(self, !ends_run, err));
+        if (!ends_run && self->fences.keys_drift) {
+            start_over(self);
+            buffer->unfolded_bytes = whole_run_bytes;
+            return QUERN_OK;
+        }
+    }
+    if (!qn_buffer_is_empty(buffer))
+        QN_TRY(deal_entries(self, err));
+    qn_buffer_clear(buffer);
+    if (!ends_run) {
+        qn_buffer_trim(buffer, self->limit_bytes / 4);
+        buffer->unfolded_bytes = 0;
+        if (self->used_bytes < run_bytes(self) &&
+            self->used_bytes + self->sort_bytes < room_bytes(self) / 16 * 15)
+            return QUERN_OK;
+    }
+    QN_TRY(write_run(self, err));
+    qn_buffer_count_run(buffer);
+    if (ends_run || self->is_uneven || buffer->probing)
+        start_over(self);
+    return QUERN_OK;
 }

@@ -64,6 +64,22 @@ static inline size_t qn_value_entry_bytes(const qn_pair *pair)
     return (sizeof(qn_entry) + order_header + qn_pair_body_bytes(pair) + 7) & ~(size_t)7;
 }
 
+/* `put` is qn_put, or qn_put_wide for a pair with slack. */
+QN_INLINE void qn_put_value_entry(qn_entry *entry, const qn_pair *pair,
+                                  char *(*put)(char *to, quern_bytes from))
+{
+    *entry = (qn_entry){(uint32_t)pair->key.size,
+                        (uint32_t)pair->value.size << QN_ENTRY_TAG_SHIFT | pair->type};
+    char *rest = put(entry->key, pair->key);
+    if (pair->order.size) {
+        entry->tag |= QN_ENTRY_ORDERED;
+        qn_store32(rest, (uint32_t)pair->order.size);
+        rest = put(rest + sizeof(uint32_t), pair->order);
+    }
+    if (pair->value.size)
+        put(rest, pair->value);
+}
+
 static inline qn_pair qn_entry_pair(const qn_entry *entry)
 {
     const char *rest = entry->key + entry->key_size;

@@ -2,8 +2,10 @@
  *
  * Pairs are ordered by key, then order key, then arrival. The blocks follow that order, but the
  * pairs within a block need not. There, only two things hold: equal pairs are in order of arrival,
- * and the greatest pair comes last. So a run describes itself, and a reader can take any range of
- * keys from it as one stretch of bytes, which run_index.h finds to within a block or so.
+ * and the block ends with its bound. That is its greatest pair, or else a *fence*: a key that is
+ * greater than any in the block, and not greater than any after it. So a run describes itself, and
+ * a reader can take any range of keys from it as one stretch of bytes, which run_index.h finds to
+ * within a block or so.
  *
  * An object holds all the runs of one attempt, one after another. */
 #ifndef QN_RUN_H
@@ -40,14 +42,16 @@ static inline uint64_t qn_run_wanted_bytes(const qn_run *run)
 enum { QN_BLOCK_SIZE_AT = 8, QN_BLOCK_COUNT_AT = 12 };
 enum { QN_BLOCK_HEADER_BYTES = 16 };
 /* Only a block of one pair may be larger. */
-enum { QN_MAX_BLOCK_BYTES = 64 * 1024, QN_MAX_BLOCK_PAIRS = 512 };
+enum { QN_MAX_BLOCK_BYTES = 64 * 1024, QN_MAX_BLOCK_PAIRS = 2048 };
 /* Added to the size if the content is packed. */
 #define QN_PACKED_BLOCK UINT32_C(0x80000000)
+/* Added to the number of pairs if the last of them only holds a fence. */
+enum { QN_FENCED_BLOCK = 0x8000 };
 
 /* Call order: init; for each run, pairs and bins in ascending order, and then finish; release. */
 typedef struct qn_run_writer {
     qn_object_writer *object;
-    size_t block_bytes, block_pairs; /* the most in a block */
+    size_t block_bytes, block_pairs; /* the most in a block, unless it is one large bin */
     qn_sample *sample;               /* may be NULL */
     /* These two may be set after init. */
     bool counts_repeats; /* a state weighs in the sample as all the pairs that it stands for */
@@ -56,7 +60,8 @@ typedef struct qn_run_writer {
     qn_region pending; /* blocks not yet written, the last still open */
     /* Offsets in `pending`. `block_end` is 0 if no block is open. */
     size_t size, block_start, block_end, last_pair;
-    size_t pair_count; /* in the open block */
+    size_t pair_count;  /* in the open block */
+    size_t fence_bytes; /* of the fence at `size`, if the open block ends with a bin */
     qn_run run;
     qn_index_writer index;
     qn_packer packer;
@@ -69,14 +74,12 @@ void qn_run_writer_release(qn_run_writer *writer);
 /* Adds a pair that is not less than any before it. */
 quern_status qn_run_writer_add(qn_run_writer *writer, const qn_pair *pair, quern_error *err);
 
-/* A bin is pairs in the order of a block, which must therefore stay in one block. This makes room
- * for `count` pairs of about `bytes` in all. Write them from `*at` to no
- * further than `*end`, which has slack after it. Unless qn_run_writer_end_bin follows, they are
- * forgotten. */
+/* A bin is pairs in the order of a block, which must therefore stay in one block. Call order:
+ * takes; begin; write the pairs at `*at`, which has slack after them; end, with their fence. */
+bool qn_run_writer_takes_bin(const qn_run_writer *writer, size_t count, size_t bytes);
 quern_status qn_run_writer_begin_bin(qn_run_writer *writer, size_t count, size_t bytes, char **at,
-                                     const char **end, quern_error *err);
-void qn_run_writer_end_bin(qn_run_writer *writer, size_t count, const char *last_pair,
-                           const char *end);
+                                     quern_error *err);
+void qn_run_writer_end_bin(qn_run_writer *writer, size_t count, size_t bytes, quern_bytes fence);
 
 /* Appends the run to `runs` with qn_run_save, unless it is empty. */
 quern_status qn_run_writer_finish(qn_run_writer *writer, qn_wire *runs, quern_error *err);
@@ -86,6 +89,7 @@ typedef struct qn_block {
     quern_bytes pairs; /* no bytes at the end of the run */
     size_t count, last_offset;
     qn_pair last;
+    bool is_fenced; /* `last` is no pair of the job's */
 } qn_block;
 
 /* Call order: open; next until `block` is empty; release. Damage is QUERN_DAMAGED. */

@@ -164,7 +164,7 @@ quern_status qn_run_reader_next(qn_run_reader *reader, quern_error *err)
         reader->next_size = size_in_header(pairs.data + pairs.size);
     if (qn_load32(header + QN_BLOCK_SIZE_AT) & QN_PACKED_BLOCK)
         QN_TRY(unpack(reader, &pairs, err));
-    size_t count = qn_load32(header + QN_BLOCK_COUNT_AT) & 0xffff;
+    size_t count = qn_load32(header + QN_BLOCK_COUNT_AT) & (QN_FENCED_BLOCK - 1);
     size_t last_offset = qn_load32(header + QN_BLOCK_COUNT_AT) >> 16;
     if (count - 1 >= qn_min(reader->run.most_pairs, QN_MAX_BLOCK_PAIRS) ||
         last_offset >= pairs.size)
@@ -174,6 +174,7 @@ quern_status qn_run_reader_next(qn_run_reader *reader, quern_error *err)
         return damaged(reader, offset, err);
     block->pairs = pairs;
     block->count = count;
+    block->is_fenced = qn_load32(header + QN_BLOCK_COUNT_AT) & QN_FENCED_BLOCK;
     block->last_offset = last_offset;
     reader->next_offset += size;
     return QUERN_OK;

@@ -1,7 +1,10 @@
 #include "shuffle/run.h"
 
+#include "shuffle/fences.h"
+
 /* Short pairs fill a block by their number, since it is mostly that which a reader pays for. */
-enum { USUAL_PAIR_BYTES = 128, LEAST_BLOCK_PAIRS = 8 };
+enum { USUAL_PAIR_BYTES = 48, LEAST_BLOCK_PAIRS = 8 };
+enum { MAX_FENCE_PAIR_BYTES = QN_SHORT_HEADER_BYTES + QN_MAX_FENCE_BYTES };
 #define WRITE_BYTES (256 * QN_KIB)
 
 void qn_run_save(const qn_run *run, qn_wire *out)
@@ -61,11 +64,12 @@ static size_t close_block(qn_run_writer *writer, uint32_t flag)
     size_t size = writer->size - writer->block_start;
     size_t last_offset = writer->last_pair - writer->block_start - QN_BLOCK_HEADER_BYTES;
     qn_store32(block + QN_BLOCK_SIZE_AT, (uint32_t)(size - QN_BLOCK_HEADER_BYTES) | flag);
-    qn_store32(block + QN_BLOCK_COUNT_AT, (uint32_t)(writer->pair_count | last_offset << 16));
+    size_t count = writer->pair_count | (writer->fence_bytes ? QN_FENCED_BLOCK : 0);
+    qn_store32(block + QN_BLOCK_COUNT_AT, (uint32_t)(count | last_offset << 16));
     /* The offset is the seed, so that a sound block in the wrong place fails too. */
     qn_store64(block, qn_hash(qn_bytes(block + 8, size - 8), writer->run.block_bytes));
     writer->run.digest = qn_hash(qn_bytes(block, 8), writer->run.digest);
-    writer->block_end = 0;
+    writer->block_end = writer->fence_bytes = 0;
     return size;
 }
 
@@ -103,10 +107,13 @@ static void close_block_of_pairs(qn_run_writer *writer)
     qn_run *run = &writer->run;
     char *pairs = writer->pending.data + writer->block_start + QN_BLOCK_HEADER_BYTES;
     size_t size = (size_t)(writer->pending.data + writer->size - pairs);
-    run->largest_block = qn_max(run->largest_block, QN_BLOCK_HEADER_BYTES + size);
-    run->most_pairs = qn_max(run->most_pairs, writer->pair_count);
     if (writer->sample)
         sample_block(writer, qn_bytes(pairs, size));
+    size += writer->fence_bytes;
+    writer->size += writer->fence_bytes;
+    writer->pair_count += writer->fence_bytes != 0;
+    run->largest_block = qn_max(run->largest_block, QN_BLOCK_HEADER_BYTES + size);
+    run->most_pairs = qn_max(run->most_pairs, writer->pair_count);
     qn_pair last = {0};
     qn_pair_get(writer->pending.data + writer->last_pair, size, &last);
     if (run->block_bytes == 0)
@@ -121,12 +128,8 @@ static void close_block_of_pairs(qn_run_writer *writer)
     qn_index_add(&writer->index, qn_bytes(key, last.key.size), run->block_bytes);
 }
 
-static inline quern_status make_room(qn_run_writer *writer, size_t count, size_t bytes,
-                                     quern_error *err)
+static quern_status next_block(qn_run_writer *writer, size_t bytes, quern_error *err)
 {
-    if (QN_LIKELY(writer->size + bytes <= writer->block_end &&
-                  writer->pair_count + count <= writer->block_pairs))
-        return QUERN_OK;
     if (writer->block_end)
         close_block_of_pairs(writer);
     else
@@ -134,32 +137,49 @@ static inline quern_status make_room(qn_run_writer *writer, size_t count, size_t
     return open_block(writer, qn_max(bytes, writer->block_bytes), err);
 }
 
+static inline bool has_room(const qn_run_writer *writer, size_t count, size_t bytes)
+{
+    return writer->size + bytes <= writer->block_end &&
+           writer->pair_count + count <= writer->block_pairs;
+}
+
 quern_status qn_run_writer_add(qn_run_writer *writer, const qn_pair *pair, quern_error *err)
 {
     size_t size = qn_pair_bytes(pair);
-    QN_TRY(make_room(writer, 1, size, err));
+    if (QN_UNLIKELY(!has_room(writer, 1, size)))
+        QN_TRY(next_block(writer, size, err));
     qn_pair_put(writer->pending.data + writer->size, pair);
     writer->last_pair = writer->size;
     writer->size += size;
     writer->pair_count++;
+    writer->fence_bytes = 0;
     return QUERN_OK;
 }
 
-quern_status qn_run_writer_begin_bin(qn_run_writer *writer, size_t count, size_t bytes, char **at,
-                                     const char **end, quern_error *err)
+bool qn_run_writer_takes_bin(const qn_run_writer *writer, size_t count, size_t bytes)
 {
-    QN_TRY(make_room(writer, count, qn_min(bytes, writer->block_bytes), err));
+    return count < qn_min(2 * writer->block_pairs, QN_MAX_BLOCK_PAIRS) &&
+           bytes <= qn_min(2 * writer->block_bytes, QN_MAX_BLOCK_BYTES - MAX_FENCE_PAIR_BYTES);
+}
+
+/* A fence that other runs share spares their reader some work, so only small bins share a block. */
+quern_status qn_run_writer_begin_bin(qn_run_writer *writer, size_t count, size_t bytes, char **at,
+                                     quern_error *err)
+{
+    bytes += MAX_FENCE_PAIR_BYTES;
+    if (!has_room(writer, count, bytes) ||
+        writer->size - writer->block_start > writer->block_bytes / 16)
+        QN_TRY(next_block(writer, bytes, err));
     *at = writer->pending.data + writer->size;
-    *end = writer->pending.data + writer->block_end;
     return QUERN_OK;
 }
 
-void qn_run_writer_end_bin(qn_run_writer *writer, size_t count, const char *last_pair,
-                           const char *end)
+void qn_run_writer_end_bin(qn_run_writer *writer, size_t count, size_t bytes, quern_bytes fence)
 {
     writer->pair_count += count;
-    writer->last_pair = (size_t)(last_pair - writer->pending.data);
-    writer->size = (size_t)(end - writer->pending.data);
+    writer->last_pair = writer->size += bytes;
+    char *at = writer->pending.data + writer->size;
+    writer->fence_bytes = (size_t)(qn_pair_put(at, &(qn_pair){.key = fence}) - at);
 }
 
 quern_status qn_run_writer_finish(qn_run_writer *writer, qn_wire *runs, quern_error *err)

@@ -11,13 +11,18 @@
  * Those before it join the slice, and the rest wait. The bound itself follows the slice straight
  * from its block, so a pair too long for any slice is never copied.
  *
+ * Most blocks end with a fence rather than a pair, and runs of like data have the same fences. A
+ * slice ends at such a fence where it can. Then the edge blocks join it whole, without a
+ * comparison.
+ *
  * A bound may fall among the values of one key. So a slice is never larger than planned, whatever
  * the keys, and a key of any size is streamed. */
 #include "shuffle/slices.h"
 
 enum {
-    SLICE_BLOCKS = 32,   /* a slice's least size */
-    BLOCKS_PER_EDGE = 2, /* whole blocks in a slice for each edge block, which is more work */
+    SLICE_BLOCKS = 32,       /* a slice's least size */
+    FENCED_SLICE_BLOCKS = 8, /* the same, if it ends at a fence that most runs share */
+    BLOCKS_PER_EDGE = 2,     /* whole blocks in a slice for each edge block, which is more work */
 };
 #define MAX_SLICE_BYTES (64 * QN_MIB)
 #define NO_BLOCK UINT32_MAX
@@ -31,16 +36,20 @@ typedef struct qn_source {
     uint16_t *waiting;
 } source;
 
-/* In `whole_blocks`, each starts with this. */
+/* In `whole_blocks`, each starts with this. A copy of its pairs follows, unless they stay put. */
 typedef struct whole_block {
+    const char *pairs;
     uint32_t next, size;
 } whole_block;
 
 /* ---- The heap of runs ---- */
 
+/* A fence comes before the pairs that have its key. */
 static bool ends_earlier(const source *a, const source *b)
 {
     int order = qn_compare_pairs(&a->reader.block.last, &b->reader.block.last);
+    if (!order)
+        order = b->reader.block.is_fenced - a->reader.block.is_fenced;
     return order ? order < 0 : a < b;
 }
 
@@ -74,6 +83,15 @@ static quern_status advance_top(qn_slices *self, quern_error *err)
         self->heap[0] = self->heap[--self->heap_count];
     sift_down(self, 0);
     return QUERN_OK;
+}
+
+/* How many runs, from `at` down, have a block that ends with the same fence as the top one. */
+static size_t count_same_fence(const qn_slices *self, size_t at)
+{
+    if (at >= self->heap_count || !self->heap[at]->reader.block.is_fenced ||
+        !qn_equal_wide(self->heap[at]->reader.block.last.key, self->heap[0]->reader.block.last.key))
+        return 0;
+    return 1 + count_same_fence(self, 2 * at + 1) + count_same_fence(self, 2 * at + 2);
 }
 
 /* ---- Edge blocks ---- */
@@ -135,18 +153,24 @@ static whole_block *whole_at(const qn_slices *self, size_t offset)
 static quern_status take_whole_block(qn_slices *self, source *from, quern_error *err)
 {
     const qn_block *block = &from->reader.block;
+    quern_bytes pairs = {block->pairs.data,
+                         block->is_fenced ? block->last_offset : block->pairs.size};
+    bool stays = from->reader.object.memory.data && !from->is_listed;
     uint32_t offset = (uint32_t)self->whole_bytes;
-    size_t needed = offset + sizeof(whole_block) + block->pairs.size;
-    QN_TRY(qn_region_grow(&self->whole_blocks, qn_max(needed, self->usual_bytes), err));
+    size_t needed = offset + sizeof(whole_block) + (stays ? 0 : pairs.size);
+    QN_TRY(qn_region_grow(&self->whole_blocks, stays ? needed : qn_max(needed, self->usual_bytes),
+                          err));
     char *start = (char *)(whole_at(self, offset) + 1), *end = start;
     for (size_t i = 0; from->is_listed && i < from->waiting_count; i++) {
         qn_pair unused;
-        const char *pair = block->pairs.data + from->waiting[i];
+        const char *pair = pairs.data + from->waiting[i];
         end = qn_put_wide(end, qn_bytes(pair, qn_pair_get(pair, 0, &unused)));
     }
-    end = qn_put(end, qn_skip(block->pairs, from->is_listed ? block->last_offset : 0));
+    if (!stays)
+        end = qn_put(end, qn_skip(pairs, from->is_listed ? block->last_offset : 0));
 
-    *whole_at(self, offset) = (whole_block){NO_BLOCK, (uint32_t)(end - start)};
+    *whole_at(self, offset) = stays ? (whole_block){pairs.data, NO_BLOCK, (uint32_t)pairs.size}
+                                    : (whole_block){NULL, NO_BLOCK, (uint32_t)(end - start)};
     if (from->first_whole == NO_BLOCK)
         from->first_whole = offset;
     else
@@ -162,52 +186,47 @@ static bool is_in_range(const qn_slices *self, const source *from)
     return !range->bounded || quern_compare(from->reader.block.last.key, range->upper) < 0;
 }
 
+static size_t gathered_bytes(const qn_slices *self, const qn_block *block)
+{
+    return block->pairs.size + block->count * self->pair_bytes;
+}
+
 static quern_status take_whole_blocks(qn_slices *self, quern_error *err)
 {
     self->whole_bytes = 0;
+    self->position = QN_IN_SLICE;
     for (size_t bytes = 0; self->heap_count && is_in_range(self, self->heap[0]);) {
-        const qn_block *block = &self->heap[0]->reader.block;
-        bytes += block->pairs.size + block->count * self->pair_bytes;
-        if (bytes > self->slice_bytes) {
-            self->position = QN_IN_SLICE;
+        size_t count = qn_max(count_same_fence(self, 0), 1);
+        size_t with_these = bytes + count * gathered_bytes(self, &self->heap[0]->reader.block);
+        bool is_shared = self->heap[0]->reader.block.is_fenced && 4 * count >= 3 * self->heap_count;
+        self->bound_count = count;
+        if (is_shared && with_these >= FENCED_SLICE_BLOCKS * self->input.block_bytes)
             return QUERN_OK;
+        for (; self->bound_count; self->bound_count--) {
+            bytes += gathered_bytes(self, &self->heap[0]->reader.block);
+            if (bytes > self->slice_bytes)
+                return QUERN_OK;
+            QN_TRY(take_whole_block(self, self->heap[0], err));
+            QN_TRY(advance_top(self, err));
         }
-        QN_TRY(take_whole_block(self, self->heap[0], err));
-        QN_TRY(advance_top(self, err));
     }
     self->position = QN_IN_LAST_SLICE;
     return QUERN_OK;
 }
 
-QN_INLINE quern_status add_pair(qn_slices *self, const qn_pair *pair, quern_error *err)
+static quern_status add_pairs(qn_slices *self, source *from, quern_bytes pairs, quern_error *err)
 {
-    qn_buffer *buffer = &self->buffer;
-    size_t state_size = buffer->state_size;
-    size_t bytes = pair->type == QN_STATE ? qn_state_entry_bytes(pair->key.size, state_size)
-                                          : qn_value_entry_bytes(pair);
-    if (QN_UNLIKELY(!qn_buffer_fits(buffer, bytes)))
-        QN_TRY(qn_buffer_extend(buffer, bytes, self->slice_bytes / 8, err));
-    if (pair->type == QN_STATE)
-        qn_unpack_state(pair->value, qn_buffer_add_state(buffer, pair->key, state_size),
-                        state_size);
-    else
-        qn_buffer_add_value(buffer, pair, qn_put_wide);
-    return QUERN_OK;
+    self->failed_run = (size_t)(from - self->sources);
+    quern_status st = qn_buffer_add_pairs(&self->buffer, pairs, err);
+    return st == QUERN_DAMAGED ? qn_run_damaged(&from->reader, err) : st;
 }
 
 static quern_status add_whole_blocks(qn_slices *self, source *from, quern_error *err)
 {
-    self->failed_run = (size_t)(from - self->sources);
     for (uint32_t at = from->first_whole; at != NO_BLOCK; at = whole_at(self, at)->next) {
-        quern_bytes pairs = qn_bytes(whole_at(self, at) + 1, whole_at(self, at)->size);
-        while (pairs.size) {
-            qn_pair pair;
-            size_t size = qn_pair_get(pairs.data, pairs.size, &pair);
-            if (QN_UNLIKELY(size > pairs.size))
-                return qn_run_damaged(&from->reader, err);
-            QN_TRY(add_pair(self, &pair, err));
-            pairs = qn_skip(pairs, size);
-        }
+        const whole_block *block = whole_at(self, at);
+        const void *pairs = block->pairs ? (const void *)block->pairs : block + 1;
+        QN_TRY(add_pairs(self, from, qn_bytes(pairs, block->size), err));
     }
     from->first_whole = NO_BLOCK;
     return QUERN_OK;
@@ -215,25 +234,37 @@ static quern_status add_whole_blocks(qn_slices *self, source *from, quern_error 
 
 static quern_status add_edge(qn_slices *self, source *from, quern_error *err)
 {
+    const qn_block *block = &from->reader.block, *top = &self->heap[0]->reader.block;
+    bool is_last = self->position == QN_IN_LAST_SLICE;
+    const qn_pair bound = is_last ? (qn_pair){.key = self->input.range.upper} : top->last;
+    if (!from->is_listed && block->is_fenced && qn_equal_wide(block->last.key, bound.key))
+        return add_pairs(self, from, qn_bytes(block->pairs.data, block->last_offset), err);
+
     if (!from->is_listed)
         QN_TRY(list_pairs(self, from, err));
     uint16_t taken[QN_MAX_BLOCK_PAIRS];
-    const source *top = self->heap[0];
-    size_t count = self->position == QN_IN_SLICE
-                       ? take_before(from, top->reader.block.last, from <= top, taken)
-                       : take_before(from, (qn_pair){.key = self->input.range.upper}, false, taken);
+    size_t count =
+        take_before(from, bound, !is_last && !top->is_fenced && from <= self->heap[0], taken);
+    char pairs[4096 + QN_SLACK], *end = pairs;
     for (size_t i = 0; i < count; i++) {
-        qn_pair pair;
-        qn_pair_get(from->reader.block.pairs.data + taken[i], SIZE_MAX, &pair);
-        QN_TRY(add_pair(self, &pair, err));
+        qn_pair unused;
+        quern_bytes pair = {block->pairs.data + taken[i], 0};
+        pair.size = qn_pair_get(pair.data, 0, &unused);
+        if (pair.size > (size_t)(pairs + sizeof pairs - QN_SLACK - end)) {
+            QN_TRY(add_pairs(self, from, qn_bytes(pairs, (size_t)(end - pairs)), err));
+            QN_TRY(add_pairs(self, from, pair, err));
+            end = pairs;
+        } else {
+            end = qn_put_wide(end, pair);
+        }
     }
-    return QUERN_OK;
+    return add_pairs(self, from, qn_bytes(pairs, (size_t)(end - pairs)), err);
 }
 
 static QN_NOINLINE quern_status next_slice(qn_slices *self, quern_error *err)
 {
     qn_buffer *buffer = &self->buffer;
-    if (self->position == QN_AT_BOUND)
+    for (; self->bound_count; self->bound_count--)
         QN_TRY(advance_top(self, err));
     QN_TRY(take_whole_blocks(self, err));
     /* Equal keys meet in the sort anyway, so the table must save that a good part of its work. */
@@ -252,21 +283,28 @@ static QN_NOINLINE quern_status next_slice(qn_slices *self, quern_error *err)
     return QUERN_OK;
 }
 
-static bool next_pair(qn_cursor *cursor)
+static inline bool next_in_slice(qn_slices *self)
 {
-    qn_slices *self = (qn_slices *)cursor;
-    if (QN_UNLIKELY(self->position == QN_BEFORE_SLICE || self->position == QN_AT_BOUND))
-        cursor->status = next_slice(self, cursor->err);
-    if (QN_UNLIKELY(cursor->status != QUERN_OK))
+    if (QN_UNLIKELY(!qn_buffer_next(&self->buffer, &self->cursor.pair)))
         return false;
-    if (QN_LIKELY(qn_buffer_next(&self->buffer, &cursor->pair))) {
-        cursor->key_stays = self->buffer.unread <= self->last_key;
-        return true;
-    }
+    self->cursor.key_stays = self->buffer.unread <= self->last_key;
+    return true;
+}
+
+static QN_NOINLINE bool next_after_slice(qn_slices *self)
+{
+    qn_cursor *cursor = &self->cursor;
     cursor->key_stays = false;
-    if (self->position == QN_IN_LAST_SLICE)
+    while (cursor->status == QUERN_OK &&
+           (self->position == QN_BEFORE_SLICE ||
+            (self->position == QN_IN_SLICE && self->heap[0]->reader.block.is_fenced))) {
+        cursor->status = next_slice(self, cursor->err);
+        if (cursor->status == QUERN_OK && next_in_slice(self))
+            return true;
+    }
+    if (cursor->status != QUERN_OK || self->position == QN_IN_LAST_SLICE)
         return false;
-    self->position = QN_AT_BOUND;
+    self->position = QN_BEFORE_SLICE;
     self->pair_count++;
     cursor->pair = self->heap[0]->reader.block.last;
     if (cursor->pair.type == QN_STATE) {
@@ -276,13 +314,23 @@ static bool next_pair(qn_cursor *cursor)
     return true;
 }
 
+static bool next_pair(qn_cursor *cursor)
+{
+    return next_in_slice((qn_slices *)cursor) || next_after_slice((qn_slices *)cursor);
+}
+
+static size_t next_singles(qn_cursor *cursor, quern_bytes *keys, quern_value *values)
+{
+    qn_slices *self = (qn_slices *)cursor;
+    return cursor->key_stays ? qn_buffer_next_singles(&self->buffer, self->last_key, keys, values)
+                             : 0;
+}
+
 /* ---- Opening ---- */
 
-/* A header, a padded key, a state that is no longer packed, and two items to sort by. */
 static size_t bytes_per_pair(const quern_fold *fold)
 {
-    return (fold ? qn_state_entry_bytes(16, fold->state_size) : 2 * sizeof(qn_entry)) +
-           2 * sizeof(qn_sort_item);
+    return qn_sorted_pair_bytes(fold ? fold->state_size : 0);
 }
 
 /* The most that one of the run's edge blocks adds to a slice. */
@@ -313,10 +361,12 @@ static quern_status start_source(qn_slices *self, source *from, quern_error *err
     quern_bytes lower = self->input.range.lower;
     do
         QN_TRY(next_block(self, from, err));
-    while (block->count && quern_compare(block->last.key, lower) < 0);
+    while (block->count && quern_compare(block->last.key, lower) < block->is_fenced);
     if (!block->count)
         return QUERN_OK;
     self->heap[self->heap_count++] = from;
+    if (!lower.size)
+        return QUERN_OK;
     uint16_t dropped[QN_MAX_BLOCK_PAIRS];
     QN_TRY(list_pairs(self, from, err));
     take_before(from, (qn_pair){.key = lower}, false, dropped);
@@ -364,7 +414,7 @@ static size_t choose_slice_bytes(const qn_slices_input *input, size_t all_edges_
 
 quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, quern_error *err)
 {
-    *slices = (qn_slices){{.next = next_pair, .err = err},
+    *slices = (qn_slices){{next_pair, next_singles, .err = err},
                           .input = *input,
                           .memory = {.budget = input->budget},
                           .pair_bytes = bytes_per_pair(input->fold),
@@ -389,7 +439,7 @@ quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, que
     size_t ahead_room =
         input->reads_ahead ? qn_slices_ahead_room(qn_budget_left(input->budget), cost) : 0;
     quern_status st = open_sources(slices, all_bytes, ahead_room, err);
-    slices->slice_bytes = choose_slice_bytes(input, all_edges_bytes);
+    slices->slice_bytes = slices->buffer.limit_bytes = choose_slice_bytes(input, all_edges_bytes);
     /* Memory that grows in small steps comes in small pages, whose faults cost more than a slice.
      */
     slices->usual_bytes = qn_min(slices->slice_bytes, all_bytes);

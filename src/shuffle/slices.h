@@ -41,7 +41,8 @@ typedef struct qn_slices {
     qn_buffer buffer;
     const qn_sort_item *last_key; /* the first item that has the slice's last key */
     int64_t bound_state[(QUERN_MAX_STATE_SIZE + QN_SLACK) / 8];
-    enum { QN_BEFORE_SLICE, QN_IN_SLICE, QN_IN_LAST_SLICE, QN_AT_BOUND } position;
+    size_t bound_count; /* how many runs have a block that ends with the slice's bound */
+    enum { QN_BEFORE_SLICE, QN_IN_SLICE, QN_IN_LAST_SLICE } position;
 } qn_slices;
 
 /* `input->range` is borrowed until release, and so is `err`, for the cursor's failures. */

@@ -26,7 +26,21 @@ size_t qn_sort_counts_bytes(size_t count)
     return sizeof(uint32_t) << digit_bits(count);
 }
 
-qn_radix qn_count_digits(const qn_items *list, size_t wanted)
+/* A prefix's digit is its distance from the least, cut to its top bits: real keys use few of the
+ * values that a byte can have, so a byte would make a poor digit. */
+typedef struct radix {
+    uint64_t least;
+    unsigned shift;
+    size_t count; /* 1 if all prefixes are equal */
+} radix;
+
+static inline size_t digit_of(radix digits, uint64_t prefix)
+{
+    return (prefix - digits.least) >> digits.shift;
+}
+
+/* Sets `counts` to the number of items with each digit, unless there is only one. */
+static radix count_digits(const qn_items *list)
 {
     const qn_sort_item *items = list->items;
     size_t count = list->count;
@@ -35,15 +49,15 @@ qn_radix qn_count_digits(const qn_items *list, size_t wanted)
         least = qn_min(least, items[i].prefix);
         most = qn_max(most, items[i].prefix);
     }
-    unsigned width = bit_width(most - least), bits = digit_bits(wanted);
-    qn_radix radix = {least, width > bits ? width - bits : 0, 0};
-    radix.count = qn_digit_of(radix, most) + 1;
-    if (radix.count == 1)
-        return radix;
-    uint32_t *counts = memset(list->counts, 0, radix.count * sizeof *counts);
+    unsigned width = bit_width(most - least), bits = digit_bits(count);
+    radix digits = {least, width > bits ? width - bits : 0, 0};
+    digits.count = digit_of(digits, most) + 1;
+    if (digits.count == 1)
+        return digits;
+    uint32_t *counts = memset(list->counts, 0, digits.count * sizeof *counts);
     for (size_t i = 0; i < count; i++)
-        counts[qn_digit_of(radix, items[i].prefix)]++;
-    return radix;
+        counts[digit_of(digits, items[i].prefix)]++;
+    return digits;
 }
 
 /* Adds `item` to the `count` sorted items. */
@@ -54,18 +68,18 @@ static inline void insert(qn_sort_item *items, size_t count, qn_sort_item item)
     items[count] = item;
 }
 
-static void distribute(const qn_items *list, qn_radix radix)
+static void distribute(const qn_items *list, radix digits)
 {
     const qn_sort_item *items = list->items;
     qn_sort_item *spare = list->spare;
     uint32_t *counts = list->counts, start = 0;
-    for (size_t digit = 0; digit < radix.count; digit++) {
+    for (size_t digit = 0; digit < digits.count; digit++) {
         uint32_t size = counts[digit];
         counts[digit] = start;
         start += size;
     }
     for (size_t i = 0, count = list->count; i < count; i++)
-        spare[counts[qn_digit_of(radix, items[i].prefix)]++] = items[i];
+        spare[counts[digit_of(digits, items[i].prefix)]++] = items[i];
 }
 
 static void sort_by_prefix(const qn_items *list)
@@ -77,29 +91,32 @@ static void sort_by_prefix(const qn_items *list)
             insert(items, i, items[i]);
         return;
     }
-    qn_radix radix = qn_count_digits(list, count);
-    if (radix.count == 1)
+    radix digits = count_digits(list);
+    if (digits.count == 1)
         return;
-    distribute(list, radix);
+    distribute(list, digits);
     for (size_t i = 0; i < count;) {
-        size_t digit = qn_digit_of(radix, spare[i].prefix);
+        size_t digit = digit_of(digits, spare[i].prefix);
         if (i + SMALL_BUCKET >= count ||
-            qn_digit_of(radix, spare[i + SMALL_BUCKET].prefix) != digit) {
+            digit_of(digits, spare[i + SMALL_BUCKET].prefix) != digit) {
             insert(items, i, spare[i]);
             i++;
             continue;
         }
         size_t first = i;
-        for (; i < count && qn_digit_of(radix, spare[i].prefix) == digit; i++)
+        for (; i < count && digit_of(digits, spare[i].prefix) == digit; i++)
             items[i] = spare[i];
         qn_items bucket = qn_items_between(*list, first, i);
         sort_by_prefix(&bucket);
     }
 }
 
-/* The strings may be far from the cache, so one pass both compares them and loads their prefixes.
+/* Goes deeper, past all the bytes that the strings share. They must have one prefix. Returns false
+ * if that shows them to be equal.
+ *
+ * The strings may be far from the cache, so one pass both compares them and loads their prefixes.
  * Only the items before the last one to share less are visited again. */
-bool qn_skip_shared(qn_items *list)
+static bool skip_shared(qn_items *list)
 {
     qn_sort_item *items = list->items;
     if (qn_prefix_is_whole(items->prefix))
@@ -140,7 +157,9 @@ void qn_sort(qn_items list)
                 continue;
             if (i - first > 1) {
                 qn_items tie = qn_items_between(list, first, i);
-                bool may_differ = qn_skip_shared(&tie);
+                bool may_differ = skip_shared(&tie);
+                for (size_t later = 1; !may_differ && later < tie.count; later++)
+                    tie.items[later].prefix = QN_REPEAT;
                 if (may_differ && tie.count <= list.count / 2)
                     qn_sort(tie);
                 else if (may_differ)

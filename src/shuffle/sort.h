@@ -41,9 +41,8 @@ size_t qn_sort_counts_bytes(size_t count);
 
 void qn_sort(qn_items list);
 
-/* Goes deeper, past all the bytes that the strings share. They must have one prefix. Returns false
- * if that shows them to be equal. */
-bool qn_skip_shared(qn_items *list);
+/* After a sort, this is the prefix of an item whose string equals that of the item before. */
+enum { QN_REPEAT = 0xff };
 
 static inline qn_items qn_items_between(qn_items list, size_t first, size_t end)
 {
@@ -52,22 +51,5 @@ static inline qn_items qn_items_between(qn_items list, size_t first, size_t end)
     list.count = end - first;
     return list;
 }
-
-/* The first step of a radix sort. A prefix's digit is its distance from the least, cut to its top
- * bits: real keys use few of the values that a byte can have, so a byte would make a poor digit. */
-typedef struct qn_radix {
-    uint64_t least;
-    unsigned shift;
-    size_t count; /* 1 if all prefixes are equal */
-} qn_radix;
-
-static inline size_t qn_digit_of(qn_radix radix, uint64_t prefix)
-{
-    return (prefix - radix.least) >> radix.shift;
-}
-
-/* Chooses digits of which there are a few times `wanted` at most, and sets `counts` to the number
- * of items with each, unless there is only one. `wanted` is at most the number of items. */
-qn_radix qn_count_digits(const qn_items *list, size_t wanted);
 
 #endif

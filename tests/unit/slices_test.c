@@ -17,7 +17,8 @@ typedef enum shape {
     LONG_SHARED_START, /* longer than the index keeps */
     ONE_KEY,
     ONE_HEAVY_KEY,
-    EACH_EXTENDS_THE_LAST, /* so that no round of dealing divides them well */
+    EACH_EXTENDS_THE_LAST, /* so that fences tie at many depths */
+    FEW_LONG_STARTS,       /* such as the hosts of URLs */
     SHAPES
 } shape;
 
@@ -35,8 +36,9 @@ static size_t make_key(char *key, shape kind, uint64_t number, uint64_t *seed)
     uint64_t random = random_below(seed, PAIRS / 2);
     size_t shared = kind == LONG_SHARED_START       ? 600
                     : kind == EACH_EXTENDS_THE_LAST ? random % 600
+                    : kind == FEW_LONG_STARTS       ? 40
                                                     : 0;
-    memset(key, 'a', shared);
+    memset(key, kind == FEW_LONG_STARTS ? (int)(random % 3 * 127) : 'a', shared);
     if (kind == ONE_KEY || kind == EACH_EXTENDS_THE_LAST || (kind == ONE_HEAVY_KEY && random % 3))
         return shared;
     number = kind == ASCENDING ? number / 3 : kind == DESCENDING ? PAIRS - number : random;
@@ -74,34 +76,60 @@ static void make_pairs(shape kind, uint64_t *seed)
     }
 }
 
-/* The runs differ widely in size. Returns their number. */
+/* The runs differ widely in size, and the tightest limit ends them early. Returns their number. */
 static size_t write_runs(qn_store *store, size_t block_bytes, uint64_t *seed, qn_wire *runs)
 {
+    static const size_t limits[] = {400 * QN_KIB, QN_MIB, 64 * QN_MIB};
     qn_object_writer object;
     qn_run_writer writer;
     qn_buffer buffer;
+    qn_dealer dealer;
     qn_object_writer_init(&object, store, OBJECT, 0);
     qn_run_writer_init(&writer, &object, NULL, block_bytes, NULL);
-    qn_buffer_init(&buffer, NULL, NULL, 64 * QN_MIB, NULL);
+    qn_buffer_init(&buffer, NULL, NULL, 0, NULL);
+    qn_dealer_init(&dealer, &buffer, &writer, runs, limits[random_below(seed, 3)], false);
     writer.index.gap_bytes = random_below(seed, 2) * 3 * block_bytes;
-    size_t count = 0;
-    for (size_t i = 0; i < PAIRS; count++) {
-        size_t end = qn_min(i + 1 + random_below(seed, count % 2 ? 5 : PAIRS / 3), PAIRS);
+    for (size_t i = 0, round = 0; i < PAIRS; round++) {
+        size_t end = qn_min(i + 1 + random_below(seed, round % 2 ? 5 : PAIRS / 2), PAIRS);
         for (; i < end; i++) {
             qn_pair pair = pair_of(&pairs[i]);
-            if (!qn_buffer_fits(&buffer, qn_value_entry_bytes(&pair)))
-                assert_ok(qn_buffer_make_room(&buffer, qn_value_entry_bytes(&pair), &err));
-            qn_buffer_add_value(&buffer, &pair, qn_put);
+            size_t bytes = qn_value_entry_bytes(&pair);
+            while (!qn_buffer_fits(&buffer, bytes) &&
+                   qn_buffer_make_room(&buffer, bytes, &err) != QUERN_OK)
+                assert_ok(qn_deal(&dealer, false, &err));
+            qn_buffer_add_value(&buffer, &pair);
         }
-        assert_ok(qn_deal(&buffer, &writer, &err));
-        assert_ok(qn_run_writer_finish(&writer, runs, &err));
-        qn_buffer_clear(&buffer);
+        assert_ok(qn_deal(&dealer, true, &err));
     }
     assert_ok(qn_object_writer_finish(&object, &err));
+    qn_dealer_release(&dealer);
     qn_buffer_release(&buffer);
     qn_run_writer_release(&writer);
     qn_object_writer_release(&object);
+    size_t count = 0;
+    for (qn_unwire saved = {qn_wire_content(runs), false}; saved.rest.size; count++)
+        qn_run_load(&saved);
     return count;
+}
+
+static bool starts_key(size_t index)
+{
+    return index == 0 || index == PAIRS ||
+           !quern_equal(pair_of(&pairs[index - 1]).key, pair_of(&pairs[index]).key);
+}
+
+/* The cursor is at the pair `first`. Returns how many more it has taken. */
+static size_t check_singles(qn_cursor *cursor, size_t first)
+{
+    quern_bytes keys[QUERN_SINGLE_BATCH];
+    quern_value values[QUERN_SINGLE_BATCH];
+    size_t count = starts_key(first) && first % 2 ? cursor->next_singles(cursor, keys, values) : 0;
+    for (size_t i = 0; i < count; i++) {
+        qn_pair expected = pair_of(&pairs[first + i]);
+        assert_true(quern_equal(keys[i], expected.key) && starts_key(first + i + 1));
+        assert_true(quern_equal(values[i].bytes, expected.value));
+    }
+    return count ? count - 1 : 0;
 }
 
 /* Returns the number of the first pair after the range. */
@@ -124,6 +152,7 @@ static size_t check_range(qn_slices_input shares, size_t next)
         assert_true(quern_equal(cursor->pair.value, expected.value));
         assert_int_equal(qn_compare_pairs(&cursor->pair, &expected), 0);
         assert_true(!input->range.bounded || quern_compare(expected.key, input->range.upper) < 0);
+        next += check_singles(cursor, next);
     }
     assert_ok(cursor->status);
     assert_int_equal(slices.pair_count, next - first);
@@ -143,7 +172,7 @@ static void check_round(shape kind, size_t block_bytes, uint64_t seed)
     qsort(pairs, PAIRS, sizeof *pairs, compare);
 
     /* This is far less than the longest keys take together, so they must be streamed. */
-    qn_budget budget = {3 * QN_MIB};
+    qn_budget budget = {6 * QN_MIB};
     _Atomic uint64_t done_bytes = 0;
     qn_slices_input input = {store,
                              qn_wire_content(&runs),

@@ -65,6 +65,7 @@ typedef struct qn_numbers {
     uint64_t count;
     int places; /* the most decimal places that any of them has */
     qn_kept_number sum, least, greatest;
+    size_t addends;     /* of `sum`; from the second on, they go into `total` */
     quern_total *total; /* `result` may use it as scratch space */
     qn_ranking *ranking;
 } qn_numbers;

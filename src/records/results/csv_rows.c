@@ -47,6 +47,11 @@ static QN_NOINLINE void put_any_text(qn_rows *rows, quern_bytes text)
                      qn_excerpt_of(text).text);
 }
 
+static QN_NOINLINE qn_head head_at_page_end(const char *text, size_t size)
+{
+    return qn_head_of(text, qn_min(size, 16));
+}
+
 /* A number, or short text with nothing to quote. Returns its end, or NULL for any other cell. */
 QN_INLINE char *put_simple_cell(char *at, const quern_value *cell, char separator)
 {
@@ -57,18 +62,19 @@ QN_INLINE char *put_simple_cell(char *at, const quern_value *cell, char separato
     quern_bytes text = cell->bytes;
     if (QN_UNLIKELY(text.size - 1 >= MAX_SIMPLE_BYTES || (unsigned char)*text.data <= ' '))
         return NULL;
-    for (; text.size > 16; text = qn_skip(text, 16), at += 16) {
-        if (QN_UNLIKELY(qn_head_specials((qn_head){qn_load64(text.data), qn_load64(text.data + 8)},
-                                         separator, '\r')))
+    for (size_t done = 0;; done += 16) {
+        const char *from = text.data + done;
+        size_t left = text.size - done;
+        qn_head head =
+            QN_LIKELY(qn_can_read16(from)) ? qn_read16(from) : head_at_page_end(from, left);
+        qn_store64(at + done, head.low);
+        qn_store64(at + done + 8, head.high);
+        size_t plain = (size_t)__builtin_ctz(qn_head_specials(head, separator, '\r') | 1U << 16);
+        if (QN_LIKELY(plain >= left))
+            return at + text.size;
+        if (plain < 16)
             return NULL;
-        memcpy(at, text.data, 16);
     }
-    qn_head head = qn_head_of(text.data, text.size);
-    if (QN_UNLIKELY(qn_head_specials(head, separator, '\r') & ((1U << text.size) - 1)))
-        return NULL;
-    qn_store64(at, head.low);
-    qn_store64(at + 8, head.high);
-    return at + text.size;
 }
 
 static bool is_blank(const quern_value *cell)

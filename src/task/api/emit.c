@@ -70,7 +70,7 @@ static QN_NOINLINE void emit_bytes(quern_task *task, quern_bytes key, quern_byte
                           .type = typed.type};
     if (spill && !spill->fold && !spill->hashes_keys && !task->interceptor &&
         qn_buffer_fits(&spill->buffer, qn_value_entry_bytes(&pair)))
-        qn_buffer_add_value(&spill->buffer, &pair, qn_put);
+        qn_buffer_add_value(&spill->buffer, &pair);
     else
         emit(task, key, (quern_bytes){0}, &typed);
 }

@@ -3,7 +3,7 @@
  * to share a state. */
 #include "base/bytes.h"
 #include "base/total.h"
-#include "shuffle/fold_traits.h"
+#include "task/api/values.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -90,7 +90,7 @@ static bool merge_sum(quern_task *task, void *state, const void *next)
     return true;
 }
 
-static void reduce_sum(quern_task *task, quern_bytes key, quern_values *values)
+static void sum_one_key(quern_task *task, quern_bytes key, quern_values *values)
 {
     char room[QN_NUMBER_TEXT_BYTES];
     quern_number number = {0};
@@ -111,6 +111,19 @@ static void reduce_sum(quern_task *task, quern_bytes key, quern_values *values)
         quern_total_add(&total, &number);
     while (next_number(task, values, room, &number));
     emit_number(task, key, quern_total_sum(&total));
+}
+
+static void reduce_sum(quern_task *task, quern_bytes key, quern_values *values)
+{
+    sum_one_key(task, key, values);
+    const quern_fold *fold = task->attempt->link->job.fold;
+    if (!qn_traits_of(fold)->adds || !qn_is_the_reducer(values, reduce_sum))
+        return;
+    quern_bytes keys[QUERN_SINGLE_BATCH];
+    quern_value states[QUERN_SINGLE_BATCH];
+    for (size_t count; (count = quern_next_singles(values, keys, states));)
+        for (size_t i = 0; i < count; i++)
+            quern_emit_int(task, keys[i], (int64_t)qn_load64(states[i].bytes.data));
 }
 
 static const qn_fold_traits sum_traits = {merge_sum, .adds = true, .start_from_int = start_integer};

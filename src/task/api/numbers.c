@@ -119,8 +119,15 @@ size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t cou
 quern_value quern_number_value(quern_task *task, const quern_number *number, int places,
                                quern_buffer *room)
 {
-    size_t bytes = qn_decimal_text_bytes(number, places);
     room->size = 0;
+    if (QN_LIKELY(places == number->scale && !number->wide.size &&
+                  qn_is_short_fraction(number->digits, places) &&
+                  room->capacity >= QN_NUMBER_TEXT_BYTES)) {
+        char *end = qn_format_short_fraction(room->data, number->digits, places);
+        return (quern_value){QUERN_DECIMAL,
+                             .bytes = qn_bytes(room->data, (size_t)(end - room->data))};
+    }
+    size_t bytes = qn_decimal_text_bytes(number, places);
     if (bytes > room->capacity && !quern_reserve(task, room, bytes))
         return (quern_value){.type = QUERN_NULL};
     return qn_decimal_value(number, places, room->data);

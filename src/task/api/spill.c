@@ -1,6 +1,5 @@
 #include "task/api/spill.h"
 
-#include "shuffle/deal.h"
 #include "task/api/values.h"
 
 void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spill *combined,
@@ -17,7 +16,10 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
     qn_buffer_init(&spill->buffer, spill->fold, task, limit_bytes, &attempt->budget);
     spill->buffer.done_bytes = &attempt->progress->done_bytes;
     spill->buffer.input_bytes = attempt->spec->input_bytes;
-    spill->buffer.fills_up = attempt->runtime->limits.packs_runs;
+    bool combines = (spill->fold && !qn_fold_counts_repeats(spill->fold)) || link->job.combine;
+    if (!combined && !(combines && attempt->trace.limit))
+        qn_dealer_init(&spill->dealer, &spill->buffer, runs, &attempt->runs, limit_bytes,
+                       attempt->runtime->limits.packs_runs);
     runs->counts_repeats = qn_fold_counts_repeats(spill->fold);
     task->spill = spill;
     const qn_fold_traits *traits = qn_traits_of(spill->fold);
@@ -28,29 +30,27 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
         spill->fold && !spill->fold->start && !spill->hashes_keys ? &spill->buffer : NULL;
 }
 
-void qn_spill_release(qn_spill *spill)
+static void release_buffers(qn_spill *spill)
 {
     qn_buffer_release(&spill->buffer);
+    if (spill->buffer.is_dealt)
+        qn_dealer_release(&spill->dealer);
+}
+
+void qn_spill_release(qn_spill *spill)
+{
+    release_buffers(spill);
     qn_region_release(&spill->key);
 }
 
 /* A trace shows what combining has left in order of key, and sorted pairs are a run too. */
-static quern_status write_traced(qn_spill *spill, quern_error *err)
-{
-    qn_traced_cursor traced;
-    qn_cursor *pairs = qn_buffer_sort(&spill->buffer, qn_buffer_list(&spill->buffer));
-    pairs = qn_attempt_trace_pairs(spill->attempt, QUERN_STEP_COMBINED, pairs, &traced);
-    return qn_write_sorted(pairs, spill->runs, err);
-}
-
-static void write_run(qn_spill *spill)
+static void write_traced(qn_spill *spill, qn_cursor *pairs)
 {
     qn_attempt *attempt = spill->attempt;
-    bool combines =
-        (spill->fold && !qn_fold_counts_repeats(spill->fold)) || attempt->link->job.combine;
+    qn_traced_cursor traced;
+    pairs = qn_attempt_trace_pairs(attempt, QUERN_STEP_COMBINED, pairs, &traced);
     quern_error err;
-    quern_status st = combines && attempt->trace.limit ? write_traced(spill, &err)
-                                                       : qn_deal(&spill->buffer, spill->runs, &err);
+    quern_status st = qn_write_sorted(pairs, spill->runs, &err);
     if (st == QUERN_OK)
         st = qn_run_writer_finish(spill->runs, &attempt->runs, &err);
     if (st != QUERN_OK)
@@ -73,17 +73,29 @@ static void combine(qn_spill *spill, qn_cursor *pairs)
     qn_take_record_back(attempt, aside);
 }
 
+static void pass_on(qn_spill *spill, bool ends_run)
+{
+    qn_buffer *buffer = &spill->buffer;
+    if (spill->key_counts)
+        qn_key_counts_take(spill->key_counts, buffer);
+    if (buffer->is_dealt && qn_attempt_is_on(spill->attempt)) {
+        quern_error err;
+        quern_status st = qn_deal(&spill->dealer, ends_run, &err);
+        if (st == QUERN_OK)
+            return;
+        qn_attempt_fail(spill->attempt, st, "%s", err.message);
+    }
+    if (!qn_buffer_is_empty(buffer) && qn_attempt_is_on(spill->attempt)) {
+        qn_cursor *pairs = qn_buffer_sort(buffer, qn_buffer_list(buffer));
+        (spill->combined ? combine : write_traced)(spill, pairs);
+    }
+    qn_buffer_clear(buffer);
+    qn_buffer_count_run(buffer);
+}
+
 void qn_spill_flush(qn_spill *spill)
 {
-    if (spill->key_counts)
-        qn_key_counts_take(spill->key_counts, &spill->buffer);
-    if (!qn_buffer_is_empty(&spill->buffer) && qn_attempt_is_on(spill->attempt)) {
-        if (spill->combined)
-            combine(spill, qn_buffer_sort(&spill->buffer, qn_buffer_list(&spill->buffer)));
-        else
-            write_run(spill);
-    }
-    spill->pair_count += qn_buffer_clear(&spill->buffer);
+    pass_on(spill, true);
 }
 
 static bool is_too_large(const qn_spill *spill, size_t entry_bytes)
@@ -99,8 +111,8 @@ bool qn_spill_make_room(qn_spill *spill, size_t entry_bytes)
         qn_key_counts_take(spill->key_counts, &spill->buffer);
     quern_error err;
     quern_status st = qn_buffer_make_room(&spill->buffer, entry_bytes, &err);
-    if (st == QUERN_NO_MEMORY && !qn_buffer_is_empty(&spill->buffer)) {
-        qn_spill_flush(spill);
+    while (st == QUERN_NO_MEMORY && !qn_buffer_is_empty(&spill->buffer)) {
+        pass_on(spill, false);
         st = qn_buffer_make_room(&spill->buffer, entry_bytes, &err);
     }
     if (st != QUERN_OK)
@@ -118,9 +130,9 @@ static void write_alone(qn_spill *spill, const qn_pair *pair)
                         qn_pair_body_bytes(pair));
     for (qn_spill *each = spill; each; each = each->combined) {
         qn_spill_flush(each);
-        qn_buffer_release(&each->buffer);
+        release_buffers(each);
     }
-    spill->pair_count++;
+    spill->buffer.earlier_pairs++;
     if (attempt->status == QUERN_OK)
         attempt->status = qn_run_writer_add(spill->runs, pair, &attempt->error);
     if (attempt->status == QUERN_OK)
@@ -156,7 +168,7 @@ static inline void add_state(qn_spill *spill, quern_bytes key, const char *state
 static inline void add_value(qn_spill *spill, const qn_pair *pair)
 {
     if (fits(spill, qn_value_entry_bytes(pair)))
-        qn_buffer_add_value(&spill->buffer, pair, qn_put);
+        qn_buffer_add_value(&spill->buffer, pair);
     else
         write_alone(spill, pair);
 }

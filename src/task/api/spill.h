@@ -1,4 +1,4 @@
-/* spill.h: takes the pairs that map emits, and writes them as sorted runs. On the way they are
+/* spill.h: takes the pairs that map emits, and writes them as runs. On the way they are
  * partitioned, folded or combined.
  *
  * With a combiner there are two spills. The first hands each sorted buffer to the combiner, whose
@@ -7,11 +7,13 @@
 #ifndef QN_SPILL_H
 #define QN_SPILL_H
 
+#include "shuffle/deal.h"
 #include "task/api/task.h"
 #include "task/debug/key_counts.h"
 
 typedef struct qn_spill {
     qn_buffer buffer;
+    qn_dealer dealer; /* if the buffer `is_dealt` */
     qn_attempt *attempt;
     const quern_fold *fold;
     bool hashes_keys;
@@ -19,7 +21,6 @@ typedef struct qn_spill {
     struct qn_spill *combined; /* where the combiner's pairs go, or NULL */
     qn_run_writer *runs;
     qn_key_counts *key_counts; /* may be NULL */
-    uint64_t pair_count;
 } qn_spill;
 
 /* Makes `task` emit into it. */
@@ -35,6 +36,13 @@ void qn_spill_add_pair(qn_spill *spill, quern_task *task, qn_pair pair);
 /* Makes an entry fit the buffer, emptying that if need be. Returns false if the attempt has ended,
  * or if the entry is too large for a buffer. */
 bool qn_spill_make_room(qn_spill *spill, size_t entry_bytes);
+/* Leaves no pair behind. */
 void qn_spill_flush(qn_spill *spill);
+
+/* After a flush: how many pairs have been added. */
+static inline uint64_t qn_spill_pair_count(const qn_spill *spill)
+{
+    return spill->buffer.earlier_pairs;
+}
 
 #endif

@@ -11,7 +11,8 @@ struct quern_values {
     quern_bytes key; /* a copy, if the cursor's would not outlive its next moves */
     /* Where the cursor is. It moves only when asked for more, so a value stays valid until then. */
     enum { TAKEN, IN_KEY, NEXT_KEY, AT_END } position;
-    uint64_t pair_count;
+    uint64_t pair_count, key_count;
+    qn_reducer *reducer;
 
     int64_t state[QUERN_MAX_STATE_SIZE / 8];
     char text[QUERN_MAX_STATE_SIZE / 8 * QN_PACKED_BYTES + QN_SLACK];
@@ -68,16 +69,44 @@ qn_reduced qn_reduce_each_key(quern_task *task, qn_cursor *pairs, qn_reducer *re
     qn_attempt *attempt = task->attempt;
     size_t prefix_bytes = qn_link_prefix_bytes(attempt->link);
     qn_region key_copy = {.budget = &attempt->budget};
-    quern_values values = {pairs, task, attempt, attempt->link->job.fold, .position = TAKEN};
+    quern_values values = {
+        pairs, task, attempt, attempt->link->job.fold, .position = TAKEN, .reducer = reducer};
     values.key.data = values.text;
-    uint64_t key_count = 0;
-    for (peek(&values); values.position != AT_END && take_key(&values, &key_copy); key_count++) {
+    for (peek(&values); values.position != AT_END && take_key(&values, &key_copy);
+         values.key_count++) {
         reducer(task, qn_skip(values.key, prefix_bytes), &values);
         while (peek(&values))
             values.position = TAKEN;
     }
     qn_region_release(&key_copy);
-    return (qn_reduced){key_count, values.pair_count};
+    return (qn_reduced){values.key_count, values.pair_count};
+}
+
+size_t quern_next_singles(quern_values *values, quern_bytes keys[QUERN_SINGLE_BATCH],
+                          quern_value singles[QUERN_SINGLE_BATCH])
+{
+    while (peek(values))
+        values->position = TAKEN;
+    qn_cursor *cursor = values->cursor;
+    size_t count =
+        values->position == NEXT_KEY && cursor->next_singles && qn_attempt_is_on(values->attempt)
+            ? cursor->next_singles(cursor, keys, singles)
+            : 0;
+    if (!count)
+        return 0;
+    values->key = keys[count - 1];
+    values->position = TAKEN;
+    values->key_count += count;
+    values->pair_count += count - 1;
+    for (size_t i = 0, prefix_bytes = qn_link_prefix_bytes(values->attempt->link);
+         prefix_bytes && i < count; i++)
+        keys[i] = qn_skip(keys[i], prefix_bytes);
+    return count;
+}
+
+bool qn_is_the_reducer(const quern_values *values, qn_reducer *reducer)
+{
+    return values->reducer == reducer;
 }
 
 /* Takes the state under the cursor, and as many of those after it as will merge. */
@@ -204,6 +233,13 @@ void quern_identity(quern_task *task, quern_bytes key, quern_values *values)
         else
             quern_emit_value(task, key, &value);
     }
+    if (values->fold || !qn_is_the_reducer(values, quern_identity))
+        return;
+    quern_bytes keys[QUERN_SINGLE_BATCH];
+    quern_value singles[QUERN_SINGLE_BATCH];
+    for (size_t count; (count = quern_next_singles(values, keys, singles));)
+        for (size_t i = 0; i < count; i++)
+            quern_emit_value(task, keys[i], &singles[i]);
 }
 
 static bool keep_apart(quern_task *task, void *state, const void *next)

@@ -16,6 +16,9 @@ qn_reduced qn_reduce_each_key(quern_task *task, qn_cursor *pairs, qn_reducer *re
 /* The same for the range and the runs of the attempt's task specification. */
 qn_reduced qn_reduce_range(quern_task *task, qn_reducer *reducer);
 
+/* Else the job's reducer has called this one for some of its keys, and it may take no others. */
+bool qn_is_the_reducer(const quern_values *values, qn_reducer *reducer);
+
 /* The key's next pair as a run holds it, with its partition in front and with neighbouring states
  * merged. */
 bool qn_next_pair(quern_values *values, qn_pair *pair);

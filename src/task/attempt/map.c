@@ -161,6 +161,7 @@ static void read_split(quern_task *task)
         feed.map_rows = job->map_rows;
     else if (feed.map == map_unless_left_out && !looks_first && job->pure && job->map_rows)
         feed.map_rows = qn_compute_batch;
+    qn_offer_vectors(task, &feed);
     for (qn_unwire split = {spec->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
         if (attempt->has_read_enough)
             break;
@@ -234,9 +235,9 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
     qn_spill_release(&combined);
     task->spill = NULL;
     task->sums = NULL;
-    qn_attempt_count(attempt, "quern.map_output_pairs", spill.pair_count);
+    qn_attempt_count(attempt, "quern.map_output_pairs", qn_spill_pair_count(&spill));
     if (job->combine)
-        qn_attempt_count(attempt, "quern.combine_output_pairs", combined.pair_count);
+        qn_attempt_count(attempt, "quern.combine_output_pairs", qn_spill_pair_count(&combined));
 }
 
 static void map_to_runs(quern_task *task)
@@ -254,6 +255,7 @@ static void map_to_runs(quern_task *task)
     qn_run_writer_init(&writer, &object, needs_ranges ? &sample : NULL, runtime->limits.block_bytes,
                        &attempt->budget);
     writer.packs = runtime->limits.packs_runs;
+    writer.index.gap_bytes = attempt->spec->index_gap_bytes;
     map_to_writer(task, &writer);
     qn_attempt_finish_runs(attempt, &writer);
     qn_attempt_count(attempt, "quern.shuffle_bytes", object.size);

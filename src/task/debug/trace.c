@@ -134,6 +134,7 @@ static bool next_traced(qn_cursor *cursor)
     bool moved = self->source->next(self->source);
     *cursor = *self->source;
     cursor->next = next_traced;
+    cursor->next_singles = NULL;
     if (!moved)
         return false;
     const qn_pair *pair = &cursor->pair;
