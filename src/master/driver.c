@@ -251,6 +251,13 @@ static void cancel(qn_master *master, const qn_action *action)
     master->workers->pool->ops->cancel(master->workers->pool, action->attempt);
 }
 
+/* Results pile up behind a slow task, each with its sample of keys and its indexes. */
+static bool must_wait_in_pager(const qn_master *master, uint32_t task, size_t result_bytes)
+{
+    size_t before = task - qn_min(task, master->results->accepted_end);
+    return before > 4 * master->workers->slots || before * result_bytes > 8 * QN_MIB;
+}
+
 static quern_status keep(qn_master *master, const qn_action *action, quern_error *err)
 {
     qn_attempt_record *attempt = &master->attempts[action->attempt];
@@ -258,8 +265,7 @@ static quern_status keep(qn_master *master, const qn_action *action, quern_error
     if (task->has_chunk && !task->was_done && master->inputs->split_queue)
         qn_split_queue_chunk_done(master->inputs->split_queue);
     task->was_done = true;
-    /* Results pile up behind a slow task, each with its sample of keys. */
-    if (action->task > master->results->accepted_end + 4 * master->workers->slots) {
+    if (must_wait_in_pager(master, action->task, attempt->result.size)) {
         QN_TRY(qn_pager_keep(master->graph->pager, &attempt->result, err));
         qn_wire_release(&attempt->message);
     }

@@ -90,13 +90,15 @@ uint64_t qn_split_bytes_for(const qn_link *link, uint64_t input_bytes, size_t sl
                             const qn_shares *node)
 {
     bool flows = qn_link_is_map_only(link) && (!link->whole_pieces || link->job.then);
-    uint64_t per_slot =
-        qn_link_folds(link) ? 2 : 4; /* each further task sends the common keys again */
-    uint64_t most =
-        (flows ? 8 : 256) * QN_MIB; /* results flow out, and their memory is used again */
+    /* With a fold, each further task sends the common keys again. */
+    uint64_t per_slot = qn_link_folds(link) ? 2 : 4;
+    /* Small results flow out sooner, and their memory is used again. */
+    uint64_t most = (flows ? 8 : 256) * QN_MIB;
     uint64_t tasks = qn_round_up(qn_max(qn_divide_up(input_bytes, most), per_slot * slots), slots);
-    if (node->limits.packs_runs && !qn_link_is_map_only(link))
-        tasks = qn_map_task_count(link, input_bytes, slots, node);
+    if (node->limits.packs_runs) {
+        size_t in_waves = qn_map_task_count(link, input_bytes, slots, node);
+        tasks = qn_link_is_map_only(link) ? qn_max(tasks, in_waves) : in_waves;
+    }
     tasks = qn_min(tasks, qn_max(MAX_MAP_TASKS, MAX_MAP_WAVES * slots));
     return qn_max(qn_least_split_bytes(link), qn_divide_up(input_bytes, tasks));
 }

@@ -26,17 +26,18 @@ bool qn_needs_two_levels(qn_shuffle_size size, size_t ranges, size_t ahead_bytes
 size_t qn_map_task_count(const qn_link *link, uint64_t input_bytes, size_t slots,
                          const qn_shares *node)
 {
-    bool folds = qn_link_folds(link);
+    /* Each further task of these sends the common keys again, or makes a file. */
+    bool shuffles_little = qn_link_folds(link) || qn_link_is_map_only(link);
+    uint64_t least_bytes = (shuffles_little ? 128 : 32) * QN_MIB;
     /* A task of this size writes one run, unless its pairs are much larger than its input. */
     uint64_t most_bytes = qn_max(node->limits.buffer_bytes / 2, 256 * QN_MIB);
-    uint64_t least_bytes = (folds ? 64 : 32) * QN_MIB; /* each task sends the common keys again */
     /* Code of the user's may be so slow that balance matters more than reads. */
-    size_t least = qn_max(qn_divide_up(input_bytes, most_bytes * slots),
-                          link->job.pure || folds ? LEAST_WAVES : 2 * LEAST_WAVES);
+    size_t least = link->job.pure || shuffles_little ? LEAST_WAVES : 2 * LEAST_WAVES;
+    least = qn_max(least, qn_divide_up(input_bytes, most_bytes * slots));
     size_t most = qn_min(input_bytes / least_bytes / slots, MOST_MAP_WAVES);
     qn_shuffle_size size = {input_bytes, least * slots, slots};
-    bool reads_matter =
-        !folds && !qn_needs_two_levels(size, SIZE_MAX, qn_slices_ahead_room(node->slot_bytes, 0));
+    size_t ahead_bytes = qn_slices_ahead_room(node->slot_bytes, 0);
+    bool reads_matter = !shuffles_little && !qn_needs_two_levels(size, SIZE_MAX, ahead_bytes);
     /* The reduce stage is to have as many waves. */
     uint64_t affordable = input_bytes / LARGE_READ_BYTES / slots / slots;
     size_t waves = least;

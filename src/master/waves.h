@@ -16,7 +16,7 @@ typedef struct qn_shuffle_size {
     size_t slots;
 } qn_shuffle_size;
 
-/* For a first stage that writes runs. `node` is the machine with the smallest slots. */
+/* `node` is the machine with the smallest slots. */
 size_t qn_map_task_count(const qn_link *link, uint64_t input_bytes, size_t slots,
                          const qn_shares *node);
 
