@@ -206,6 +206,45 @@ static void allow_any_order(qn_step *step)
     qn_runtime_drop_order(step->runtime);
 }
 
+/* Its splits are read in turn, and counted by its own records; see turns.h. */
+static bool counts_its_records(const qn_link *link)
+{
+    return link->limits_results || link->reading.wants_random;
+}
+
+/* The task of several steps may be tried on a guess, backed up or cached, so all but the first must
+ * be pure. What concerns the records or the files of just one step keeps that step apart. */
+static bool may_have_upstream(const qn_step *step)
+{
+    const qn_link *link = step->runtime->links;
+    const quern_options *options = &step->plan.options;
+    return step->inputs.listing.count == 1 && step->source_count == 1 && link->job.pure &&
+           !link->job.stage && !counts_its_records(link) && !options->skip_bad_records &&
+           !options->trace;
+}
+
+static bool may_be_upstream(const qn_step *source, const qn_step *last)
+{
+    enum { MOST_DEPTH = 7 }; /* each step has its buffers on the same stack */
+    const qn_runtime *runtime = source->runtime;
+    if (source->plan.options.skip_bad_records || runtime->side_output_count ||
+        source->table_list.size || qn_depth_of(last->runtime) == MOST_DEPTH)
+        return false;
+    if (qn_only_maps(runtime))
+        return !counts_its_records(runtime->links);
+    /* The parts of a folder would be the source's ranges, which are too many. */
+    return qn_only_maps(qn_main_runtime(last->runtime)) && !last->runtime->side_output_count &&
+           !last->plan.options.output_folder;
+}
+
+static void take_upstream(qn_step *step, quern_dataset *source)
+{
+    step->upstream = source->step;
+    step->runtime->upstream = source->step->runtime;
+    step->runtime->upstream_name = source->name;
+    step->runtime->upstream_layout = qn_wire_content(&source->saved_description);
+}
+
 /* `step` is `last`, or runs inside it. */
 static quern_status complete_sources(qn_step *last, qn_step *step, quern_error *err)
 {
@@ -215,6 +254,10 @@ static quern_status complete_sources(qn_step *last, qn_step *step, quern_error *
         bool is_to_run = !source->is_complete && !source->step->has_ended;
         if (is_to_run && !sees_order(step))
             allow_any_order(source->step);
+        if (is_to_run && may_have_upstream(step) && may_be_upstream(source->step, last)) {
+            take_upstream(step, source);
+            return complete_sources(last, step->upstream, err);
+        }
         if (is_to_run && job->map && job->reads_only_fields)
             QN_TRY(find_unread_columns(step, i, &source->step->keeping.unread_columns, err));
         QN_TRY(complete(last, source, err));

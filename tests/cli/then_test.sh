@@ -166,6 +166,49 @@ test_a_sort_is_left_out_only_if_no_later_step_can_see_it() {
     expect_output sum_id 4
 }
 
+steps_in() {
+    python3 -c 'import json, sys
+for step in json.load(open(sys.argv[1]))["steps"]:
+    print(step["rows_in"], step["rows_out"], "inside" * step["inside_neighbour"], end=",")' "$1"
+}
+
+test_steps_that_only_map_run_inside_their_neighbour() {
+    { echo id,customer && seq 1000 | sed 's/.*\(.\)/&,\1/' | tr 0-3 a | sed 's/^[^,]*/1/'; } >many.csv
+    for where in threads processes; do
+        run quern join --by customer=id many.csv customers.csv then select --let n=id*2 \
+            then group --by country --sum n then select --let half=sum_n/2 then grep NO \
+            --on $where --split-size 1K --stats stats
+        expect_output country,sum_n,half NO,800,400
+        expect_equal '1002 400 inside,400 400 inside,400 1 ,1 1 inside,1 1 inside,' "$(steps_in stats)"
+    done
+}
+
+test_a_failure_names_the_step_also_inside_another() {
+    local steps=(quern select orders.csv --let a=id*2 then select --let b=amount*2
+        then group --by placed:month --first customer then select --let c=first_customer*2)
+    for where in threads processes; do
+        expect_failure 1 "quern: step 4 (select): the results of step 3 (group): field first_customer" \
+            "${steps[@]}" --on $where
+    done
+    echo 5,a,never,1 >>orders.csv
+    expect_failure 1 "quern: step 3 (group): the results of step 2 (select): field placed" "${steps[@]}"
+    sed -i s/10.50/lots/ orders.csv
+    expect_failure 1 "quern: step 2 (select): the results of step 1 (select): field amount" "${steps[@]}"
+    sed -i s/^1,/one,/ orders.csv
+    expect_failure 1 "quern: step 1 (select): orders.csv:2: field id" "${steps[@]}"
+}
+
+test_the_cache_keeps_what_several_steps_made_of_a_file() {
+    local first=(quern select orders.csv --let n=amount*2 --cache cache --stats stats then group)
+    run "${first[@]}" --sum n
+    run "${first[@]}" --sum n
+    expect_output sum_n 43.00
+    expect_contains stats '"cache_reused_tasks": 1'
+    expect_equal '4 4 inside,4 1 ,' "$(steps_in stats)"
+    run "${first[@]}" --sum id
+    expect_output sum_id 10
+}
+
 test_side_outputs_appear_only_with_the_last_output() {
     cat >note.c <<'END'
 #include <quern.h>

@@ -5,6 +5,7 @@
 #include "task/api/where.h"
 #include "task/attempt/attempt.h"
 #include "task/attempt/trace_map.h"
+#include "task/attempt/upstream.h"
 #include "task/expressions/let.h"
 
 #include <stdlib.h>
@@ -125,6 +126,49 @@ static void note_file(qn_attempt *attempt, const qn_extent_reader *reader, like_
     files->count++;
 }
 
+static void read_extents(quern_task *task, qn_feed *feed)
+{
+    qn_attempt *attempt = task->attempt;
+    const qn_task_spec *spec = attempt->spec;
+    qn_attempt_progress *progress = attempt->progress;
+    qn_extent_reader reader = {&attempt->link->reading,
+                               attempt->runtime->store,
+                               &attempt->budget,
+                               feed,
+                               .done_bytes = &progress->done_bytes,
+                               .access = qn_attempt_access(attempt),
+                               .open_table_range = qn_open_table_range};
+    reader.skips_folders = attempt->link->conditions ? qn_folders_fail_conditions : NULL;
+    like_files files = {0};
+    for (qn_unwire split = {spec->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
+        if (attempt->has_read_enough)
+            break;
+        feed->cancelled = &progress->cancelled; /* after qn_stop_reading */
+        attempt->extent = qn_extent_load(&split);
+        if (spec->begin_known) {
+            attempt->extent.begin = spec->begin;
+            attempt->extent.begin_is_exact = true;
+        }
+        atomic_store(&progress->extent, (uint32_t)attempt->extent_index);
+        read_extent(task, &reader);
+        note_file(attempt, &reader, &files);
+        atomic_store(&progress->record_offset, QN_NO_RECORD);
+        free(attempt->real_path);
+        attempt->real_path = NULL;
+        attempt->extent_index++;
+    }
+    tell_of_files(attempt, &files);
+    attempt->outcome.begin = reader.begin;
+    attempt->outcome.end = reader.end;
+    attempt->outcome.lines = feed->line;
+    qn_extent_reader_release(&reader);
+}
+
+static bool reads_upstream(const qn_attempt *attempt)
+{
+    return attempt->runtime->upstream && attempt->link == attempt->runtime->links;
+}
+
 static void read_split(quern_task *task)
 {
     qn_attempt *attempt = task->attempt;
@@ -145,15 +189,6 @@ static void read_split(quern_task *task)
                     .status = &attempt->status,
                     .cancelled = &progress->cancelled,
                     .shown_offset = &progress->record_offset};
-    qn_extent_reader reader = {&attempt->link->reading,
-                               attempt->runtime->store,
-                               &attempt->budget,
-                               &feed,
-                               .done_bytes = &progress->done_bytes,
-                               .access = qn_attempt_access(attempt),
-                               .open_table_range = qn_open_table_range};
-    reader.skips_folders = attempt->link->conditions ? qn_folders_fail_conditions : NULL;
-    like_files files = {0};
     attempt->feed = &feed;
     if (task->is_traced)
         qn_trace_records(task, &feed);
@@ -162,38 +197,22 @@ static void read_split(quern_task *task)
     else if (feed.map == map_unless_left_out && !looks_first && job->pure && job->map_rows)
         feed.map_rows = qn_compute_batch;
     qn_offer_vectors(task, &feed);
-    for (qn_unwire split = {spec->split, false}; split.rest.size && qn_attempt_is_on(attempt);) {
-        if (attempt->has_read_enough)
-            break;
-        feed.cancelled = &progress->cancelled; /* after qn_stop_reading */
-        attempt->extent = qn_extent_load(&split);
-        if (spec->begin_known) {
-            attempt->extent.begin = spec->begin;
-            attempt->extent.begin_is_exact = true;
-        }
-        atomic_store(&progress->extent, (uint32_t)attempt->extent_index);
-        read_extent(task, &reader);
-        note_file(attempt, &reader, &files);
-        atomic_store(&progress->record_offset, QN_NO_RECORD);
-        free(attempt->real_path);
-        attempt->real_path = NULL;
-        attempt->extent_index++;
-    }
-    tell_of_files(attempt, &files);
+    (reads_upstream(attempt) ? qn_read_upstream : read_extents)(task, &feed);
     attempt->feed = NULL;
-    attempt->outcome.begin = reader.begin;
-    attempt->outcome.end = reader.end;
-    attempt->outcome.lines = feed.line;
-    qn_extent_reader_release(&reader);
     qn_attempt_count(attempt, "quern.map_input_records", feed.count);
-    qn_attempt_count(attempt, "quern.map_input_bytes", atomic_load(&progress->done_bytes));
+    if (!attempt->downstream && qn_main_runtime(attempt->runtime) == attempt->runtime)
+        qn_attempt_count(attempt, "quern.map_input_bytes", atomic_load(&progress->done_bytes));
 }
 
 void qn_map_split(quern_task *task)
 {
     qn_attempt *attempt = task->attempt;
     qn_unwire split = {attempt->spec->split, false};
-    attempt->extent = qn_extent_load(&split); /* so that set-up can ask for the file */
+    /* So that set-up can ask for the file. */
+    attempt->extent =
+        reads_upstream(attempt)
+            ? (qn_extent){QN_STORED_PIECE, .input.path = attempt->runtime->upstream_name}
+            : qn_extent_load(&split);
     qn_task_begin(task, attempt->link->job.map_setup);
     read_split(task);
     if (task->state && attempt->link->job.map_teardown)

@@ -97,13 +97,13 @@ quern_status qn_spark_write_needs(qn_wire *order, const qn_runtime *runtime, uin
     qn_task_spec spec;
     QN_TRY(qn_task_spec_load(&spec, message, err));
     QN_SCOPED(needs) found = {0};
-    add_split(&found, spec.split, runtime, services);
+    add_split(&found, spec.split, qn_first_runtime(runtime), services);
     add_runs(&found, &spec);
     if (found.extents.failed || found.member_extents.failed || found.split.failed)
         return qn_error_oom(err);
     spec.split = qn_wire_content(&found.split);
 
-    const qn_link *link = &runtime->links[spec.link];
+    const qn_link *link = &qn_main_runtime(runtime)->links[spec.link];
     qn_wire_text(order, qn_phase_name(spec.phase));
     QN_TRY(write_start(order, attempt, &spec, folder, err));
     qn_wire_number(order, spec.object);
