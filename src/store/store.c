@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -390,6 +391,19 @@ static bool make_room(qn_object_writer *writer, size_t bytes)
     return grow(writer, bytes);
 }
 
+/* One call for the fresh pages of a large write costs far less than a fault for each. */
+static void put_in_memory(qn_object_writer *writer, quern_bytes bytes)
+{
+    char *to = writer->memory.data + writer->size;
+#ifdef MADV_POPULATE_WRITE
+    enum { PAGE_BYTES = 4096, LEAST_BYTES = 8 * PAGE_BYTES };
+    size_t before = (uintptr_t)to % PAGE_BYTES;
+    if (bytes.size >= LEAST_BYTES && writer->memory.capacity < LEAST_SPARE_BYTES)
+        (void)madvise(to - before, before + bytes.size, MADV_POPULATE_WRITE);
+#endif
+    qn_put(to, bytes);
+}
+
 static quern_status write_object(qn_writer *base, quern_bytes bytes, quern_error *err)
 {
     qn_object_writer *writer = (qn_object_writer *)base;
@@ -401,7 +415,7 @@ static quern_status write_object(qn_writer *base, quern_bytes bytes, quern_error
     if (writer->on_disk)
         QN_TRY(in_work_folder(writer->store, write_to_file(writer, bytes, err), err));
     else
-        qn_put(writer->memory.data + writer->size, bytes);
+        put_in_memory(writer, bytes);
     writer->size += bytes.size;
     return QUERN_OK;
 }

@@ -88,29 +88,52 @@ static bool feed_pair(dataset_parser *self, quern_bytes row, uint64_t offset, qn
     return qn_feed_record(feed, row, offset);
 }
 
-/* Offers the first rows to `map_rows`, as far as their wanted cells are what CSV could hold.
- * Returns how many rows were looked at and not taken. */
+/* Takes one column of rows whose next cells are `at`, as far as it holds what CSV could. Returns
+ * the number of those rows. `texts` is NULL for a column that is not wanted. */
+static inline size_t take_column(const char **at, size_t count, quern_bytes *texts)
+{
+    for (size_t row = 0; row < count; row++) {
+        quern_value cell;
+        at[row] = qn_take_stored_cell(at[row], &cell);
+        if (!texts)
+            continue;
+        if (QN_UNLIKELY(cell.type != QUERN_BYTES || qn_is_null_text(cell.bytes)))
+            return row;
+        texts[row] = cell.bytes;
+    }
+    return count;
+}
+
+/* Offers the first rows to `map_rows`. Returns how many rows were looked at and not taken. */
 static size_t feed_batch(dataset_parser *self, qn_window *window, qn_feed *feed)
 {
     const qn_binding *binding = &self->binding;
     quern_batch fields[MAX_BATCHED_FIELDS];
-    size_t ends[QUERN_ROW_BATCH + 1] = {0}, count = 0;
+    const char *at[QUERN_ROW_BATCH];
+    size_t ends[QUERN_ROW_BATCH + 1] = {0}, count = 0, filled = 0;
     for (size_t size;
          count < QUERN_ROW_BATCH && (size = row_size(qn_skip(window->bytes, ends[count])));
          count++) {
-        const char *at = window->bytes.data + ends[count] + QN_STORED_ROW_HEAD_BYTES;
-        for (size_t i = 0; i < binding->description.count; i++)
-            at = qn_take_stored_cell(at, &binding->row[i]);
-        bool is_text = true;
-        for (size_t i = 0; i < binding->field_count; i++) {
-            const quern_value *cell = &binding->row[binding->field_columns[i]];
-            is_text &= cell->type == QUERN_BYTES && !qn_is_null_text(cell->bytes);
-            fields[i].texts[count] = cell->bytes;
-        }
-        if (!is_text)
-            break;
+        at[count] = window->bytes.data + ends[count] + QN_STORED_ROW_HEAD_BYTES;
         ends[count + 1] = ends[count] + size;
     }
+    for (size_t column = 0; column < binding->description.count && filled < binding->field_count;
+         column++) {
+        const quern_batch *first = NULL;
+        for (size_t i = 0; i < binding->field_count; i++) {
+            if (binding->field_columns[i] != column)
+                continue;
+            if (first)
+                memcpy(fields[i].texts, first->texts, count * sizeof *first->texts);
+            else
+                count = take_column(at, count, fields[i].texts);
+            first = &fields[i];
+            filled++;
+        }
+        if (!first)
+            take_column(at, count, NULL);
+    }
+    count = filled == binding->field_count ? count : 0;
     qn_binding_attach(&self->binding, feed);
     size_t taken = count ? qn_feed_batch(feed, fields, count) : 0;
     qn_window_consume(window, ends[taken]);

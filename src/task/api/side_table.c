@@ -159,8 +159,10 @@ static void look_up_batch(const quern_table *table, const quern_bytes *keys, siz
     for (size_t i = 0; i < count; i++) {
         indexes[i] = find_tag(table, indexes[i], tags[i]);
         size_t key_at = slot_at(table, indexes[i])->key_at;
-        if (key_at)
-            __builtin_prefetch(table->text.data + key_at - sizeof(row_head));
+        /* Even a short row often crosses into the next cache line. */
+        const char *row = table->text.data + (key_at ? key_at - sizeof(row_head) : 0);
+        __builtin_prefetch(row);
+        __builtin_prefetch(row + 48);
     }
     for (size_t i = 0; i < count; i++)
         packed[i] = cells_of(table, find_key(table, indexes[i], keys[i], tags[i])->key_at);
@@ -169,9 +171,10 @@ static void look_up_batch(const quern_table *table, const quern_bytes *keys, siz
 void quern_look_up_each(const quern_table *table, const quern_bytes *keys, size_t count,
                         quern_bytes *packed)
 {
-    for (size_t i = 0; !table && i < count; i++)
+    bool is_empty = quern_table_size(table) == 0;
+    for (size_t i = 0; is_empty && i < count; i++)
         packed[i] = (quern_bytes){0};
-    for (size_t i = 0; table && i < count; i += QUERN_ROW_BATCH)
+    for (size_t i = 0; !is_empty && i < count; i += QUERN_ROW_BATCH)
         look_up_batch(table, keys + i, qn_min(count - i, QUERN_ROW_BATCH), packed + i);
 }
 
