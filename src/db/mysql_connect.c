@@ -201,7 +201,7 @@ static quern_status set_up_session(qn_mysql *self, qn_db_access access, quern_er
         "SET NAMES utf8mb4, lc_messages = en_US, completion_type = NO_CHAIN, autocommit = 1, "
         "sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', SPACE(0)), sql_notes = 1, "
         "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, "
-        "max_error_count = 1024, group_concat_max_len = 1073741824, net_write_timeout = 2147483, "
+        "group_concat_max_len = 1073741824, net_write_timeout = 2147483, "
         "net_read_timeout = 2147483, wait_timeout = 2147483, innodb_lock_wait_timeout = 2147483, "
         "%s",
         self->is_mariadb ? "max_statement_time = 0, idle_transaction_timeout = 0, "

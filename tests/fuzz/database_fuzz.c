@@ -1,5 +1,8 @@
-/* The same bytes as a database's address, a row that PostgreSQL has sent, and rows of our own. */
+/* The same bytes as a database's address, a row that PostgreSQL has sent, MySQL's options, a value
+ * for it, and rows of our own. */
+#include "base/take.h"
 #include "db/address.h"
+#include "db/mysql_settings.h"
 #include "records/results/table_rows.h"
 
 #include <assert.h>
@@ -61,6 +64,51 @@ static void read_as_copy_row(quern_bytes row)
 }
 #endif
 
+static void read_as_mysql_settings(quern_bytes text)
+{
+    QN_SCOPED(qn_mysql_settings) given = {0};
+    QN_SCOPED(qn_mysql_settings) shown = {0};
+    QN_SCOPED(qn_wire) address = {0};
+    QN_SCOPED(qn_wire) name = {0};
+    qn_wire_printf(&address, QN_MYSQL_SCHEME);
+    qn_wire_raw(&address, text);
+    quern_error err;
+    if (qn_database_name(address.data, &name, &err) == QUERN_OK &&
+        qn_mysql_settings_read_url(&given, address.data, &err) == QUERN_OK) {
+        (void)qn_mysql_settings_read_url(&shown, name.data, &err);
+        assert(!shown.values[QN_MYSQL_PASSWORD].size);
+        assert(qn_address_has_secret(address.data) || !given.values[QN_MYSQL_PASSWORD].size);
+    }
+    qn_mysql_settings_read_text(&given, text);
+}
+
+#ifdef QN_HAVE_MYSQL
+#include "db/mysql.h"
+
+/* The first line is a column's type, and the rest a value, which must not get out of its quotes. */
+static void spell_for_mysql(quern_bytes text)
+{
+    static const qn_mysql client;
+    QN_SCOPED(qn_wire) type = {0};
+    QN_SCOPED(qn_wire) sql = {0};
+    quern_bytes line = qn_take_until(&text, '\n');
+    qn_wire_printf(&type, "%.*s", (int)line.size, line.data);
+    qn_db_column column = {"c", .type = type.data};
+    qn_mysql_classify(&column);
+    qn_mysql_column typed = qn_mysql_column_of(&client, &column);
+    quern_error err;
+    if (qn_mysql_put_value(&sql, &typed, (qn_cell){QUERN_BYTES, text}, &err) != QUERN_OK)
+        return;
+    bool is_quoted = false;
+    for (size_t i = 0; i < sql.size; i++) {
+        assert(is_quoted || !strchr(";#\\\"`/", sql.data[i]));
+        is_quoted ^= sql.data[i] == '\'';
+        i += sql.data[i] == '\\';
+    }
+    assert(!is_quoted);
+}
+#endif
+
 static void read_as_table_rows(quern_bytes rows)
 {
     for (size_t size; (size = qn_table_row_size(rows)); rows = qn_skip(rows, size)) {
@@ -78,6 +126,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_as_address(qn_bytes(data, size));
     read_as_copy_row(qn_bytes(data, size));
 #endif
+#ifdef QN_HAVE_MYSQL
+    spell_for_mysql(qn_bytes(data, size));
+#endif
+    read_as_mysql_settings(qn_bytes(data, size));
     read_as_table_rows(qn_bytes(data, size));
     return 0;
 }
