@@ -102,7 +102,7 @@ bool qn_fits_machine_number(quern_bytes text)
            quern_number_compare(&exact, &kept) == 0;
 }
 
-bool qn_is_written_date(quern_bytes text, qn_time_span *span)
+bool qn_is_written_date(quern_bytes text, qn_date_order order, qn_time_span *span)
 {
     quern_number unused;
     size_t size = qn_trimmed(text).size;
@@ -110,6 +110,6 @@ bool qn_is_written_date(quern_bytes text, qn_time_span *span)
                       (size == strlen("20240131") || size == strlen("20240131093000"));
     if (quern_parse_number(text, &unused) && !is_compact)
         return false;
-    return qn_time_parse(text, &(qn_time_style){0}, span) == QN_TIME &&
+    return qn_time_parse(text, &(qn_time_style){.order = order}, span) == QN_TIME &&
            (span->is_moment || (span->unit != QUERN_YEAR && span->unit != QUERN_MONTH));
 }

@@ -33,9 +33,10 @@ typedef struct qn_db_column {
 
     /* When it is written to */
     bool empty_is_null;
-    bool gets_floats;     /* such as means, for which the nearest double is the value itself */
-    bool gets_copies;     /* from a database that types each value; they keep those types */
-    bool has_source_type; /* its values are copied from a column of the very same type */
+    bool gets_floats;         /* such as means, for which the nearest double is the value itself */
+    bool gets_copies;         /* from a database that types each value; they keep those types */
+    qn_date_order date_order; /* of dates such as 01/02/2024, by --dates */
+    bool has_source_type;     /* its values are copied from a column of the very same type */
 } qn_db_column;
 
 /* Start from {0}. */
@@ -73,7 +74,7 @@ qn_cell qn_number_cell(quern_bytes text);
 bool qn_fits_machine_number(quern_bytes text);
 
 /* Whether the text spells out one day or a time in it, in a way that cannot be misread. "today",
- * 01/02/03, 2024-01 and seconds since 1970 do not. */
-bool qn_is_written_date(quern_bytes text, qn_time_span *span);
+ * 2024-01 and seconds since 1970 do not, and neither does 01/02/03 without an order. */
+bool qn_is_written_date(quern_bytes text, qn_date_order order, qn_time_span *span);
 
 #endif

@@ -157,6 +157,15 @@ quern_status qn_refuse_generated(const qn_db_column *column, quern_error *err)
                     qn_excerpt_of(quern_text(column->name)).text);
 }
 
+quern_status qn_refuse_unclear_time(const qn_db_column *column, quern_error *err)
+{
+    return qn_error(
+        err, QUERN_FAILED,
+        "column %s is for dates or times, and the value is not clearly one; write it as "
+        "2024-01-31 09:30, or give --dates dmy or --dates mdy for 01/02/2024",
+        qn_excerpt_of(quern_text(column->name)).text);
+}
+
 quern_status qn_db_pause(const qn_database *db, quern_error *err)
 {
     (void)poll(NULL, 0, QN_DB_PAUSE_MS);

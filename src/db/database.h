@@ -169,6 +169,7 @@ quern_status qn_refuse_long_row(size_t max_row_bytes, quern_error *err);
 /* For its `guard_clearing`, and its `load`. */
 quern_status qn_refuse_cascade(const char *other_table, quern_error *err);
 quern_status qn_refuse_generated(const qn_db_column *column, quern_error *err);
+quern_status qn_refuse_unclear_time(const qn_db_column *column, quern_error *err);
 
 /* Waits QN_DB_PAUSE_MS for something that the database cannot signal. */
 enum { QN_DB_PAUSE_MS = 20 };

@@ -352,7 +352,7 @@ static verdict put_date_and_time(qn_wire *sql, const qn_mysql_column *column, qu
         return CHANGED;
     if (is_as_printed(text, false) || (kind != QN_DB_DATE && is_as_printed(text, true)))
         return put_local(sql, column, without_nanoseconds(text));
-    if (!qn_is_written_date(text, &span))
+    if (!qn_is_written_date(text, column->column->date_order, &span))
         return UNREADABLE;
     if (kind == QN_DB_ZONED_TIMESTAMP && span.has_offset) {
         if (span.start.seconds <= 0)
@@ -439,8 +439,10 @@ static quern_status refuse(const qn_mysql_column *column, verdict found, quern_e
     if (column->type->put == put_text || column->type->put == put_char)
         return qn_error(err, QUERN_FAILED,
                         "column %s takes only UTF-8; a blob column takes any bytes", name.text);
-    return qn_error(err, QUERN_FAILED, "column %s is %s, and the value is not clearly one",
-                    name.text, type.text);
+    if (column->type->put == put_date_and_time)
+        return qn_refuse_unclear_time(column->column, err);
+    return qn_error(err, QUERN_FAILED, "column %s is %s, which has no such value", name.text,
+                    type.text);
 }
 
 quern_status qn_mysql_put_value(qn_wire *sql, const qn_mysql_column *column, qn_cell cell,

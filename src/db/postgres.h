@@ -61,7 +61,11 @@ enum {
     UUID_OID = 2950,
     JSONB_OID = 3802,
     TSRANGE_OID = 3908,
+    TSTZRANGE_OID = 3910,
     DATERANGE_OID = 3912,
+    TSMULTIRANGE_OID = 4533,
+    TSTZMULTIRANGE_OID = 4534,
+    DATEMULTIRANGE_OID = 4535,
 };
 
 typedef struct qn_postgres {

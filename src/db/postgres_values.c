@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define BATCH_BYTES (256 * QN_KIB)
 
@@ -85,6 +86,12 @@ typedef struct rule {
 
 #define HAS_NANOSECONDS " OR given ~ '[.][0-9]{6,}[1-9]'"
 #define HAS_DATE " OR given ~ '[0-9][-/][0-9]+[-/][0-9]'"
+#define CLOCK_WORDS "'[[:<:]](now|today|tomorrow|yesterday|epoch|allballs)[[:>:]]'"
+#define READS_A_WORD " OR (given ~* " CLOCK_WORDS " AND kept::text !~* " CLOCK_WORDS ")"
+/* With dots, quern takes the day to come first. */
+#define SWAPS_DAY                                                                                  \
+    " OR extract(day FROM given::timestamp) <> substring(given, '^ "                               \
+    "*([0-9]{1,2})[.][0-9]+[.]')::int"
 #define DIGITS_OF(text) "trim('0' FROM regexp_replace(" text ", '[^0-9]', '', 'g'))"
 #define COLONS_OF(text) "length(" text ") - length(replace(" text ", ':', ''))"
 #define CUTS_A_BOUND(type)                                                                         \
@@ -105,11 +112,11 @@ static const rule rules[] = {
     {BPCHAR_OID, fits_length, "length(concat(kept)) < length(given)"},
     {NAME_OID, NULL, "kept::text <> given"},
     {CHAR_OID, NULL, "kept::text <> given"},
-    {DATE_OID, fits_date, "kept <> given::timestamptz" HAS_NANOSECONDS},
-    {TIMESTAMP_OID, fits_timestamp, "kept <> given::timestamptz" HAS_NANOSECONDS},
-    {TIMESTAMPTZ_OID, fits_timestamptz, "kept <> given::timestamptz" HAS_NANOSECONDS},
-    {TIME_OID, NULL, "kept::timetz <> given::timetz" HAS_NANOSECONDS HAS_DATE},
-    {TIMETZ_OID, NULL, "kept <> given::timetz" HAS_NANOSECONDS HAS_DATE},
+    {DATE_OID, fits_date, "kept <> given::timestamptz" HAS_NANOSECONDS SWAPS_DAY},
+    {TIMESTAMP_OID, fits_timestamp, "kept <> given::timestamptz" HAS_NANOSECONDS SWAPS_DAY},
+    {TIMESTAMPTZ_OID, fits_timestamptz, "kept <> given::timestamptz" HAS_NANOSECONDS SWAPS_DAY},
+    {TIME_OID, NULL, "kept::timetz <> given::timetz" HAS_NANOSECONDS HAS_DATE READS_A_WORD},
+    {TIMETZ_OID, NULL, "kept <> given::timetz" HAS_NANOSECONDS HAS_DATE READS_A_WORD},
     /* COPY reads a bare number in the column's unit, and a cast reads it as seconds. */
     {INTERVAL_OID, NULL, "kept <> given::interval AND given !~ '^-?[0-9]+$'" HAS_NANOSECONDS},
     {DATERANGE_OID, NULL, CUTS_A_BOUND("date") HAS_NANOSECONDS},
@@ -121,7 +128,7 @@ static const rule rules[] = {
  */
 static const rule compound = {
     .is_changed = "EXISTS (" NUMBERS_IN("given") " WHERE m[1] ~ '[.]0*[1-9]' EXCEPT " NUMBERS_IN(
-        "kept::text") ")"};
+        "kept::text") ")" READS_A_WORD};
 
 static const rule *rule_for(Oid type, bool is_compound)
 {
@@ -131,6 +138,53 @@ static const rule *rule_for(Oid type, bool is_compound)
     return is_compound ? &compound : NULL;
 }
 
+/* ---- Times that the server would guess at ---- */
+
+static bool holds_dates(Oid type)
+{
+    return type == DATE_OID || type == TIMESTAMP_OID || type == TIMESTAMPTZ_OID ||
+           type == DATERANGE_OID || type == TSRANGE_OID || type == TSTZRANGE_OID ||
+           type == DATEMULTIRANGE_OID || type == TSMULTIRANGE_OID || type == TSTZMULTIRANGE_OID;
+}
+
+static bool is_word(quern_bytes text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+/* The server reads `today` by its clock, and 01/02/03 by its DateStyle. It takes the year 69 for
+ * 2069, where quern has 1969. */
+static bool is_clear_date(quern_bytes text, qn_date_order order)
+{
+    quern_bytes rest = text = qn_trimmed(text);
+    qn_time_span span;
+    if (qn_take_digits(&rest) >= 4 && qn_take(&rest, "-") && qn_take_digits(&rest) &&
+        qn_starts_in_shape(rest, "-9"))
+        return true;
+    if (is_word(text, "infinity") || is_word(text, "-infinity") || is_word(text, "+infinity"))
+        return true;
+    return qn_is_written_date(text, order, &span) &&
+           (qn_date_at(span.start.seconds).year != 1969 || memmem(text.data, text.size, "1969", 4));
+}
+
+/* For an array or a range. */
+static bool are_clear_dates(quern_bytes text, qn_date_order order)
+{
+    if (qn_starts_in_shape(text, "[9:") || qn_starts_in_shape(text, "[-9:")) /* an array's bounds */
+        qn_take_until(&text, '=');
+    while (text.size) {
+        size_t size = 0;
+        while (size < text.size && !strchr("{}[](),\"\\", text.data[size]))
+            size++;
+        quern_bytes part = qn_trimmed(qn_bytes(text.data, size));
+        if (part.size && !is_word(part, "null") && !is_word(part, "empty") &&
+            !is_clear_date(part, order))
+            return false;
+        text = qn_skip(text, qn_min(size + 1, text.size));
+    }
+    return true;
+}
+
 /* ---- One check for each column that needs it ---- */
 
 /* A batch is a JSON array of rows. Each is its number, and then the column's cell; for a generated
@@ -138,6 +192,7 @@ static const rule *rule_for(Oid type, bool is_compound)
 typedef struct check {
     qn_wire query, batch;
     bool (*surely_fits)(quern_bytes text, int modifier);
+    bool (*is_clear)(quern_bytes text, qn_date_order order); /* for a column of dates */
     int modifier;
     qn_wire type; /* as the table declares it */
 } check;
@@ -201,6 +256,9 @@ static void plan_type_check(check *self, const qn_db_column *column, const colum
     const rule *found = rule_for(type->base, type->is_compound);
     if (!found || column->has_source_type || (type->base == FLOAT8_OID && column->gets_floats))
         return;
+    bool is_single = !type->array_depth && !type->is_compound;
+    if (holds_dates(type->base))
+        self->is_clear = is_single ? is_clear_date : are_clear_dates;
     self->surely_fits = type->array_depth ? NULL : found->surely_fits;
     self->modifier = type->modifier;
     qn_wire_printf(&self->query, SELECT_ROWS ", LATERAL (SELECT r ->> 1) AS level0(text)");
@@ -337,6 +395,10 @@ static quern_status check_row(const checker *self, quern_error *err)
     for (size_t i = 0; i < self->columns->count; i++) {
         const check *own = &self->checks[i];
         qn_cell cell = qn_take_cell_for(&self->columns->items[i], &cells);
+        const qn_db_column *column = &self->columns->items[i];
+        if (own->is_clear && cell.type != QUERN_NULL &&
+            !own->is_clear(cell.text, column->date_order))
+            return qn_refuse_unclear_time(column, err);
         if (!own->query.size || cell.type == QUERN_NULL ||
             (own->surely_fits && own->surely_fits(cell.text, own->modifier)))
             continue;

@@ -120,6 +120,11 @@ static quern_status load(qn_database *db, const qn_relation *table, const qn_db_
 {
     qn_postgres *self = (qn_postgres *)db;
     quern_error doubt = {0};
+    qn_date_order order = columns->items->date_order;
+    if (order != QN_ORDER_UNKNOWN)
+        QN_TRY(db->driver->execute(
+            db, order == QN_DAY_FIRST ? "SET LOCAL DateStyle = DMY" : "SET LOCAL DateStyle = MDY",
+            err));
     QN_TRY(qn_postgres_check_values(self, table->sql.data, columns, rows, &doubt, err));
     QN_TRY(qn_spool_rewind(rows, err));
     QN_TRY(copy_rows(self, table->sql.data, columns, rows, err));

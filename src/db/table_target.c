@@ -142,6 +142,9 @@ static quern_status write_table(table_target *self, bool is_dry_run, quern_error
     QN_TRY(ready_table(self, is_dry_run, err));
     if (self->columns.count == 0)
         return QUERN_OK;
+    const char *dates = self->options->dates;
+    for (size_t i = 0; dates && i < self->columns.count; i++)
+        self->columns.items[i].date_order = *dates == 'd' ? QN_DAY_FIRST : QN_MONTH_FIRST;
     QN_TRY(qn_spool_rewind(&self->spool, err));
     quern_status st =
         driver->writing->load(self->db, &self->table, &self->columns, &self->spool, err);

@@ -470,6 +470,21 @@ test_two_jobs_that_replace_one_table_take_turns() {
     expect_rows 'SELECT * FROM words' 'b|1'
 }
 
+test_pipelines_and_python_read_and_write_tables() {
+    make_feedback
+    run quern wordcount "$DB" --table feedback --column body 'then' sort --by count:num:desc \
+        -o "$DB" --into words
+    expect_rows 'SELECT word, count + 1 FROM words LIMIT 1' 'a|4'
+    [[ -e $QUERN_BUILD_DIR/python/quern && -z $QUERN_SANITIZE ]] || return 0
+    cat >job.py <<END
+import quern
+rows = quern.read("$DB", table="words").map(lambda row: [{"word": row["word"], "half": row["count"] / 2}])
+rows.write("$DB", into="halves")
+END
+    run quern run job.py
+    expect_rows 'SELECT * FROM halves LIMIT 1' 'a|1.5'
+}
+
 test_a_table_made_meanwhile_is_left_alone() {
     lines gate >in
     start_at_gate "${JOB[@]}" in -o "$DB" --into counts --work work

@@ -210,6 +210,33 @@ END
         quern group --mean n -o "$DB" --into means --append
 }
 
+test_the_server_guesses_at_no_date() {
+    sql 'CREATE DOMAIN day AS date; CREATE TYPE visit AS (what text, day date)'
+    local type kept guessed table=0
+    while IFS='|' read -r type kept guessed; do
+        sql "CREATE TABLE t$((++table)) (v $type)"
+        printf '{"v":"%s"}\n' "$kept" "$guessed" >in.jsonl
+        expect_failure 1 'row 2 (' quern grep . in.jsonl -o "$DB" --into t$table --append
+    done <<'END'
+date|infinity|today
+date|0044-03-15 BC|01/02/03
+date|20240131|01/02/2024
+date|31-JAN-2024|Jan 31 24
+date|2024/1/31|01.02.2024
+day|2024-01-31|Yesterday
+timestamp|2024-01-31 09:30|tomorrow 09:30
+timestamptz|2024-01-31 09:30 Europe/Oslo|now
+time|09:30|now
+date[]|{2024-01-31,NULL}|{2024-01-31,today}
+daterange|empty|[01/02/03,)
+tstzrange|[2024-01-31,infinity)|[now,)
+visit|(today,2024-01-31)|(a,today)
+END
+    printf '%s\n' v 01/02/03 01.02.2024 >in.csv
+    run quern sort in.csv --dates dmy -o "$DB" --into t1 --append
+    expect_rows 'SELECT v FROM t1 ORDER BY 1' 2003-02-01 2024-02-01
+}
+
 test_a_changed_value_is_found_among_many() {
     sql 'CREATE TABLE t (v time(0))'
     { echo v && yes 09:30 | head -n 50000 && echo 09:30:00.5 && echo 09:31; } >in.csv
