@@ -1,44 +1,60 @@
 #include "master/commit_guard.h"
 
+#include "db/address.h"
 #include "db/remote.h"
 #include "db/source.h"
 #include "master/resume.h"
 #include "store/output_name.h"
+#include "store/path.h"
 #include "task/job/settings.h"
 
-#include <unistd.h>
-
-/* A relative path means another file in another folder, and a password must not reach the disk. */
-static quern_status hash_path(const char *path, const char *current_folder, uint64_t *hash,
-                              quern_error *err)
+/* Appends one name for all the spellings of a file's path, and no password. */
+static quern_status name_place(const char *path, qn_wire *name, quern_error *err)
 {
-    bool is_relative = *path != '/' && !strstr(path, "://");
-    qn_wire name = {0};
-    qn_wire_text(&name, is_relative ? current_folder : NULL);
     const qn_remote *remote = qn_remote_of(path);
-    bool may_hold_password = remote && remote->public_name;
-    qn_wire_raw(&name, quern_text(may_hold_password ? "" : path));
-    quern_status st =
-        may_hold_password ? remote->public_name(path, &name, err) : qn_wire_check(&name, err);
-    *hash = qn_hash(qn_wire_content(&name), 0);
-    qn_wire_release(&name);
-    return st;
+    const char *file = !remote ? path : remote->local_file ? remote->local_file(path) : NULL;
+    if (!file && remote->public_name)
+        return remote->public_name(path, name, err);
+    char resolved[PATH_MAX];
+    int descriptor = -1;
+    quern_error unused;
+    bool is_resolved = file && strcmp(path, "-") != 0 &&
+                       qn_path_resolve(file, resolved, &descriptor, &unused) == QUERN_OK &&
+                       descriptor < 0;
+    qn_wire_printf(name, "%s", is_resolved ? resolved : path);
+    while (name->size > 1 && name->data[name->size - 1] == '/')
+        name->size--;
+    return qn_wire_check(name, err);
 }
 
-static quern_status hash_inputs(const quern_options *options, const char *current_folder,
-                                qn_wire *hashes, quern_error *err)
+/* A server has too many names to compare, so all of them count as one place. */
+static quern_status note_input(qn_receipt *receipt, const char *input, quern_error *err)
 {
-    const char *const standard_input[] = {"-", NULL};
-    bool has_inputs = qn_list_length(options->inputs) > 0;
-    for (const char *const *input = has_inputs ? options->inputs : standard_input; *input;
-         input++) {
-        char file[PATH_MAX];
-        uint64_t hash;
-        QN_TRY(hash_path(qn_find_redirected_file(*input, file) ? file : *input, current_folder,
-                         &hash, err));
-        qn_wire_raw(hashes, qn_bytes(&hash, sizeof hash));
-    }
+    char file[PATH_MAX];
+    QN_SCOPED(qn_wire) name = {0};
+    QN_TRY(name_place(qn_find_redirected_file(input, file) ? file : input, &name, err));
+    bool is_server = qn_is_database(input) && !qn_sqlite_file(input);
+    qn_receipt_add_input(receipt, qn_wire_content(&name),
+                         is_server ? quern_text("a server") : qn_wire_content(&name));
     return QUERN_OK;
+}
+
+static quern_status note_inputs(qn_receipt *receipt, const quern_options *options, quern_error *err)
+{
+    if (qn_list_length(options->inputs) == 0)
+        return note_input(receipt, "-", err);
+    for (const char *const *input = options->inputs; *input; input++)
+        QN_TRY(note_input(receipt, *input, err));
+    return QUERN_OK;
+}
+
+/* Leaves out the output's spelling, and the sizes that only say how the work is cut. */
+static void identify_settings(quern_options options, qn_wire *command)
+{
+    options.output = options.output ? "" : NULL;
+    options.output_folder = options.output_folder ? "" : NULL;
+    options.split_bytes = options.max_record_bytes = 0;
+    qn_settings_identify(&options, command);
 }
 
 /* Unlike the fingerprint, this covers what was asked for, and not what the files hold. */
@@ -46,20 +62,15 @@ static quern_status identify_command(qn_commit_guard *guard, const quern_job *jo
 {
     const quern_options *options = &guard->plan->options;
     qn_receipt *receipt = &guard->receipt;
-    char here[PATH_MAX];
-    uint64_t hash;
-    if (!getcwd(here, sizeof here))
-        *here = '\0';
     for (size_t i = 0; guard->earlier && guard->earlier[i]; i++)
-        QN_TRY(hash_inputs(guard->earlier[i], here, &receipt->inputs, err));
-    QN_TRY(hash_inputs(options, here, &receipt->inputs, err));
-    QN_TRY(hash_path(qn_output_path(options, 0), here, &hash, err));
+        QN_TRY(note_inputs(receipt, guard->earlier[i], err));
+    QN_TRY(note_inputs(receipt, options, err));
 
-    qn_wire command = {0};
-    qn_wire_number(&command, hash);
-    qn_settings_identify(options, &command);
+    QN_SCOPED(qn_wire) command = {0};
+    QN_TRY(name_place(qn_output_path(options, 0), &command, err));
+    identify_settings(*options, &command);
     for (size_t i = 0; guard->earlier && guard->earlier[i]; i++)
-        qn_settings_identify(guard->earlier[i], &command);
+        identify_settings(*guard->earlier[i], &command);
     /* A worker's arguments name the job in a way that outlasts an upgrade of the program. */
     size_t word_count = qn_list_length(options->worker_command);
     for (size_t i = 1; i < word_count; i++)
@@ -67,10 +78,8 @@ static quern_status identify_command(qn_commit_guard *guard, const quern_job *jo
     receipt->command = qn_digest_add((qn_digest){0}, qn_wire_content(&command));
     for (size_t i = 0; word_count <= 1 && job && i < QN_MAX_LINKS; i++, job = job->then)
         receipt->command = qn_digest_add_job(receipt->command, job, 0);
-    command.failed |= receipt->inputs.failed;
-    quern_status st = qn_wire_check(&command, err);
-    qn_wire_release(&command);
-    return st;
+    command.failed |= receipt->inputs.failed || receipt->places.failed;
+    return qn_wire_check(&command, err);
 }
 
 static void find_committed(qn_commit_guard *guard)

@@ -2,15 +2,73 @@
 #include "master/receipt.h"
 
 #include "base/file.h"
+#include "base/take.h"
 #include "db/remote.h"
 #include "master/rewrites.h"
 #include "store/targets/staging.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-enum { FORMAT = 0x71726332, CONFIRMATION = 'c' };
+enum { FORMAT = 0x71726333, CONFIRMATION = 'c' };
+
+/* ---- What a command reads and appends to ---- */
+
+/* A place is a hash, whose lowest bit is set for a folder that only holds an input. */
+static void add_place(qn_wire *places, quern_bytes path, bool only_holds_input)
+{
+    uint64_t place = qn_hash(path, 0) << 1 | only_holds_input;
+    qn_wire_raw(places, qn_bytes(&place, sizeof place));
+}
+
+void qn_receipt_add_input(qn_receipt *receipt, quern_bytes name, quern_bytes place)
+{
+    uint64_t hash = qn_hash(name, 0);
+    qn_wire_raw(&receipt->inputs, qn_bytes(&hash, sizeof hash));
+    if (!receipt->options->append)
+        return;
+    add_place(&receipt->places, place, false);
+    while ((place.size = qn_through_last(place, '/')) > 1) {
+        place.size--;
+        add_place(&receipt->places, place, true);
+    }
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+static bool share_an_input(quern_bytes earlier, qn_wire *present)
+{
+    const size_t size = sizeof(uint64_t), count = present->size / size;
+    if (count == 0)
+        return false;
+    qsort(present->data, count, size, compare_places);
+    for (; earlier.size >= size; earlier = qn_skip(earlier, size)) {
+        uint64_t place;
+        memcpy(&place, earlier.data, size);
+        uint64_t as_input = place & ~UINT64_C(1), as_folder = place | 1;
+        if (bsearch(&as_input, present->data, count, size, compare_places) ||
+            (place == as_input && bsearch(&as_folder, present->data, count, size, compare_places)))
+            return true;
+    }
+    return false;
+}
+
+/* The same for a table's name in any case, and with or without its schema. 0 for no --append. */
+static uint64_t hash_appended_table(const quern_options *options)
+{
+    if (!options->append || !options->into)
+        return 0;
+    uint64_t hash = 1;
+    for (const char *at = options->into + qn_through_last(quern_text(options->into), '.'); *at;
+         at++)
+        hash = qn_hash(qn_bytes(&(char){(char)tolower((unsigned char)*at)}, 1), hash);
+    return hash | 1;
+}
 
 /* ---- Writing ---- */
 
@@ -58,6 +116,8 @@ quern_status qn_receipt_begin(qn_receipt *receipt, quern_error *err)
     qn_wire_number(&step, FORMAT);
     save_digest(&step, receipt->command);
     qn_wire_bytes(&step, qn_wire_content(&receipt->inputs));
+    qn_wire_number(&step, hash_appended_table(receipt->options));
+    qn_wire_bytes(&step, qn_wire_content(&receipt->places));
     save_digest(&step, receipt->fingerprint);
     qn_wire_number(&step, receipt->rerun);
     qn_wire_number(&step, receipt->results_hash);
@@ -162,6 +222,7 @@ void qn_receipt_discard(qn_receipt *receipt)
 void qn_receipt_release(qn_receipt *receipt)
 {
     qn_wire_release(&receipt->inputs);
+    qn_wire_release(&receipt->places);
     qn_wire_release(&receipt->marks);
 }
 
@@ -184,33 +245,41 @@ static bool are_among(quern_bytes earlier, quern_bytes present)
     return earlier.size == 0;
 }
 
-/* Returns false for another command's receipt. */
-static bool parse(qn_receipt *receipt, quern_bytes content)
+typedef enum owner { OTHER_COMMAND, THIS_COMMAND, SIMILAR_COMMAND } owner;
+
+static owner parse(qn_receipt *receipt, quern_bytes content)
 {
     qn_unwire in = {content, false};
-    bool is_ours = qn_unwire_number(&in) == FORMAT &&
-                   qn_digest_equal(load_digest(&in), receipt->command) &&
-                   are_among(qn_unwire_bytes(&in), qn_wire_content(&receipt->inputs));
-    if (!is_ours)
-        return content.size == 0; /* killed before it could say; the fingerprint will tell */
+    if (content.size == 0) /* killed before it could say; the fingerprint will tell */
+        return THIS_COMMAND;
+    if (qn_unwire_number(&in) != FORMAT)
+        return OTHER_COMMAND;
+    bool is_ours = qn_digest_equal(load_digest(&in), receipt->command);
+    is_ours &= are_among(qn_unwire_bytes(&in), qn_wire_content(&receipt->inputs));
+    uint64_t table = qn_unwire_number(&in);
+    quern_bytes places = qn_unwire_bytes(&in);
+    if (!is_ours && !(table && table == hash_appended_table(receipt->options) &&
+                      share_an_input(places, &receipt->places)))
+        return OTHER_COMMAND;
     receipt->fingerprint = load_digest(&in);
     receipt->rerun = (qn_rerun)qn_unwire_number(&in);
     receipt->results_hash = qn_unwire_number(&in);
     qn_wire_raw(&receipt->marks, qn_unwire_bytes(&in));
     receipt->is_confirmed = qn_unwire_number(&in) == CONFIRMATION;
-    return true;
+    return is_ours ? THIS_COMMAND : SIMILAR_COMMAND;
 }
 
-static quern_status load(qn_receipt *receipt, bool *found, quern_error *err)
+static quern_status load(qn_receipt *receipt, owner *found, quern_error *err)
 {
     char path[PATH_MAX];
-    *found = false;
+    *found = OTHER_COMMAND;
     QN_TRY(qn_path_join(path, receipt->folder, QN_RECEIPT_NAME, err));
     if (access(path, F_OK) != 0)
         return errno == ENOENT ? QUERN_OK : qn_error_errno(err, "%s", path);
     qn_wire content = {0};
     quern_status st = qn_read_file(path, &content, err);
-    *found = st == QUERN_OK && parse(receipt, qn_wire_content(&content));
+    if (st == QUERN_OK)
+        *found = parse(receipt, qn_wire_content(&content));
     qn_wire_release(&content);
     return st == QUERN_OK ? qn_wire_check(&receipt->marks, err) : st;
 }
@@ -232,10 +301,18 @@ static quern_status ask_main_output(const qn_receipt *receipt, qn_commit_state *
 
 quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, quern_error *err)
 {
-    bool found;
+    owner found;
     qn_commit_state state;
     QN_TRY(load(receipt, &found, err));
     QN_TRY(ask_main_output(receipt, &state, err));
+    if (found == SIMILAR_COMMAND && state != QN_COMMIT_ABSENT)
+        return qn_error(
+            err, QUERN_FAILED,
+            "the last run appended to %s from the same input, and was stopped before it "
+            "could say so; this command differs, but may add the same rows again "
+            "(repeat that one as it was given, or delete %s to append now)",
+            qn_excerpt_of(quern_text(receipt->options->into)).text,
+            qn_workdir_name(receipt->workdir));
     if (state == QN_COMMIT_PARTIAL && receipt->options->replace && receipt->rerun == QN_RERUN_NEVER)
         return qn_error(err, QUERN_FAILED,
                         "%s: the last run stopped while it replaced its own input, which is now "
@@ -248,7 +325,9 @@ quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, q
         qn_receipt_confirm(receipt);
         return QUERN_OK;
     }
-    *settlement = state == QN_COMMIT_PARTIAL ? QN_BEGUN_IN_SIGHT : found ? QN_BEGUN : QN_NOT_BEGUN;
+    *settlement = state == QN_COMMIT_PARTIAL ? QN_BEGUN_IN_SIGHT
+                  : found == THIS_COMMAND    ? QN_BEGUN
+                                             : QN_NOT_BEGUN;
     if (state == QN_COMMIT_ABSENT && !receipt->is_confirmed)
         tidy_or_revoke(receipt);
     qn_receipt_discard(receipt);

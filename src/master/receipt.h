@@ -33,6 +33,7 @@ typedef struct qn_receipt {
 
     qn_digest command; /* but for its inputs */
     qn_wire inputs;    /* a hash of each argument */
+    qn_wire places;    /* and of the folders that they lie in, to tell if two commands share one */
     qn_digest fingerprint;
     qn_rerun rerun;
     uint64_t results_hash; /* for QN_RERUN_IF_OTHER_DATA */
@@ -51,8 +52,11 @@ typedef enum qn_settlement {
 
 /* See `load` in qn_settler. */
 quern_status qn_receipt_load_settler(const qn_receipt *receipt, quern_error *err);
-/* Set `workdir`, `folder`, `command` and `inputs` first. A receipt of a commit that has not ended
- * is removed, and its side outputs are taken back. */
+/* `place` is a path whose parents hold that input too. */
+void qn_receipt_add_input(qn_receipt *receipt, quern_bytes name, quern_bytes place);
+/* Set `workdir`, `folder`, `command` and the inputs first. A receipt of a commit that has not ended
+ * is removed, and its side outputs are taken back. Fails if the last run has appended to this table
+ * from these inputs under another command, which may only be another spelling of this one. */
 quern_status qn_receipt_settle(qn_receipt *receipt, qn_settlement *settlement, quern_error *err);
 
 /* Takes the place of any earlier receipt. */

@@ -448,6 +448,23 @@ test_a_commit_is_settled_though_the_inputs_have_changed() {
     expect_rows 'SELECT word FROM t' a
 }
 
+test_another_spelling_of_the_command_appends_nothing() {
+    local into=(--work work --into t --append)
+    kill_after_commit start_with_no_words has_words quern wordcount 1.txt -o "$DB" "${into[@]}"
+    mkdir other
+    ln -s ../1.txt other/link
+    run quern wordcount other/../other/link --split-size 1K -o "$DB" "${into[@]}"
+    expect_message 'will not be written twice'
+    kill_after_commit start_with_no_words has_words quern wordcount 1.txt -o "$DB" "${into[@]}"
+    rm -r other
+    expect_failure 1 'may add the same rows again' quern wordcount . -o "$DB" "${into[@]}"
+    expect_failure 1 'may add the same rows again' \
+        quern wordcount 1.txt --encoding utf-8 -o "$DB" "${into[@]}"
+    quern wordcount "$PWD/1.txt" -o "$DB_AGAIN" "${into[@]}" 2>"$STDERR" ||
+        expect_message 'may add the same rows again'
+    expect_rows 'SELECT word FROM t' a
+}
+
 test_a_redirected_file_counts_as_named() {
     # shellcheck disable=SC2016 # for the inner shell
     local job=(sh -c 'exec quern wordcount --work work -o "$0" --into t --append <"$1"' "$DB")
