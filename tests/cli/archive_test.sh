@@ -116,6 +116,19 @@ test_an_empty_archive_is_an_empty_folder() {
     expect_no_output
 }
 
+test_a_zip_may_have_a_long_comment() {
+    write_archive "
+for name, comment in ('a', b'c' * 30000), ('b', b'PK\5\6 ' * 13107), ('empty', b'c'):
+    with zipfile.ZipFile(name + '.zip', 'w') as z:
+        z.comment = comment
+        if name != 'empty':
+            z.writestr('words', name)"
+    run quern wordcount a.zip b.zip empty.zip
+    expect_output $'a\t1' $'b\t1'
+    run quern wordcount <a.zip
+    head -c -100 a.zip | expect_failure 1 'the zip archive is damaged' quern wordcount
+}
+
 test_a_damaged_archive_is_refused() {
     seq 20000 >numbers
     zip -q0 x.zip numbers && tar cf x.tar sales/a.csv numbers && gzip -k x.tar

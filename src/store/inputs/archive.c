@@ -45,7 +45,7 @@ struct qn_archive {
     qn_reader *reader; /* for a zip it is ours, and NULL after a seek */
     const qn_input *file;
     qn_access *access;
-    uint64_t offset;
+    uint64_t offset, size;           /* of a zip, as libarchive is to see it */
     size_t index_count, index_limit; /* in entries; the limit is 0 once the index is read */
     size_t zero_bytes;               /* at the end of what has been read, up to a tar's block */
     quern_status status;             /* of our reader, which libarchive cannot pass on */
@@ -98,7 +98,7 @@ static la_int64_t on_seek(struct archive *handle, void *context, la_int64_t dist
 {
     (void)handle;
     qn_archive *self = context;
-    uint64_t size = self->file->stamp.size;
+    uint64_t size = self->size;
     uint64_t from = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? self->offset : size;
     if (from + (uint64_t)distance > size)
         return ARCHIVE_FATAL;
@@ -152,22 +152,64 @@ static quern_status start(qn_archive *self, quern_error *err)
     return result == ARCHIVE_OK ? QUERN_OK : failure(self, err);
 }
 
-quern_status qn_zip_open(qn_archive **archive, const qn_input *file, qn_access *access,
-                         size_t limit_bytes, quern_error *err)
+static quern_status open_zip(qn_archive **archive, const qn_input *file, uint64_t size,
+                             qn_access *access, size_t limit_bytes, quern_error *err)
 {
     QN_TRY(new_archive(archive, QN_ZIP, err));
     qn_archive *self = *archive;
     self->file = file;
+    self->size = size;
     self->access = access;
     self->index_limit = limit_bytes / INDEX_ENTRY_BYTES + 1;
     /* Without the index, a truncated zip can look whole. But libarchive finds no index in an empty
      * one. */
-    if (file->stamp.size == EMPTY_ZIP_BYTES)
+    if (size == EMPTY_ZIP_BYTES)
         self->lib.archive_read_support_format_zip_streamable(self->handle);
     else
         self->lib.archive_read_support_format_zip_seekable(self->handle);
     self->lib.archive_read_set_seek_callback(self->handle, on_seek);
     return start(self, err);
+}
+
+/* A zip ends in a record of 22 bytes, whose last two give the size of the comment that follows.
+ * Leaves `*end` alone if there is no such record. */
+static quern_status find_comment(const qn_input *file, qn_access *access, uint64_t *end,
+                                 quern_error *err)
+{
+    size_t size = (size_t)qn_min(file->stamp.size, EMPTY_ZIP_BYTES + UINT16_MAX), filled = 0;
+    uint64_t start = file->stamp.size - size;
+    char *tail = malloc(size + 1);
+    qn_reader *reader = NULL;
+    quern_status st = tail ? qn_access_open(access, &reader, file,
+                                            (qn_stretch){start, .expected_end = start}, err)
+                           : qn_error_oom(err);
+    for (size_t got = 1; st == QUERN_OK && got && filled < size; filled += got)
+        st = reader->ops->read(reader, tail + filled, size - filled, &got, err);
+    for (size_t at = EMPTY_ZIP_BYTES; st == QUERN_OK && at <= filled && *end == 0; at++) {
+        size_t comment_size = (unsigned char)tail[at - 2] | (size_t)(unsigned char)tail[at - 1]
+                                                                << 8;
+        if (at + comment_size == filled && memcmp(tail + at - EMPTY_ZIP_BYTES, "PK\5\6", 4) == 0)
+            *end = start + at;
+    }
+    qn_reader_close(reader);
+    free(tail);
+    return st;
+}
+
+/* libarchive looks for the index only in the last 16 KB, and a comment may take 64. So if it finds
+ * none, it is shown the file without its comment. */
+quern_status qn_zip_open(qn_archive **archive, const qn_input *file, qn_access *access,
+                         size_t limit_bytes, quern_error *err)
+{
+    quern_status st = open_zip(archive, file, file->stamp.size, access, limit_bytes, err);
+    if (st != QUERN_FAILED)
+        return st;
+    uint64_t end = 0;
+    QN_TRY(find_comment(file, access, &end, err));
+    if (end == 0 || end == file->stamp.size)
+        return st;
+    qn_archive_close(*archive);
+    return open_zip(archive, file, end, access, limit_bytes, err);
 }
 
 quern_status qn_tar_open(qn_archive **archive, qn_reader *content, quern_error *err)
