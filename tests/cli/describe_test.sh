@@ -56,7 +56,41 @@ test_inputs_that_do_not_fit_together_are_described_one_by_one() {
     expect_failure 1 "no column 'shop'" quern describe a.csv d.csv
     expect_contains "$STDOUT" 'a.csv: csv' 'd.csv: csv' 'visits  integers'
     run quern describe c.jsonl
-    expect_contains "$STDOUT" 'c.jsonl: jsonl' 'user    JSON'
+    expect_contains "$STDOUT" 'c.jsonl: jsonl' 'user     JSON'
+}
+
+test_json_is_described_by_its_paths() {
+    printf '%s\n' '{"id":1,"user":{"name":"\u00e9","tags":[{"n":2}]}}' '{"user":{"name":"-"}}' >in.jsonl
+    seq 30000 | sed 's/.*/{"id":1}/' >>in.jsonl
+    echo '{"late":{"ok":true}}' >>in.jsonl
+    run quern describe in.jsonl --null - --to csv --split-size 100K
+    expect_output $HEADER 'id,integers,30001,2,1,1,1,1 (30001)' user,JSON,2,30001,2,,, \
+        user.name,text,1,30002,1,é,é, user.tags,JSON,1,30002,1,,, \
+        user.tags.0.n,integers,1,30002,1,2,2, late,JSON,1,30002,1,,, late.ok,JSON,1,30002,1,,,
+}
+
+test_members_whose_names_are_data_do_not_flood_the_table() {
+    seq 1000 | sed 's/.*/{"by":{"id&":1,"total":&}}/' | run quern describe --to csv
+    expect_contains "$STDOUT" 'by.total,integers,1000' '950 more members'
+    expect_equal 54 "$(wc -l <"$STDOUT")"
+}
+
+test_csv_and_json_get_a_table_each() {
+    mkdir both
+    printf '%s\n' shop,paid a,1 | tee both/a.csv >both/c.csv
+    echo '{"shop":"a","visits":2}' >both/b.jsonl
+    local inputs
+    for inputs in 'both/a.csv both/b.jsonl' 'both/b.jsonl both/a.csv' both; do
+        # shellcheck disable=SC2086 # several words
+        run quern describe $inputs
+        expect_contains "$STDOUT" 'paid    integers' 'visits  integers'
+        expect_no_message
+    done
+    expect_failure 2 'in one table' quern describe both/a.csv both/b.jsonl --to csv
+    expect_failure 2 'in one table' quern describe both --to csv
+    rm both/a.csv
+    mv both/b.jsonl both/b
+    expect_failure 1 'in one table' quern describe both --to csv
 }
 
 test_a_table_without_rows_still_lists_its_columns() {

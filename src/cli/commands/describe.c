@@ -3,9 +3,11 @@
  * It is for strange files, so it goes as far as it can. It skips bad records, describes inputs one
  * by one if they do not fit together, and shows the first lines of a file that it cannot read. */
 #include "base/display.h"
+#include "base/string_list.h"
 #include "cli/commands/commands.h"
 #include "cli/views/figures.h"
 #include "jobs/jobs.h"
+#include "store/input.h"
 
 #include <jansson.h>
 #include <sys/stat.h>
@@ -150,6 +152,53 @@ static int describe(qn_invocation *invocation, bool is_for_eyes)
     return status;
 }
 
+static int describe_together_or_apart(qn_invocation *invocation, bool is_for_eyes)
+{
+    quern_options *options = &invocation->options;
+    int status = describe(invocation, is_for_eyes);
+
+    const char *const *inputs = options->inputs;
+    bool one_by_one =
+        status != 0 && is_for_eyes && qn_list_length(inputs) > 1 && !invocation->pipeline;
+    for (; one_by_one && *inputs; inputs++) {
+        const char *const single[] = {*inputs, NULL};
+        options->inputs = single;
+        if (is_regular_file(*inputs) && puts("") >= 0 && fflush(stdout) == 0)
+            describe(invocation, true);
+        options->inputs = NULL;
+    }
+    return status;
+}
+
+static bool is_named_as_json(const char *path)
+{
+    return strstr(basename(path), ".json") || strstr(basename(path), ".ndjson");
+}
+
+/* A folder stands for its files only if they are of both kinds. */
+static void sort_by_kind(const char *input, qn_string_list *json, qn_string_list *others)
+{
+    struct stat status;
+    QN_SCOPED(qn_listing) listing = {0};
+    qn_search search = {(const char *const[]){input, NULL}, (const char *const[]){NULL},
+                        .limit_bytes = SIZE_MAX};
+    quern_error unused; /* the job's own walk will meet it again */
+    if (stat(input, &status) != 0 || !S_ISDIR(status.st_mode) ||
+        qn_list_inputs(&listing, &search, &unused) != QUERN_OK) {
+        qn_string_list_add(is_named_as_json(input) ? json : others, "%s", input);
+        return;
+    }
+    size_t json_count = 0;
+    for (size_t i = 0; i < listing.count; i++)
+        json_count += is_named_as_json(listing.inputs[i].path);
+    if (json_count == 0 || json_count == listing.count) {
+        qn_string_list_add(json_count ? json : others, "%s", input);
+        return;
+    }
+    for (const qn_input *file = listing.inputs; file < listing.inputs + listing.count; file++)
+        qn_string_list_add(is_named_as_json(file->path) ? json : others, "%s", file->path);
+}
+
 static int run(qn_invocation *invocation)
 {
     quern_options *options = &invocation->options;
@@ -164,19 +213,25 @@ static int run(qn_invocation *invocation)
                        (!options->to || strcmp(options->to, "table") == 0);
     options->to = is_for_eyes ? "table" : options->to;
     invocation->skips_listed = SKIPS_LISTED;
-    int status = describe(invocation, is_for_eyes);
-
-    const char *const *inputs = options->inputs;
-    bool one_by_one =
-        status != 0 && is_for_eyes && qn_list_length(inputs) > 1 && !invocation->pipeline;
-    for (; one_by_one && *inputs; inputs++) {
-        const char *const single[] = {*inputs, NULL};
-        options->inputs = single;
-        if (is_regular_file(*inputs) && puts("") >= 0 && fflush(stdout) == 0)
-            describe(invocation, true);
-        options->inputs = NULL;
-    }
-    return status;
+    QN_SCOPED(qn_string_list) json = {0};
+    QN_SCOPED(qn_string_list) others = {0};
+    for (const char *const *input = options->inputs; input && *input; input++)
+        sort_by_kind(*input, &json, &others);
+    if (options->format || !json.count || !others.count || json.failed || others.failed)
+        return describe_together_or_apart(invocation, is_for_eyes);
+    if (!is_for_eyes)
+        return qn_exit_status(
+            qn_error(
+                &err, QUERN_USAGE,
+                "JSON and other formats cannot be described in one table; give one kind at a time"),
+            &err);
+    options->inputs = qn_string_list_items(&others);
+    int status = describe_together_or_apart(invocation, true);
+    (void)puts("");
+    options->inputs = qn_string_list_items(&json);
+    int json_status = describe_together_or_apart(invocation, true);
+    options->inputs = NULL;
+    return status ? status : json_status;
 }
 
 const qn_command qn_describe_command = {
