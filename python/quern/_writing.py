@@ -1,8 +1,10 @@
 """Dataset.write: which steps turn items into the rows of an output."""
 
 import os
+import sys
 
 from . import _native, _options, _rows
+from ._errors import UsageError
 from ._flow import Branch, Flow, Shuffle, last_shuffle, then
 from ._folds import FOLDS
 from ._stage import Output, Run
@@ -33,9 +35,19 @@ def _in_parts(flow: Flow, options: _options.Options) -> Flow:
     return (Branch(Shuffle(then(flow, emit), "all", Step("reducer"))),)
 
 
+def _spare_code(target: str) -> None:
+    if not os.path.isfile(target):
+        return
+    for module in list(sys.modules.values()):
+        source = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(source, str) and os.path.isfile(source) and os.path.samefile(source, target):
+            raise UsageError(f"write() would write over {target}, which is the job's code")
+
+
 def write(
     run: Run, flow: Flow, target: str, names: list[str] | None, given: _options.Options
 ) -> None:
+    _spare_code(target)
     options = _options.those_of(run.engine.options, _options.WRITING) | given
     options[_target_option(target, options)] = target
     format_name = _native.output_format(_options.words(options))

@@ -29,6 +29,7 @@ typedef struct qn_invocation {
     char **words;                                 /* from the command's name on */
     quern_options options; /* `inputs` holds every argument that is no option */
     const char *const *compiler_flags;
+    const char *const *source_files; /* of a job in C or Python */
     qn_shell_job shell_job;
     /* For each of the job's commands: what messages call it ("the mapper"), and then its text. */
     const char *const *commands;

@@ -163,6 +163,7 @@ static quern_status gather(qn_pipeline *self, quern_error *err)
         whole->on = whole->on ? whole->on : own->on; /* `run` has its own default */
         QN_TRY(add_all(last, &whole->inputs, own->inputs, err));
         QN_TRY(add_all(last, &whole->depends_on, own->depends_on, err));
+        QN_TRY(add_all(last, &last->source_files, self->steps[i].invocation.source_files, err));
     }
     return QUERN_OK;
 }

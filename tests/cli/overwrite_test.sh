@@ -19,6 +19,27 @@ QUERN_JOB(.map = map);
 END
 }
 
+test_no_output_overwrites_the_code_of_its_job() {
+    write_side_job
+    echo '#include "more.h"' >>side.c
+    echo 'enum { MORE };' >more.h
+    echo '{ print }' >map.awk
+    echo 'import quern' >job.py
+    echo 1 >seen
+    cksum side.c more.h map.awk job.py >before
+    local job=(quern run side.c data/a --side-output copy=copy)
+    expect_failure 2 "the job's code" "${job[@]}" -o data/../side.c --replace
+    expect_failure 2 "the job's code" "${job[@]}" -o more.h
+    expect_failure 2 "the job's code" "${job[@]}" --stats side.c
+    expect_failure 2 "the job's code" "${job[@]}" 'then' sort -o side.c
+    expect_failure 2 "the job's code" quern run side.c data/a --side-output copy=side.c
+    expect_failure 2 "the job's code" quern run --map 'awk -f map.awk' data/a -o map.awk
+    expect_failure 2 "the job's code" quern run job.py --report job.py
+    cksum side.c more.h map.awk job.py | expect_same before -
+    run quern run --map 'grep -vf seen' data/a -o seen
+    expect_file seen 2 3
+}
+
 test_a_file_in_an_input_folder_is_not_overwritten_unread() {
     ln -s data/deep/b link
     echo 7 >outside
@@ -130,7 +151,7 @@ test_a_busy_writer_loses_no_line() {
 test_a_name_that_promises_another_format_is_refused() {
     printf 'k\na\n' >a.csv
     local name
-    for name in out.xlsx OUT.XLS out.parquet out.db out.zip out.tar.gz out.csv.GZ out.csv.gzip \
+    for name in out.xlsx OUT.XLS out.avro out.db out.zip out.tar.gz out.csv.GZ out.csv.gzip \
         out.avro.zst out.xml out.html; do
         expect_failure 2 "$name: the name promises" quern sort a.csv -o $name
         expect_failure 2 'the name promises' quern sort a.csv -O $name/

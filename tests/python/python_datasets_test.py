@@ -12,6 +12,7 @@ import random
 import sqlite3
 import sys
 import tempfile
+import types
 import typing
 import unittest
 from decimal import Decimal
@@ -335,6 +336,15 @@ class Files(Case):
         self.assertEqual(self.written(dataset, "out.csv"), 'a,b,c\n1,"x,é",\n2.0,,[1]\n')
         self.assert_same(map(json.loads, self.written(dataset, "out.jsonl").splitlines()), rows)
         self.assertEqual(self.written(quern.items([(1, "a,", 3)]), "plain.csv"), '1,"a,",3\n')
+
+    def test_a_module_of_the_program_is_not_overwritten(self):
+        path = self.folder / "helper.py"
+        path.write_text("N = 1\n")
+        sys.modules["helper"] = types.SimpleNamespace(__file__=str(path))
+        self.addCleanup(sys.modules.pop, "helper")
+        with self.assertRaisesRegex(quern.UsageError, "the job's code"):
+            quern.items(["a"]).write(path)
+        self.assertEqual(path.read_text(), "N = 1\n")
 
     @unittest.skipIf("SQLITE" in ABSENT, "built without SQLite")
     def test_a_table_keeps_types(self):

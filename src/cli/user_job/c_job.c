@@ -57,9 +57,10 @@ quern_status qn_load_c_job(const quern_job **job, const char *object, quern_erro
     return qn_import_job(copy, entry, sizes, err);
 }
 
-static quern_status find_object(char object[PATH_MAX], const char *name, const char *const *flags,
+static quern_status find_object(char object[PATH_MAX], const char *name, qn_invocation *invocation,
                                 quern_error *err)
 {
+    const char *const *flags = invocation->compiler_flags;
     bool is_source = qn_ends_with(quern_text(name), quern_text(".c"));
     if (!is_source && !qn_ends_with(quern_text(name), quern_text(".so")))
         return qn_error(err, QUERN_USAGE, "%s is no job: name a .c or .so file before the inputs",
@@ -68,7 +69,13 @@ static quern_status find_object(char object[PATH_MAX], const char *name, const c
         return qn_error(err, QUERN_USAGE, "%s is compiled already, so it takes no --cflags", name);
     if (access(name, R_OK) != 0 || !realpath(name, object))
         return qn_error_errno(err, "%s", name);
-    return is_source ? qn_compile_job(object, name, flags, err) : QUERN_OK;
+    QN_SCOPED(qn_string_list) sources = {0};
+    if (is_source)
+        QN_TRY(qn_compile_job(object, name, flags, &sources, err));
+    for (size_t i = 0; i < sources.count; i++)
+        QN_TRY(
+            qn_print_to_list(invocation, &invocation->source_files, err, "%s", sources.items[i]));
+    return qn_string_list_check(&sources, err);
 }
 
 quern_status qn_find_c_job(qn_user_job *found, qn_invocation *invocation, quern_error *err)
@@ -81,7 +88,7 @@ quern_status qn_find_c_job(qn_user_job *found, qn_invocation *invocation, quern_
     options->inputs++;
     char *object = malloc(PATH_MAX);
     QN_TRY(qn_invocation_own(invocation, object, err));
-    QN_TRY(find_object(object, name, invocation->compiler_flags, err));
+    QN_TRY(find_object(object, name, invocation, err));
     QN_TRY(qn_add_to_list(invocation, &options->depends_on, object, err));
     QN_TRY(qn_add_to_list(invocation, &found->worker_arguments, object, err));
     quern_status st = qn_load_c_job(&found->job, object, err);

@@ -7,6 +7,7 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/take.h"
 #include "cli/user_job/job_cache.h"
 #include "streaming/program.h"
 
@@ -84,10 +85,10 @@ static quern_status write_command(command *c, const char *header_folder, const c
     return QUERN_OK;
 }
 
-/* Runs the command with some last words. `*printed` is the hash of its stdout. A compiler that says
+/* Runs the command with some last words. Its stdout is added to `printed`. A compiler that says
  * no is QUERN_FAILED. */
 static quern_status run(const command *c, const char *const last_words[MOST_LAST_WORDS],
-                        uint64_t *printed, quern_error *err)
+                        qn_wire *printed, quern_error *err)
 {
     const char *words[MOST_WORDS + MOST_LAST_WORDS];
     memcpy(words, c->words, c->count * sizeof *words);
@@ -100,14 +101,11 @@ static quern_status run(const command *c, const char *const last_words[MOST_LAST
                                           "the C compiler %s was not found; install one, or "
                                           "name it in CC",
                                           c->words[0]);
-    qn_hasher hasher;
-    qn_hasher_init(&hasher);
     while (child.out >= 0) {
         char block[16 * QN_KIB];
         (void)poll(&(struct pollfd){child.out, POLLIN, 0}, 1, -1);
-        qn_hasher_add(&hasher, qn_bytes(block, qn_pipe_read(&child.out, block, sizeof block)));
+        qn_wire_raw(printed, qn_bytes(block, qn_pipe_read(&child.out, block, sizeof block)));
     }
-    *printed = qn_hasher_result(&hasher);
     int status = qn_child_wait(&child);
     qn_child_release(&child);
     return status == 0
@@ -157,12 +155,34 @@ static qn_digest add_linked_files(qn_digest key, const command *c)
     return key;
 }
 
-/* -dD adds the predefined macros, which tell the compiler's version and the CPU that it aims at. */
-static quern_status find_key(const command *c, qn_digest *key, quern_error *err)
+/* The preprocessor marks each file's start as: # 1 "PATH". A 3 after it means a system header. */
+static void list_sources(const command *c, quern_bytes text, qn_string_list *sources)
+{
+    while (text.size) {
+        quern_bytes line = qn_take_until(&text, '\n');
+        if (!qn_take(&line, "# 1 \""))
+            continue;
+        quern_bytes path = qn_take_until(&line, '"');
+        if (!qn_take(&line, " 1 3"))
+            qn_string_list_add(sources, "%.*s", (int)path.size, path.data);
+    }
+    for (size_t i = 0; i < c->count; i++)
+        if (strchr(c->words[i], '.') && *c->words[i] != '-')
+            qn_string_list_add(sources, "%s", c->words[i]);
+}
+
+/* `sources` may be NULL. -dD adds the predefined macros, which tell the compiler's version and the
+ * CPU that it aims at. */
+static quern_status find_key(const command *c, qn_digest *key, qn_string_list *sources,
+                             quern_error *err)
 {
     static const char *const preprocess[MOST_LAST_WORDS] = {"-E", "-dD", "-w"};
-    uint64_t source_hash;
-    QN_TRY(run(c, preprocess, &source_hash, err));
+    QN_SCOPED(qn_wire) text = {0};
+    QN_TRY(run(c, preprocess, &text, err));
+    QN_TRY(qn_wire_check(&text, err));
+    if (sources)
+        list_sources(c, qn_wire_content(&text), sources);
+    uint64_t source_hash = qn_hash(qn_wire_content(&text), 0);
     *key = qn_digest_add((qn_digest){source_hash, 0}, qn_wire_content(&c->text));
     *key = add_compiler_stamp(add_file_stamp(*key, "/proc/self/exe"), c->words[0]);
     *key = add_linked_files(*key, c);
@@ -170,17 +190,17 @@ static quern_status find_key(const command *c, qn_digest *key, quern_error *err)
 }
 
 static quern_status compile(char object[PATH_MAX], const command *c, const char *cache,
-                            quern_error *err)
+                            qn_string_list *sources, quern_error *err)
 {
     qn_digest key, key_afterwards;
     qn_cache_entry entry;
-    QN_TRY(find_key(c, &key, err));
+    QN_TRY(find_key(c, &key, sources, err));
     QN_TRY(qn_cache_find(&entry, cache, key, "job.so", err));
     if (!entry.is_made) {
-        uint64_t unused;
+        QN_SCOPED(qn_wire) unused = {0};
         qn_cache_trim(cache);
         QN_TRY(run(c, (const char *[MOST_LAST_WORDS]){"-o", entry.draft}, &unused, err));
-        QN_TRY(find_key(c, &key_afterwards, err));
+        QN_TRY(find_key(c, &key_afterwards, NULL, err));
         /* A source that was saved meanwhile may not be the one that the key stands for. */
         if (!qn_digest_equal(key, key_afterwards))
             return qn_path_join(object, "", entry.draft, err);
@@ -206,7 +226,7 @@ static quern_status provide_headers(qn_cache_entry *entry, const char *cache, qu
 }
 
 quern_status qn_compile_job(char object[PATH_MAX], const char *source, const char *const *flags,
-                            quern_error *err)
+                            qn_string_list *sources, quern_error *err)
 {
     char cache[PATH_MAX];
     qn_cache_entry header;
@@ -215,7 +235,7 @@ quern_status qn_compile_job(char object[PATH_MAX], const char *source, const cha
     command c = {0};
     quern_status st = write_command(&c, header.folder, source, flags, err);
     if (st == QUERN_OK)
-        st = compile(object, &c, cache, err);
+        st = compile(object, &c, cache, sources, err);
     qn_wire_release(&c.text);
     return qn_error_wrap(err, st, "compiling %s", source);
 }

@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "base/string_list.h"
 #include "cli/user_job/user_job.h"
+#include "cli/views/own_file.h"
 #include "store/path.h"
 
 #include <unistd.h>
@@ -42,6 +43,9 @@ quern_status qn_become_python_job(const qn_invocation *invocation, quern_error *
                         job);
     if (access(job, R_OK) != 0)
         return qn_error_errno(err, "%s", job);
+    qn_invocation with_code = *invocation;
+    with_code.source_files = (const char *const[]){job, NULL};
+    QN_TRY(qn_check_code_is_spared(&with_code, err));
     char room[PATH_MAX];
     const char *python = find_python(room);
     QN_SCOPED(qn_string_list) words = {0};

@@ -1,5 +1,6 @@
 #include "cli/views/own_file.h"
 
+#include "base/file.h"
 #include "db/address.h"
 #include "store/codec.h"
 #include "store/input.h"
@@ -95,6 +96,39 @@ quern_status qn_check_own_file(const char *option, const char *path, const char 
         would_replace_named(path, options->side_outputs))
         return qn_error(err, QUERN_USAGE, "%s would write over %s, which is %s of the job", option,
                         path, is_input ? "an input" : "the output");
-    quern_status st = qn_check_output_name(path, false, err);
+    quern_status st = qn_check_output_name(path, "text", err);
     return qn_error_wrap(err, st, "%s", option);
+}
+
+/* A command also names files of data, which its job may well replace. */
+static bool is_program(const char *path)
+{
+    static const char *const endings[] = {".py", ".sh", ".bash", ".awk", ".sed", ".pl",  ".rb",
+                                          ".js", ".jq", ".R",    ".lua", ".php", ".jar", NULL};
+    char room[4];
+    quern_bytes head = qn_read_head(path, room, sizeof room);
+    const char *ending = strrchr(path, '.');
+    return qn_starts_with(head, quern_text("#!")) || quern_equal(head, quern_text("\177ELF")) ||
+           (ending && qn_list_has(endings, quern_text(ending)));
+}
+
+static quern_status spare_code(const qn_invocation *invocation, const char *option,
+                               const char *path, quern_error *err)
+{
+    bool is_code =
+        path && (would_replace_any(path, invocation->source_files) ||
+                 (would_replace_any(path, invocation->options.depends_on) && is_program(path)));
+    return is_code ? qn_error(err, QUERN_USAGE, "%s would write over %s, which is the job's code",
+                              option, path)
+                   : QUERN_OK;
+}
+
+quern_status qn_check_code_is_spared(const qn_invocation *invocation, quern_error *err)
+{
+    quern_bytes name;
+    for (const char *const *side = invocation->options.side_outputs; side && *side; side++)
+        QN_TRY(spare_code(invocation, "--side-output", qn_split_setting(*side, &name), err));
+    QN_TRY(spare_code(invocation, "--stats", invocation->stats_path, err));
+    QN_TRY(spare_code(invocation, "--report", invocation->report_path, err));
+    return spare_code(invocation, "-o", invocation->options.output, err);
 }

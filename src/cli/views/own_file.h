@@ -1,8 +1,10 @@
-/* own_file.h: keeps --stats and --report from overwriting what the job reads or writes. */
+/* own_file.h: keeps --stats and --report from overwriting what the job reads or writes, and
+ * every output from overwriting its code. */
 #ifndef QN_OWN_FILE_H
 #define QN_OWN_FILE_H
 
 #include "base/error.h"
+#include "cli/options.h"
 
 /* How the two files start, by which those of an earlier run are known. */
 #define QN_STATS_START "{\n  \"succeeded\": "
@@ -15,5 +17,6 @@ bool qn_would_replace(const char *path, const char *other);
 
 quern_status qn_check_own_file(const char *option, const char *path, const char *start,
                                const quern_options *options, quern_error *err);
+quern_status qn_check_code_is_spared(const qn_invocation *invocation, quern_error *err);
 
 #endif

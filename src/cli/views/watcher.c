@@ -62,6 +62,7 @@ quern_status qn_watcher_open(qn_watcher *watcher, const qn_invocation *invocatio
         options->terminal_columns = qn_terminal_columns_of_stdout();
     options->census = report_path != NULL;
     options->trace = invocation->trace ? QN_TRACED_ITEMS : 0;
+    QN_TRY(qn_check_code_is_spared(invocation, err));
     if (stats_path) {
         QN_TRY(qn_check_own_file("--stats", stats_path, QN_STATS_START, options, err));
         QN_TRY(qn_stats_open(&watcher->stats, stats_path, err));
