@@ -28,6 +28,7 @@ from quern_wire import Message
 STEP, START, CANCEL, VARIABLES = range(4)
 QUIET_SECONDS = 0.03  # orders that come closer together than this are for one batch
 PROBE = -1
+CIPHERS = "network.crypto", "io.encryption", "ssl.rpc"
 # In the work folder: a NUL after the path of each further file that must travel
 TRAVELLING = "job-travelling"
 
@@ -60,6 +61,10 @@ class Setup:
             "spark.locality.wait": "200ms",
             "spark.ui.showConsoleProgress": "false",
         }
+        # Java only moves blocks, so its optimising compiler would just take CPUs from the tasks.
+        # Ciphers do need it.
+        if not any(conf.get(f"spark.{x}.enabled", "").lower() == "true" for x in CIPHERS):
+            defaults["spark.executor.defaultJavaOptions"] = "-XX:TieredStopAtLevel=1"
         for name, value in defaults.items():
             conf.setIfMissing(name, str(value))
         spark = SparkContext(conf=conf)

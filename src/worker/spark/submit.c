@@ -76,7 +76,14 @@ quern_status qn_spark_submit_start(qn_spark_submit *submit, const quern_options 
     qn_string_list_add(&command, "/proc/%d/fd/%d", getpid(), link->orders[0]);
     qn_string_list_add(&command, "/proc/%d/fd/%d", getpid(), link->replies[1]);
     QN_TRY(qn_string_list_check(&command, err));
+    /* Without its optimising compiler, the driver's Java starts in much less CPU time. */
+    QN_SCOPED(qn_string_list) variables = {0};
+    const char *users = getenv("SPARK_SUBMIT_OPTS");
+    qn_string_list_add(&variables, "SPARK_SUBMIT_OPTS=-XX:TieredStopAtLevel=1 %s",
+                       users ? users : "");
+    QN_TRY(qn_string_list_check(&variables, err));
     qn_child_spec spec = {.argv = qn_string_list_items(&command),
+                          .environment = qn_string_list_items(&variables),
                           .group = QN_CHILD_OWN_SESSION,
                           .death_signal = SIGTERM};
     return qn_child_start(&submit->child, &spec, err);
