@@ -21,10 +21,10 @@ quern_status quern_session_open_sized(quern_session **session, const quern_optio
                                       const quern_sizes *sizes, quern_error *error);
 
 /* The session takes the options that say where and how tasks run: `workers`, `memory_bytes`, `on`,
- * `worker_command`, `nodes`, `launcher`, `slurm_options`, `work_folder`, `resume`, `restart`,
- * `attempts`, `task_timeout_seconds`, the three for backups, and those for stopping and watching.
- * Its jobs' options cannot change them. Its `split_bytes`, `depends_on` and cache serve for jobs
- * that give none. What the options point at must outlive the session. */
+ * `worker_command`, `nodes`, `launcher`, `slurm_options`, `spark_options`, `work_folder`, `resume`,
+ * `restart`, `attempts`, `task_timeout_seconds`, the three for backups, and those for stopping and
+ * watching. Its jobs' options cannot change them. Its `split_bytes`, `depends_on` and cache serve
+ * for jobs that give none. What the options point at must outlive the session. */
 static inline quern_status quern_session_open(quern_session **session, const quern_options *options,
                                               quern_error *error)
 {

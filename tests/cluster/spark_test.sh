@@ -1,18 +1,28 @@
 #!/bin/bash
 # usage: spark_test.sh [PART_OF_A_CASE_NAME]
-# The cases are one Spark application, since each start of Spark takes seconds.
+#        spark_test.sh --each-job      (slow: every kind of job alone, with a killed executor)
+# `--on spark` on a real Spark. It runs in namespaces of its own, so it reaches no network, and every
+# process ends with it.
 set -eu
-here=$(dirname "$0")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-unset "${!SPARK@}" "${!PYSPARK@}" "${!HADOOP@}"
+here=$(realpath "$(dirname "$0")")
+tools=$here/../../scripts/with-conda-tools
 
-# Small inputs too are cut into three pieces, and their keys into three ranges.
-"$here/../../scripts/with-conda-tools" pyspark \
-    env SPARK_LOCAL_IP=127.0.0.1 HOME="$scratch" TMPDIR="$scratch" \
-    spark-submit --master 'local[2]' \
-    --driver-java-options "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.io.tmpdir=$scratch" \
-    --conf spark.ui.enabled=false --conf spark.log.level=OFF \
-    --conf spark.sql.files.maxPartitionBytes=110000 \
-    --conf spark.sql.adaptive.enabled=false --conf spark.sql.shuffle.partitions=3 \
-    "$here/spark_cases.py" --verbose ${1:+-k "$1"}
+if [[ ! -v QUERN_TEST_IS_ISOLATED ]]; then
+    # shellcheck disable=SC2016
+    isolate=(bash -c 'exec $0 env QUERN_TEST_IS_ISOLATED=1 PATH="$PATH" "$@"' "$( ((EUID == 0)) || echo sudo -E)"
+        unshare --net --pid --mount --uts --mount-proc --kill-child)
+    exec "$tools" minio-server "$tools" pyspark "${isolate[@]}" timeout --foreground 1800 bash "$0" "$@"
+fi
+
+PATH=$PATH:/usr/sbin:/sbin
+ip link set lo up
+hostname localhost
+SPARK_HOME=$(env -u SPARK_HOME find_spark_home.py)
+export SPARK_HOME PYTHONPATH=$here/s3
+# A local cluster's executors keep their files there.
+mkdir -p "$SPARK_HOME/work"
+mount -t tmpfs tmpfs "$SPARK_HOME/work"
+
+cd "$here/spark"
+[[ ${1-} != --each-job ]] || exec /usr/bin/python3 -B -m unittest --verbose each_job
+exec /usr/bin/python3 -B -m unittest --verbose cases ${1:+-k "$1"}

@@ -48,7 +48,7 @@ static const qn_option *own_option_named(quern_bytes name)
         "workers",  "memory",       "split-size", "max-record", "on",        "work",
         "attempts", "task-timeout", "nodes",      "launcher",   "partition", "account",
         "time",     "srun",         "stats",      "report",     "progress",  "quiet",
-        "trace",    "resume",       "restart",    "backups",    NULL};
+        "trace",    "resume",       "restart",    "backups",    "spark",     NULL};
     for (const qn_option *option = qn_common_options; option->help; option++)
         if (option->name && quern_equal(name, quern_text(option->name)))
             return qn_list_has(allowed, name) ? option : NULL;

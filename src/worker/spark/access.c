@@ -51,6 +51,7 @@ static quern_status add_s3(qn_string_list *variables, quern_error *err)
 }
 #endif
 
+/* Only PostgreSQL is read by tasks. The master reads the others. */
 static void add_database(qn_string_list *variables)
 {
     static const char *const files[][2] = {
@@ -61,8 +62,7 @@ static void add_database(qn_string_list *variables)
         {"PGSSLKEY", ".postgresql/postgresql.key"},
     };
     for (char **entry = environ; *entry; entry++)
-        if (qn_starts_with(quern_text(*entry), quern_text("PG")) ||
-            qn_starts_with(quern_text(*entry), quern_text("MYSQL_")))
+        if (qn_starts_with(quern_text(*entry), quern_text("PG")))
             qn_string_list_add(variables, "%s", *entry);
     for (size_t i = 0; i < QN_COUNT_OF(files); i++) {
         const char *given = getenv(files[i][0]), *home = getenv("HOME");

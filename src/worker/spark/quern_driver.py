@@ -14,6 +14,7 @@ import queue
 import re
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -27,6 +28,7 @@ from quern_wire import Message
 
 STEP, START, CANCEL, VARIABLES = range(4)
 QUIET_SECONDS = 0.03  # orders that come closer together than this are for one batch
+MOST_FETCHES = 3
 PROBE = -1
 CIPHERS = "network.crypto", "io.encryption", "ssl.rpc"
 # In the work folder: a NUL after the path of each further file that must travel
@@ -196,8 +198,9 @@ class Progress:
         self.cores = 1
         self.waiting: dict[int, Attempt] = {}
         self.running: dict[int, tuple[Attempt, Any, int]] = {}  # with its RDD, and its place there
-        self.returning: dict[int, tuple[Message, list[Window]]] = {}
-        self.is_fetching = False
+        self.returning: dict[int, tuple[Message, int]] = {}  # with how many windows are to come
+        self.windows: deque[tuple[int, Window]] = deque()  # not yet asked for, with their attempts
+        self.fetches = 0
 
     def tell(self, attempt: int, message: Message) -> None:
         self.driver.link.send(self.number, attempt, message)
@@ -212,6 +215,7 @@ class Progress:
     def end(self) -> None:
         self.running.clear()
         self.returning.clear()
+        self.windows.clear()
         self.spark.cancelJobGroup(self.group)
         self.holdings.release()
 
@@ -287,7 +291,8 @@ class Progress:
                 windows += windows_of(held)
             else:
                 self.holdings.held[made.name] = held
-        self.returning[report.attempt] = last, windows
+        self.await_windows(report.attempt, last, len(windows))
+        self.windows.extend((report.attempt, window) for window in windows)
         self.bring_home()
 
     def on_batch_end(self, attempts: list[Attempt], result: object) -> None:
@@ -298,32 +303,38 @@ class Progress:
 
     def bring_home(self) -> None:
         """Fetches a bounded amount at a time, since it passes through the driver's memory."""
-        taken: list[Window] = []
-        room = 0 if self.is_fetching else FETCH_BYTES
-        for attempt, (message, windows) in sorted(self.returning.items()):
-            if not windows:
-                del self.returning[attempt]
-                self.tell(attempt, message)
-            for window in windows:
-                if window.size <= room and window.held.chunks is (taken or windows)[0].held.chunks:
-                    taken.append(window)
-                    room -= window.size
-        if taken:
-            self.is_fetching = True
-            fetch = partial(self.holdings.fetch, taken)
+        while self.windows and self.fetches < MOST_FETCHES:
+            taken = [self.windows.popleft()]
+            room, batch = FETCH_BYTES - taken[0][1].size, taken[0][1].held.chunks
+            while self.windows and (window := self.windows[0][1]).held.chunks is batch:
+                room -= window.size
+                if room < 0:
+                    break
+                taken.append(self.windows.popleft())
+            self.fetches += 1
+            fetch = partial(self.holdings.fetch, [window for _, window in taken])
             self.run_job("fetching results", fetch, partial(self.on_fetched, taken))
 
-    def on_fetched(self, taken: list[Window], lost: set[str] | Exception) -> None:
-        self.is_fetching = False
-        why = "its result was lost, and came out differently the second time"
-        if isinstance(lost, Exception):
-            why, lost = explain(lost), {window.held.made.name for window in taken}
-        for attempt, (_, windows) in list(self.returning.items()):
-            if any(window.held.made.name in lost for window in windows):
-                del self.returning[attempt]
-                self.tell(attempt, Message(wire.CRASHED, f"Spark: {why}"))
-            windows[:] = [window for window in windows if window not in taken]
+    def on_fetched(self, taken: list[tuple[int, Window]], lost: set[str] | Exception) -> None:
+        self.fetches -= 1
+        for attempt, window in taken:
+            if attempt not in self.returning:
+                continue
+            message, count = self.returning.pop(attempt)
+            if isinstance(lost, Exception):
+                self.tell(attempt, Message(wire.CRASHED, f"Spark: {explain(lost)}"))
+            elif window.held.made.name in lost:
+                why = "its result was lost, and came out differently the second time"
+                self.tell(attempt, Message(wire.CRASHED, why))
+            else:
+                self.await_windows(attempt, message, count - 1)
         self.bring_home()
+
+    def await_windows(self, attempt: int, message: Message, count: int) -> None:
+        if count:
+            self.returning[attempt] = message, count
+        else:
+            self.tell(attempt, message)
 
 
 def main() -> None:
