@@ -90,6 +90,8 @@ test_csv_and_json_get_a_table_each() {
     expect_failure 2 'in one table' quern describe both --to csv
     rm both/a.csv
     mv both/b.jsonl both/b
+    echo visits,shop >both/c.csv
+    echo 1,a >>both/c.csv
     expect_failure 1 'in one table' quern describe both --to csv
 }
 
