@@ -47,6 +47,9 @@ file(GLOB engine_sources CONFIGURE_DEPENDS src/*/*.c src/store/*/*.c src/records
   src/worker/*/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "src/store/s3/[^/]*$") # see s3_sources
 list(FILTER engine_sources EXCLUDE REGEX "src/(cli|hadoop|jobs|python|streaming)/[^/]*$")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(src/base/hash_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 add_library(quern_engine OBJECT ${engine_sources} ${s3_sources})
 target_link_libraries(quern_engine PUBLIC quern_common)
 target_compile_options(quern_engine PRIVATE ${warnings} -fno-semantic-interposition)

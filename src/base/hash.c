@@ -1,14 +1,27 @@
 #include "base/hash.h"
 
 #include "base/bytes.h"
+#include "base/hash_avx2.h"
 
 #include <stdlib.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+static bool suits_avx2(quern_bytes bytes)
+{
+#ifdef __x86_64__
+    return bytes.size >= QN_KIB && __builtin_cpu_supports("avx2");
+#else
+    (void)bytes;
+    return false;
+#endif
+}
+
 uint64_t qn_hash(quern_bytes bytes, uint64_t seed)
 {
+    if (suits_avx2(bytes))
+        return qn_hash_avx2(bytes, seed);
     return XXH3_64bits_withSeed(bytes.size ? bytes.data : "", bytes.size, seed);
 }
 
@@ -22,7 +35,11 @@ void qn_hasher_init(qn_hasher *hasher)
 
 void qn_hasher_add(qn_hasher *hasher, quern_bytes bytes)
 {
-    XXH3_64bits_update((XXH3_state_t *)(void *)hasher, bytes.size ? bytes.data : "", bytes.size);
+    if (suits_avx2(bytes))
+        qn_hasher_add_avx2(hasher, bytes);
+    else
+        XXH3_64bits_update((XXH3_state_t *)(void *)hasher, bytes.size ? bytes.data : "",
+                           bytes.size);
 }
 
 uint64_t qn_hasher_result(const qn_hasher *hasher)

@@ -134,12 +134,46 @@ static QN_NOINLINE quern_status extend(qn_buffer *buffer, size_t entry_bytes, qu
     return QUERN_OK;
 }
 
+/* The usual case of what follows: states with short keys. Returns the end of those that it has
+ * added. */
+QN_INLINE const char *add_short_states(qn_buffer *buffer, const char *at, const char *end,
+                                       size_t state_size)
+{
+    /* Copies stay in registers across the stores to entries. */
+    const qn_table table = buffer->table;
+    const size_t entry_bytes = qn_state_entry_bytes(16, state_size);
+    char *first = buffer->entries.base + buffer->entries.end, *to = first;
+    for (const char *last = buffer->entries.base + buffer->batch_end - entry_bytes;
+         at < end && to <= last; to += entry_bytes) {
+        __builtin_prefetch(at + 1024);
+        uint32_t header = qn_load32(at);
+        size_t key_size = header >> 8 & 0xff;
+        const char *key = at + QN_SHORT_HEADER_BYTES, *next = key + key_size + (header >> 24);
+        if (QN_UNLIKELY((header & 0xff00ff) != QN_STATE || key_size > 16 || next > end))
+            break;
+        qn_head head = qn_head_wide(key, key_size);
+        uint32_t tag = qn_table_last_mix(&table, key_size, head);
+        __builtin_prefetch(qn_table_home(&table, tag));
+        qn_entry *entry = (void *)to;
+        *entry = (qn_entry){(uint32_t)key_size, tag};
+        qn_store64(entry->key, head.low);
+        qn_store64(entry->key + 8, head.high);
+        qn_unpack_state(qn_bytes(key + key_size, header >> 24), (void *)(entry->key + 16),
+                        state_size);
+        at = next;
+    }
+    buffer->entries.end += (size_t)(to - first);
+    buffer->entries.new_count += (size_t)(to - first) / entry_bytes;
+    return at;
+}
+
 /* Adds pairs from the front while they fit the batch, and returns the end of those; or NULL, if
  * one is cut short. */
 QN_INLINE const char *add_batch(qn_buffer *buffer, const char *at, const char *end,
                                 size_t state_size, size_t *wanted_bytes)
 {
-    /* Copies stay in registers across the stores to entries. */
+    if (state_size && qn_buffer_fits(buffer, qn_state_entry_bytes(16, state_size)))
+        at = add_short_states(buffer, at, end, state_size);
     const qn_table table = buffer->table;
     char *base = buffer->entries.base;
     size_t used = buffer->entries.end, batch_end = buffer->batch_end, count = 0;

@@ -105,6 +105,12 @@ QN_INLINE size_t qn_buffer_add_states(qn_buffer *buffer, const quern_bytes *keys
     return (size_t)(key - keys);
 }
 
+/* Whether states had better go to qn_table_merge_each. */
+static inline bool qn_buffer_has_small_table(const qn_buffer *buffer)
+{
+    return buffer->table.key_count && buffer->entries.settled <= 128 * QN_KIB;
+}
+
 QN_INLINE void qn_buffer_add_value(qn_buffer *buffer, const qn_pair *pair)
 {
     qn_entry *entry = (void *)(buffer->entries.base + buffer->entries.end);

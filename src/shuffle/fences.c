@@ -16,29 +16,43 @@ typedef struct qn_fence_level {
     size_t start, depth; /* the bytes of `shared` that the levels above have not compared */
     size_t first, count;
     struct qn_fence_level **ties; /* for each prefix: a level, if it is the last of its kind */
-    uint64_t prefixes[];          /* 0, and then one for each fence */
+    uint64_t prefixes[];          /* 0, one for each fence, and as many that no key reaches */
 } level;
+
+/* Spares the top level most of its search. A prefix's digit is its distance from the first fence's,
+ * cut to its top bits. */
+typedef struct qn_fence_guide {
+    uint64_t least, most;
+    unsigned shift;
+    size_t most_fences; /* with one digit */
+    uint16_t before[];  /* for each digit: the number of fences with a lower one */
+} guide;
+
+static inline size_t digit_of(const guide *self, uint64_t prefix)
+{
+    return (qn_clamp(prefix, self->least, self->most) - self->least) >> self->shift;
+}
 
 /* A key that lacks the shared bytes lies before or after all the fences. */
 QN_INLINE uint64_t prefix_in(const level *fences, quern_bytes key)
 {
     size_t start = fences->start, depth = fences->depth;
+    if (depth == 0)
+        return qn_sort_prefix(key.data, key.size) + 1;
     size_t agreed = start + qn_shared_wide(key.data + start, fences->shared + start,
                                            qn_min(depth, key.size) - start);
     if (QN_LIKELY(agreed == depth))
         return qn_sort_prefix(key.data + depth, key.size - depth) + 1;
     return agreed < key.size && (uint8_t)key.data[agreed] > (uint8_t)fences->shared[agreed]
-               ? UINT64_MAX
+               ? UINT64_MAX - 1
                : 0;
 }
 
-/* Binary searches without a branch. Several go in step, so that each hides the others' loads. */
-QN_INLINE void search(const level *fences, const uint64_t *wanted, size_t lanes,
-                      const uint64_t **found)
+/* Moves each of `found` on, by at most `most`, to the last prefix that is not above the wanted one.
+ * The searches have no branch, and go in step so that each hides the others' loads. */
+QN_INLINE void search(const uint64_t **found, const uint64_t *wanted, size_t lanes, size_t most)
 {
-    for (size_t i = 0; i < lanes; i++)
-        found[i] = fences->prefixes;
-    for (size_t left = fences->count + 1; left > 1; left -= left / 2) {
+    for (size_t left = most + 1; left > 1; left -= left / 2) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < lanes; i++) {
             const uint64_t *middle = found[i] + left / 2;
@@ -50,8 +64,8 @@ QN_INLINE void search(const level *fences, const uint64_t *wanted, size_t lanes,
 static size_t find_in_tie(const level *fences, quern_bytes key)
 {
     for (;;) {
-        const uint64_t wanted = prefix_in(fences, key), *found;
-        search(fences, &wanted, 1, &found);
+        const uint64_t wanted = prefix_in(fences, key), *found = fences->prefixes;
+        search(&found, &wanted, 1, fences->count);
         size_t passed = (size_t)(found - fences->prefixes);
         if (*found != wanted || !fences->ties[passed])
             return fences->first + passed;
@@ -59,18 +73,20 @@ static size_t find_in_tie(const level *fences, quern_bytes key)
     }
 }
 
-void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t count, uint32_t *bins)
+void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t count,
+                    uint32_t *restrict bins)
 {
     const level *top = fences->top;
+    const guide *ahead = fences->guide;
     for (size_t done = 0; done < count; done += QN_FENCE_LANES) {
         uint64_t wanted[QN_FENCE_LANES];
         const uint64_t *found[QN_FENCE_LANES];
 #pragma GCC unroll 8
-        for (size_t i = 0; i < QN_FENCE_LANES; i++)
-            wanted[i] = qn_sort_prefix(keys[done + i].data, keys[done + i].size) + 1;
-        for (size_t i = 0; top->depth && i < QN_FENCE_LANES; i++)
+        for (size_t i = 0; i < QN_FENCE_LANES; i++) {
             wanted[i] = prefix_in(top, keys[done + i]);
-        search(top, wanted, QN_FENCE_LANES, found);
+            found[i] = top->prefixes + ahead->before[digit_of(ahead, wanted[i])];
+        }
+        search(found, wanted, QN_FENCE_LANES, ahead->most_fences);
 #pragma GCC unroll 8
         for (size_t i = 0; i < QN_FENCE_LANES; i++) {
             size_t bin = (size_t)(found[i] - top->prefixes);
@@ -85,7 +101,8 @@ void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t cou
 static bool make_level(level **made, const quern_bytes *keys, size_t first, size_t count,
                        size_t start)
 {
-    level *self = *made = calloc(1, sizeof *self + (count + 1) * (sizeof(uint64_t) + sizeof self));
+    level *self = *made =
+        calloc(1, sizeof *self + (count + 1) * (2 * sizeof(uint64_t) + sizeof self));
     if (!self)
         return false;
     const quern_bytes least = keys[first], most = keys[first + qn_max(count, 1) - 1];
@@ -93,9 +110,10 @@ static bool make_level(level **made, const quern_bytes *keys, size_t first, size
     for (size_t i = 0; i < count && depth == start; i++)
         if (keys[first + i].size > start + QN_PREFIX_BYTES)
             depth = qn_shared_wide(least.data, most.data, qn_min(least.size, most.size));
-    *self = (level){least.data, start, depth, first, count, (void *)(self->prefixes + count + 1)};
-    for (size_t i = 0; i < count; i++)
-        self->prefixes[i + 1] = prefix_in(self, keys[first + i]);
+    *self =
+        (level){least.data, start, depth, first, count, (void *)(self->prefixes + 2 * (count + 1))};
+    for (size_t i = 0; i <= 2 * count; i++)
+        self->prefixes[i + 1] = i < count ? prefix_in(self, keys[first + i]) : UINT64_MAX;
     for (size_t tie = 0, end = 1; end <= count; end++) {
         if (end < count && self->prefixes[end + 1] == self->prefixes[end])
             continue;
@@ -105,6 +123,26 @@ static bool make_level(level **made, const quern_bytes *keys, size_t first, size
         tie = end;
     }
     return true;
+}
+
+static guide *new_guide(const level *top)
+{
+    enum { DIGITS_PER_FENCE = 32, MOST_DIGITS = 1 << 16 };
+    guide shape = {top->prefixes[top->count > 0], top->prefixes[top->count], 0, 0};
+    while (digit_of(&shape, shape.most) > qn_clamp(top->count * DIGITS_PER_FENCE, 1, MOST_DIGITS))
+        shape.shift++;
+    size_t digits = digit_of(&shape, shape.most) + 1;
+    guide *self = malloc(sizeof *self + digits * sizeof *self->before);
+    if (!self)
+        return NULL;
+    *self = shape;
+    for (size_t digit = 0, passed = 0; digit < digits; digit++) {
+        self->before[digit] = (uint16_t)passed;
+        while (passed < top->count && digit_of(self, top->prefixes[passed + 1]) == digit)
+            passed++;
+        self->most_fences = qn_max(self->most_fences, passed - self->before[digit]);
+    }
+    return self;
 }
 
 static void free_level(level *self)
@@ -204,15 +242,16 @@ quern_status qn_fences_choose(qn_fences *fences, qn_items sample, size_t bin_ite
     chooser chosen = {places, bin_items, places + sample.count, 0};
     cut(&chosen, 0, sample.count);
     fences->keys_drift = keys_drift(&sample, &chosen, late_offset);
-    return make_keys(fences, &sample, &chosen) &&
-                   make_level(&fences->top, fences->keys, 0, fences->count, 0)
-               ? QUERN_OK
-               : qn_error_oom(err);
+    if (make_keys(fences, &sample, &chosen) &&
+        make_level(&fences->top, fences->keys, 0, fences->count, 0))
+        fences->guide = new_guide(fences->top);
+    return fences->guide ? QUERN_OK : qn_error_oom(err);
 }
 
 void qn_fences_release(qn_fences *fences)
 {
     free_level(fences->top);
+    free(fences->guide);
     free(fences->keys);
     *fences = (qn_fences){0};
 }

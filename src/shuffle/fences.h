@@ -19,10 +19,12 @@ typedef struct qn_fences {
      * of the keys that will follow it. */
     bool keys_drift;
     struct qn_fence_level *top;
+    struct qn_fence_guide *guide;
 } qn_fences;
 
 /* Sorts the sample, whose offsets must ascend, and cuts it into bins. Each has at most `bin_items`
- * of the items and at least a quarter of that, as far as equal keys allow. */
+ * of the items and at least a quarter of that, as far as equal keys allow. There must be
+ * fewer than 65,536 bins. */
 quern_status qn_fences_choose(qn_fences *fences, qn_items sample, size_t bin_items,
                               quern_error *err);
 void qn_fences_release(qn_fences *fences);

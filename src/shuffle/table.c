@@ -12,7 +12,7 @@
 #include "base/hash.h"
 #include "shuffle/cursor.h"
 
-enum { OFFSET_BITS = 25, LEAST_SLOTS = 1024 };
+enum { OFFSET_BITS = 25, LEAST_SLOTS = 1024, FEW = 64 };
 #define OFFSET_MASK (((uint32_t)1 << OFFSET_BITS) - 1)
 /* Up to here the slots stay in cache, and a sparse table saves mispredicted branches. */
 #define SPARSE_SLOTS ((size_t)1 << 18)
@@ -264,4 +264,56 @@ void qn_table_settle(qn_table *table, qn_entries *entries)
         settle_entries(table, entries, true);
     else
         settle_entries(table, entries, false);
+}
+
+static QN_NOINLINE int64_t *find_state(const qn_table *table, char *base, quern_bytes key)
+{
+    uint32_t tag = qn_table_tag(table, key, NULL);
+    for (uint32_t *slot = qn_table_home(table, tag); *slot; slot = next_slot(table, slot)) {
+        qn_entry *held = entry_of(base, *slot);
+        if (held->tag == tag && quern_equal(qn_bytes(held->key, held->key_size), key))
+            return qn_entry_state(held);
+    }
+    return NULL;
+}
+
+/* Each step is a pass of its own. One loop would wait for each key's long chain of results. */
+static size_t merge_few(const qn_table *table, char *base, const quern_bytes *keys, size_t count,
+                        const char *states)
+{
+    const qn_table view = *table; /* a copy stays in registers */
+    uint32_t tags[FEW], slots[FEW];
+    qn_head heads[FEW];
+    for (size_t i = 0; i < count; i++) {
+        heads[i] = qn_head_of(keys[i].data, qn_min(keys[i].size, 16));
+        tags[i] = qn_table_last_mix(&view, keys[i].size, heads[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = likely_slot(qn_table_home(&view, tags[i]), tags[i]);
+        __builtin_prefetch(base + (size_t)(slots[i] & OFFSET_MASK) * 8);
+    }
+    const quern_fold fold = *view.fold;
+    for (size_t i = 0; i < count; i++, states += fold.state_size) {
+        qn_entry *held = slots[i] ? entry_of(base, slots[i]) : (qn_entry *)(void *)base;
+        void *state = held->key + 16;
+        if (QN_UNLIKELY(keys[i].size > 16 || held->key_size != keys[i].size ||
+                        held->tag != tags[i] || qn_load64(held->key) != heads[i].low ||
+                        qn_load64(held->key + 8) != heads[i].high) &&
+            !(state = find_state(table, base, keys[i])))
+            return i;
+        if (QN_UNLIKELY(!fold.merge(view.task, state, states)))
+            return i;
+    }
+    return count;
+}
+
+size_t qn_table_merge_each(const qn_table *table, qn_entries *entries, const quern_bytes *keys,
+                           size_t count, const char *states)
+{
+    size_t done = 0;
+    for (size_t merged = FEW; merged == FEW && done < count; done += merged)
+        merged = merge_few(table, entries->base, keys + done, qn_min(count - done, FEW),
+                           states + done * table->fold->state_size);
+    entries->added += done;
+    return done;
 }

@@ -46,11 +46,24 @@ quern_status qn_table_reserve(qn_table *table, const qn_entries *entries, size_t
  * most QN_BATCH_ENTRIES of them. */
 void qn_table_settle(qn_table *table, qn_entries *entries);
 
+/* Merges states straight into the entries of their keys, which is quicker while those are in the
+ * cache. Stops at the first that would need an entry of its own, and returns how many it has
+ * merged. The table must hold a key, and all entries must be settled. */
+size_t qn_table_merge_each(const qn_table *table, qn_entries *entries, const quern_bytes *keys,
+                           size_t count, const char *states);
+
 static inline uint64_t qn_table_mix(const qn_table *table, uint64_t hash, qn_head chunk)
 {
-    __uint128_t product =
-        (__uint128_t)(chunk.low ^ table->seeds[0]) * (chunk.high ^ table->seeds[1] ^ hash);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    /* GCC takes a product that is kept whole through memory. */
+    uint64_t a = chunk.low ^ table->seeds[0], b = chunk.high ^ table->seeds[1] ^ hash;
+    return a * b ^ (uint64_t)((__uint128_t)a * b >> 64);
+}
+
+/* Takes in the last chunk of a key, and returns the tag of its state. */
+static inline uint32_t qn_table_last_mix(const qn_table *table, uint64_t hash, qn_head chunk)
+{
+    hash = qn_table_mix(table, hash, chunk) * 0x9e3779b97f4a7c15U;
+    return (uint32_t)(hash >> 36) << QN_ENTRY_TAG_SHIFT | QN_STATE;
 }
 
 /* Hashes the key. With `padded`, also copies it there as a state entry holds it. Returns an entry's
@@ -71,8 +84,7 @@ QN_INLINE uint32_t qn_table_tag(const qn_table *table, quern_bytes key, char *pa
         qn_store64(padded + at, last.low);
         qn_store64(padded + at + 8, last.high);
     }
-    hash = qn_table_mix(table, hash, last) * 0x9e3779b97f4a7c15U;
-    return (uint32_t)(hash >> 36) << QN_ENTRY_TAG_SHIFT | QN_STATE;
+    return qn_table_last_mix(table, hash, last);
 }
 
 static inline uint32_t *qn_table_home(const qn_table *table, uint32_t tag)

@@ -109,13 +109,27 @@ static size_t add_states(qn_buffer *buffer, const quern_bytes *keys, size_t coun
     }
 }
 
+/* A census counts keys from their entries, and a state must be aligned to be merged. */
+static size_t fold_states(quern_task *task, const quern_bytes *keys, size_t count,
+                          const char *states)
+{
+    qn_buffer *buffer = task->states;
+    size_t done = 0;
+    if (qn_buffer_has_small_table(buffer) && !task->spill->key_counts &&
+        (uintptr_t)states % 8 == 0) {
+        qn_buffer_settle(buffer);
+        done = qn_table_merge_each(&buffer->table, &buffer->entries, keys, count, states);
+    }
+    return done + add_states(buffer, keys + done, count - done, states + done * buffer->state_size);
+}
+
 void quern_emit_each(quern_task *task, const quern_bytes *keys, size_t count, const void *values,
                      size_t value_size)
 {
     const char *bytes = values;
     for (size_t i = 0; i < count; i++) {
         if (task->states && value_size == task->states->state_size)
-            i += add_states(task->states, keys + i, count - i, bytes + i * value_size);
+            i += fold_states(task, keys + i, count - i, bytes + i * value_size);
         if (i < count)
             emit_bytes(task, keys[i], qn_bytes(bytes + i * value_size, value_size));
     }
