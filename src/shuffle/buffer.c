@@ -45,6 +45,8 @@ void qn_buffer_settle(qn_buffer *buffer)
     entries->settled = entries->end;
     entries->added += entries->new_count;
     entries->new_count = 0;
+    /* The room of a long entry that has merged away would hold more than a batch. */
+    buffer->batch_end = qn_min(buffer->batch_end, entries->end + QN_BATCH_BYTES);
 }
 
 /* A probe costs about a third of what shuffling its entry would, so a third of the pairs

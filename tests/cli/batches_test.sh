@@ -34,6 +34,16 @@ test_batches_give_what_single_rows_give() {
     (($(counter batched) > 2900))
 }
 
+test_a_very_long_key_that_repeats_among_new_short_ones() {
+    awk 'BEGIN {
+        print "n,other,key"
+        for (long = "k"; length(long) < 30000; long = long long);
+        for (i = 1; i <= 3000; i++) print i ",x," (i % 900 < 2 ? long : i)
+    }' >long.csv
+    run quern run "$BUILT_JOB" long.csv
+    expect_same <(greatest_of long.csv) "$STDOUT"
+}
+
 test_a_filter_is_not_passed_by() {
     run quern run "$BUILT_JOB" in.csv --where 'n<0'
     expect_same <(greatest_of <(grep '^[n-]' in.csv)) "$STDOUT"
