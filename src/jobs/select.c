@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define NOT_GIVEN UINT64_MAX
+#define DROP_IN_ARRAY "--drop cannot reach into an array; drop all of it, or --explode it"
 
 /* Where a column of the results comes from. */
 typedef struct source {
@@ -20,7 +21,7 @@ typedef struct plan {
     quern_column *columns;
     source *sources;
     size_t column_count;
-    char **left_out; /* if the first column is a whole JSON object: members that it loses */
+    char **left_out; /* members that whole JSON objects, or cells of JSON, lose */
     size_t left_out_count, dropped_count; /* the first are dropped, and the rest replaced */
     uint64_t sample_size, limit, seed;
 } plan;
@@ -68,7 +69,7 @@ static void append_without(quern_task *task, const plan *select, quern_bytes lea
         quern_append(task, out, member.written_name);
         quern_append(task, out, quern_text(":"));
         if (deeper.data && *member.value.data == '[')
-            quern_fail(task, "--drop cannot reach into an array; drop all of it, or --explode it");
+            quern_fail(task, DROP_IN_ARRAY);
         else if (deeper.data && *member.value.data == '{')
             append_without(task, select, deeper, member.value, out);
         else
@@ -79,6 +80,42 @@ static void append_without(quern_task *task, const plan *select, quern_bytes lea
 
 /* ---- Map and reduce ---- */
 
+/* The column's name and a dot, if --drop has a path that starts so. */
+static quern_bytes dropped_inside(const plan *select, const char *name)
+{
+    for (size_t i = 0; i < select->dropped_count; i++) {
+        const char *path = select->left_out[i], *rest = path_after(path, quern_text(name));
+        if (rest && *rest)
+            return (quern_bytes){path, (size_t)(rest - path)};
+    }
+    return (quern_bytes){0};
+}
+
+/* For named columns that hold JSON. No object grows, so the buffer never moves under the cells. */
+static bool drop_inside_cells(quern_task *task, const plan *select, state *own)
+{
+    size_t most_bytes = 0;
+    for (size_t i = 0; i < select->column_count; i++)
+        most_bytes += own->cells[i].type == QUERN_JSON ? own->cells[i].bytes.size : 0;
+    own->object.size = 0;
+    if (!quern_reserve(task, &own->object, most_bytes + 1))
+        return false;
+    for (size_t i = 0; i < select->column_count; i++) {
+        quern_bytes *cell = &own->cells[i].bytes;
+        quern_bytes leading = dropped_inside(select, select->columns[i].name);
+        if (!leading.data || own->cells[i].type != QUERN_JSON || select->sources[i].is_field)
+            continue;
+        if (*cell->data == '[')
+            quern_fail(task, DROP_IN_ARRAY);
+        if (*cell->data != '{')
+            continue;
+        size_t start = own->object.size;
+        append_without(task, select, leading, *cell, &own->object);
+        *cell = (quern_bytes){own->object.data + start, own->object.size - start};
+    }
+    return !quern_failed(task);
+}
+
 static bool gather_cells(quern_task *task, const plan *select, state *own)
 {
     const quern_value *fields = quern_fields(task);
@@ -87,6 +124,8 @@ static bool gather_cells(quern_task *task, const plan *select, state *own)
         return false;
     for (size_t i = 0; i < select->column_count; i++)
         own->cells[i] = (select->sources[i].is_field ? fields : record)[select->sources[i].index];
+    if (select->left_out_count && select->columns->name)
+        return drop_inside_cells(task, select, own);
     if (select->left_out_count) {
         own->object.size = 0;
         append_without(task, select, quern_text(""), record->bytes, &own->object);
@@ -209,7 +248,7 @@ static bool is_listed(char *const *names, const char *name)
 static bool is_dropped(const quern_schema *schema, size_t column, const quern_schema *computed,
                        char *const *dropped)
 {
-    bool has_paths = strcmp(schema->format, "jsonl") == 0;
+    bool has_paths = strcmp(schema->format, "jsonl") == 0 || strcmp(schema->format, "parquet") == 0;
     const char *name = schema->columns[column].name;
     for (; name && *dropped; dropped++)
         if (qn_find_computed(computed, *dropped)
@@ -242,6 +281,13 @@ static void list_left_out_members(quern_task *task, plan *select, const quern_sc
             i < count ? dropped[i] : (char *)computed->columns[i - count].name;
 }
 
+static bool any_has_dot(char *const *names)
+{
+    while (*names && !strchr(*names, '.'))
+        names++;
+    return *names != NULL;
+}
+
 static void change_columns(quern_task *task, plan *select, const quern_schema *computed,
                            char **dropped)
 {
@@ -262,6 +308,8 @@ static void change_columns(quern_task *task, plan *select, const quern_schema *c
             add_computed(task, select, &computed->columns[i]);
     if (schema->column_count && !schema->columns->name)
         list_left_out_members(task, select, computed, dropped);
+    else if (strcmp(schema->format, "parquet") == 0 && any_has_dot(dropped))
+        list_left_out_members(task, select, &(quern_schema){0}, dropped);
     if (schema->column_count && select->column_count == 0)
         quern_fail(task, "--drop leaves no column");
 }

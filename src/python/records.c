@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "records/binding.h"
+#include "records/parquet/cells.h"
 
 /* ---- Reading ---- */
 
@@ -69,10 +70,15 @@ static PyObject *dict_of(qn_py_task *self, const qn_binding *binding)
             return NULL;
     }
     bool is_exact = strncmp(quern_input_file(self->task), "sqlite:", strlen("sqlite:")) != 0;
+    size_t passed = 0;
     PyObject *row = PyDict_New();
     for (size_t i = 0; row && i < description->count; i++) {
         quern_value cell = binding->row[i];
         qn_mark_nulls(&attempt->runtime->options, binding, &cell, 1);
+        double real;
+        if (description->format == &qn_parquet_format && qn_pq_holds_floats(binding, i, &passed) &&
+            qn_parse_double(cell.bytes, &real))
+            cell = (quern_value){QUERN_DOUBLE, .real = real};
         PyObject *value = object_of(&cell, is_exact);
         if (!value || PyDict_SetItem(row, PyList_GetItem(self->names, (Py_ssize_t)i), value) != 0)
             Py_CLEAR(row);

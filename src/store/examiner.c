@@ -3,6 +3,7 @@
 #include "store/examiner.h"
 
 #include "store/codec.h"
+#include "store/inputs/lakes.h"
 #include "store/inputs/replay.h"
 
 #include <stdlib.h>
@@ -157,6 +158,13 @@ static quern_status examine_files(const examination *e, quern_error *err)
         if (is_worth_opening(&listing->inputs[i], i, file_count))
             st = examine_file(e, i, err);
     put_in_order(listing);
+    /* This goes before any refusal of the table's other files. */
+    quern_error refusal;
+    if (st == QUERN_OK && !e->examiner->takes_any_bytes &&
+        qn_refuse_lakes(listing, e->arguments, &refusal) != QUERN_OK) {
+        e->examiner->has_refusal = true;
+        e->examiner->refusal = refusal;
+    }
     return st == QUERN_OK ? qn_wire_check(&e->examiner->left_out, err) : st;
 }
 

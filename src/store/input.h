@@ -49,6 +49,7 @@ typedef struct qn_listing {
     uint64_t total_bytes;
     size_t hidden_count;   /* names in folders; see hidden.h */
     size_t left_out_count; /* of pictures and the like, which follow the `count` inputs */
+    const char *lake;      /* see lakes.h */
     size_t memory_bytes;   /* what the listing itself takes */
 
     size_t capacity;

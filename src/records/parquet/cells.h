@@ -60,6 +60,15 @@ quern_status qn_pq_cells_open(qn_pq_cells *cells, const qn_reading *reading, que
                               qn_budget *budget, quern_error *err);
 void qn_pq_cells_release(qn_pq_cells *cells);
 
+/* For the binding of a Parquet file, and each of its columns in turn: whether that is a column of
+ * floats. `*passed` starts at 0. */
+static inline bool qn_pq_holds_floats(const qn_binding *binding, size_t column, size_t *passed)
+{
+    const qn_pq_cells *cells = (const qn_pq_cells *)binding;
+    return *passed < cells->flat_count && cells->flats[*passed].cell == &binding->row[column] &&
+           qn_pq_is_float(&cells->flats[(*passed)++].column.leaf->element);
+}
+
 /* Fills the tree's cells from its `text`. */
 quern_status qn_pq_tree_pick(qn_pq_tree *tree, quern_error *err);
 

@@ -221,6 +221,8 @@ static void read_fixed(const qn_pq_decoder *decoder, const char *at, qn_pq_value
     else if (width == 4)
         for (size_t i = 0; i < count; i++)
             values->words[i] = (uint64_t)(int32_t)qn_load32(at + i * 4);
+    else if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        memcpy(values->words, at, count * 8);
     else
         for (size_t i = 0; i < count; i++)
             values->words[i] = qn_load64(at + i * 8);

@@ -8,8 +8,8 @@
 #include "records/results/rows.h"
 
 #define MOST_REQUEST_BYTES (256 * QN_KIB)
-/* A local read is cheap, and a page that is larger than this goes straight to its place. */
-#define LOCAL_READ_BYTES (4 * QN_KIB)
+#define LEAST_READ_BYTES (4 * QN_KIB)
+#define MOST_LOCAL_READ_BYTES (32 * QN_KIB) /* a larger page goes straight to its place */
 #define MOST_REMOTE_READ_BYTES (16 * QN_MIB)
 
 typedef struct parquet_parser {
@@ -50,7 +50,8 @@ static quern_status cut_file(qn_parser *parser, qn_input_file file, uint64_t ran
     parquet_parser *self = (parquet_parser *)parser;
     QN_SCOPED(qn_pq_footer) footer = {0};
     QN_SCOPED(qn_wire) request = {0};
-    QN_TRY(qn_pq_footer_open(&footer, file, self->budget, err));
+    /* The footer has fitted the budget once, and the planner must not fail for it now. */
+    QN_TRY(qn_pq_footer_open(&footer, file, NULL, err));
     uint64_t size = file.input->stamp.size, share = size / qn_divide_up(size, range_bytes);
     for (uint64_t goal = share; footer.groups_left;) {
         qn_pq_group group;
@@ -90,14 +91,14 @@ static quern_status read_requested(parquet_parser *self, quern_bytes request, qu
     return QUERN_OK;
 }
 
-/* Each remote read is a request, so the columns share a part of the budget to read ahead. */
+/* The columns share a part of the budget to read ahead. Each remote read is a request. */
 static size_t choose_read_bytes(const parquet_parser *self, qn_input_file file)
 {
     const qn_pq_cells *cells = &self->rows.cells;
-    if (!qn_input_is_remote(file.input) || !self->budget)
-        return LOCAL_READ_BYTES;
     size_t share = self->budget->limit_bytes / 8 / (cells->flat_count + cells->cursor_count + 1);
-    return qn_clamp(share, LOCAL_READ_BYTES, MOST_REMOTE_READ_BYTES);
+    return qn_clamp(share, LEAST_READ_BYTES,
+                    qn_input_is_remote(file.input) ? MOST_REMOTE_READ_BYTES
+                                                   : MOST_LOCAL_READ_BYTES);
 }
 
 static quern_status read_file(qn_parser *parser, qn_input_file file, const quern_bytes *request,

@@ -220,12 +220,10 @@ static bool is_ruled_out(const qn_pq_rows *rows, size_t field)
         return false;
     const qn_pq_element *element = &flat->column.leaf->element;
     const qn_pq_chunk *chunk = chunk_of(rows, &flat->column);
-    bool is_float = element->physical == QN_PQ_FLOAT || element->physical == QN_PQ_DOUBLE ||
-                    element->logical == QN_PQ_FLOAT16;
     /* Some writers count only a leaf's own nulls, and not those of the structs around it. */
     qn_bounds bounds = {.lacks_nulls = chunk->lacks_nulls && flat->column.leaf->definition <= 1,
                         .is_all_null = chunk->is_all_null,
-                        .may_have_nan = is_float};
+                        .may_have_nan = qn_pq_is_float(element)};
     char rooms[2][QN_PQ_TEXT_BYTES];
     if (chunk->has_bounds && qn_pq_text_of(element, chunk->least, rooms[0], &bounds.least) &&
         qn_pq_text_of(element, chunk->greatest, rooms[1], &bounds.greatest))

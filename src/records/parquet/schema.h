@@ -65,6 +65,12 @@ static inline bool qn_pq_is_nested(const qn_pq_node *node)
            node->element.logical == QN_PQ_JSON;
 }
 
+static inline bool qn_pq_is_float(const qn_pq_element *element)
+{
+    return element->physical == QN_PQ_FLOAT || element->physical == QN_PQ_DOUBLE ||
+           element->logical == QN_PQ_FLOAT16;
+}
+
 /* The type of the cells of a place. A float that is not finite is text all the same. */
 quern_type qn_pq_type_of(const qn_pq_node *node, bool is_item);
 

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "store/inputs/archive.h"
+#include "store/inputs/lakes.h"
 #include "store/path.h"
 #include "store/remote.h"
 
@@ -159,6 +160,7 @@ static void count_hidden(extraction *x, const qn_member *member)
 {
     quern_bytes part = hidden_part_of(x);
     quern_bytes hidden = {x->path, (size_t)(part.data + part.size - x->path)};
+    qn_note_lake_mark(x->job->listing, part);
     if (member->kind == QN_MEMBER_FOLDER || quern_equal(hidden, quern_text(x->last_hidden)))
         return;
     x->job->listing->hidden_count++;

@@ -1,6 +1,7 @@
 /* An argument is the object of that key, or else the folder that the key would be. A prefix is
  * listed flat, which takes the fewest requests, and then put in the order of a walk of folders. */
 #include "base/number.h"
+#include "store/inputs/lakes.h"
 #include "store/s3/keys.h"
 #include "store/targets/manifest.h"
 
@@ -37,6 +38,7 @@ static bool note_if_hidden(finder *f, const char *name)
     quern_bytes part = qn_hidden_part(name, f->search->hiding);
     if (!part.size)
         return false;
+    qn_note_lake_mark(f->listing, part);
     quern_bytes hidden = {name, (size_t)(part.data + part.size - name)};
     f->listing->hidden_count += !quern_equal(hidden, quern_text(f->last_hidden)) &&
                                 !qn_starts_with(part, quern_text(QN_HIDDEN_PREFIX));

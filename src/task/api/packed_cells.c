@@ -59,7 +59,7 @@ bool quern_pack_cells(quern_task *task, quern_buffer *packed, const quern_value 
 static bool writes_spans(const qn_row_style *style)
 {
     return (style->format == &qn_csv_rows || style->format == &qn_tsv_rows) &&
-           style->separator.size == 1 && !style->quotes_empty;
+           style->separator.size == 1;
 }
 
 /* Reads up to 15 bytes past the end, where a window has slack. */
@@ -82,7 +82,7 @@ static bool is_as_output(const quern_task *task, const qn_feed *feed)
 {
     const qn_row_style *style = qn_output_style(task);
     const qn_binding *binding = feed ? feed->binding : NULL;
-    return binding && binding->is_like_schema && writes_spans(style) &&
+    return binding && binding->is_like_schema && writes_spans(style) && !style->quotes_empty &&
            binding->description.dialect.separator.size == 1 &&
            qn_row_style_matches(style, &binding->description) &&
            feed->record.size <= MAX_SPAN_BYTES && !has_quote_or_line_break(feed->record);
@@ -95,6 +95,46 @@ static bool lies_in(quern_bytes record, const char *at)
 
 /* The size is known only afterwards, so it goes into a packed number (see qn_pack) of fixed width.
  */
+static void end_span(quern_buffer *packed, const char *end, char separator, size_t count)
+{
+    char *head = packed->data + packed->size, *span = head + WIDE_HEAD_BYTES;
+    uint32_t zigzag = ((uint32_t)(end - span) << TYPE_BITS | SPAN) << 1;
+    qn_store32(head, zigzag << 3 | (WIDE_HEAD_BYTES - 1));
+    span[SPAN_SEPARATOR] = separator;
+    span[SPAN_CELLS] = (char)count;
+    packed->size = (size_t)(end - packed->data);
+}
+
+/* For cells that were not read from text, but will be written so. Returns false, having packed
+ * nothing, unless each is short and needs no quotes. */
+static bool pack_as_text(quern_task *task, quern_buffer *packed, const quern_value *cells,
+                         size_t count, char separator)
+{
+    enum { MAX_CELL_BYTES = 32 };
+    size_t most_bytes = WIDE_HEAD_BYTES + SPAN_TEXT + count * (MAX_CELL_BYTES + 1);
+    if (most_bytes > MAX_SPAN_BYTES ||
+        (most_bytes > packed->capacity - packed->size && !quern_reserve(task, packed, most_bytes)))
+        return false;
+    char *at = packed->data + packed->size + WIDE_HEAD_BYTES + SPAN_TEXT;
+    for (size_t i = 0; i < count; i++) {
+        quern_bytes text = cells[i].bytes;
+        if (text.size - 1 >= MAX_CELL_BYTES || *text.data == ' ')
+            return false;
+        for (size_t done = 0; done < text.size; done += 16) {
+            size_t size = qn_min(text.size - done, 16);
+            qn_head head = qn_head_of(text.data + done, size);
+            if (qn_head_specials(head, separator, ' ' - 1) & ((1U << size) - 1))
+                return false;
+            qn_store64(at + done, head.low);
+            qn_store64(at + done + 8, head.high);
+        }
+        at += text.size;
+        *at++ = separator;
+    }
+    end_span(packed, at - 1, separator, count);
+    return true;
+}
+
 static bool pack_as_stored(quern_task *task, quern_buffer *packed, const quern_value *cells,
                            size_t count)
 {
@@ -106,15 +146,10 @@ static bool pack_as_stored(quern_task *task, quern_buffer *packed, const quern_v
     most_bytes += WIDE_HEAD_BYTES;
     if (most_bytes > packed->capacity - packed->size && !quern_reserve(task, packed, most_bytes))
         return false;
-    char *head = packed->data + packed->size, *span = head + WIDE_HEAD_BYTES;
-    char *at = span + SPAN_TEXT;
+    char *at = packed->data + packed->size + WIDE_HEAD_BYTES + SPAN_TEXT;
     for (size_t i = 0; i < count; i++)
         at = qn_put_stored_cell(at, &cells[i]);
-    uint32_t zigzag = ((uint32_t)(at - span) << TYPE_BITS | SPAN) << 1;
-    qn_store32(head, zigzag << 3 | (WIDE_HEAD_BYTES - 1));
-    span[SPAN_SEPARATOR] = STORED;
-    span[SPAN_CELLS] = (char)count;
-    packed->size = (size_t)(at - packed->data);
+    end_span(packed, at, STORED, count);
     return true;
 }
 
@@ -129,7 +164,11 @@ bool quern_pack_record(quern_task *task, quern_buffer *packed, size_t first, siz
     if (count == 0 || count > MAX_SPAN_CELLS || !is_as_output(task, feed) ||
         !lies_in(feed->record, feed->binding->row[first + count - 1].bytes.data)) {
         const quern_value *cells = quern_record_cells(task);
-        return cells && quern_pack_cells(task, packed, cells + first, count);
+        const qn_row_style *style = qn_output_style(task);
+        return cells &&
+               ((count && feed && feed->vectors && writes_spans(style) &&
+                 pack_as_text(task, packed, cells + first, count, *style->separator.bytes)) ||
+                quern_pack_cells(task, packed, cells + first, count));
     }
     const char *start = feed->binding->row[first].bytes.data;
     quern_bytes last = feed->binding->row[first + count - 1].bytes;
