@@ -77,6 +77,8 @@ foreach(script ${python_tests})
   set(interpreter python3)
   if(name MATCHES ^python_) # it imports the package
     set(interpreter ${python_launcher})
+  elseif(name MATCHES ^parquet) # it needs the other programs that read and write Parquet
+    set(interpreter ${PROJECT_SOURCE_DIR}/scripts/with-parquet-tools python)
   endif()
   add_quern_test(python/${name} ${interpreter} -m unittest discover --verbose
     --start-directory ${CMAKE_CURRENT_SOURCE_DIR}/python --pattern ${name}.py)

@@ -69,6 +69,13 @@ struct quern_column {
     quern_type type;
 };
 
+/* In `prepare`: a column of the results called `name`, whose cells come from `source`, a column of
+ * an input's schema. A Parquet output then keeps the type that the source has there, such as a
+ * date. Unless the cells are copies, it does so only if they all fit. A column that you copy whole,
+ * with its name, needs no such call. */
+quern_column quern_column_like(quern_task *task, const quern_column *source, const char *name,
+                               bool is_copy);
+
 /* Emits a result that has one cell for each of the job's `columns`. */
 void quern_emit_row(quern_task *task, const quern_value *cells, size_t count);
 

@@ -4,6 +4,7 @@
 #include "base/take.h"
 #include "db/address.h"
 #include "db/row_reader.h"
+#include "records/parquet_writer/column_type.h"
 
 #include <stdlib.h>
 
@@ -125,6 +126,31 @@ static quern_status describe(qn_source *self, const qn_search *search, uint32_t 
     return refuse_with_tables(self->db, QUERN_FAILED, err);
 }
 
+/* What a Parquet output makes of a column of that kind, if all its values fit. */
+static void save_stored_type(qn_db_kind kind, qn_wire *out)
+{
+    static const qn_pq_element leaves[QN_DB_KIND_COUNT] = {
+        [QN_DB_BLOB] = {.physical = QN_PQ_BYTE_ARRAY},
+        [QN_DB_INTEGER] = {.physical = QN_PQ_INT64},
+        [QN_DB_REAL] = {.physical = QN_PQ_DOUBLE},
+        [QN_DB_JSON] = {.physical = QN_PQ_BYTE_ARRAY, .logical = QN_PQ_JSON},
+        [QN_DB_DATE] = {.physical = QN_PQ_INT32, .logical = QN_PQ_DATE},
+        [QN_DB_TIMESTAMP] = {.physical = QN_PQ_INT64,
+                             .logical = QN_PQ_TIMESTAMP,
+                             .unit = QN_PQ_MICROS},
+        [QN_DB_ZONED_TIMESTAMP] = {.physical = QN_PQ_INT64,
+                                   .logical = QN_PQ_TIMESTAMP,
+                                   .unit = QN_PQ_MICROS,
+                                   .is_utc = true},
+        [QN_DB_UUID] = {.physical = QN_PQ_FIXED_LEN_BYTE_ARRAY,
+                        .logical = QN_PQ_UUID,
+                        .length = 16},
+        [QN_DB_BOOLEAN] = {.physical = QN_PQ_BOOLEAN},
+    };
+    if (kind != QN_DB_TEXT && kind != QN_DB_DECIMAL && kind != QN_DB_ANY)
+        qn_pq_leaf_type_save(leaves[kind], out);
+}
+
 static quern_status save_description(qn_source *self, uint32_t input, quern_error *err)
 {
     static const quern_type types[QN_DB_KIND_COUNT] = {
@@ -136,9 +162,14 @@ static quern_status save_description(qn_source *self, uint32_t input, quern_erro
     qn_wire *description = &self->rows.description;
     qn_description_save(&(qn_description){input, &qn_database_format, .count = columns->count},
                         description);
-    for (size_t i = 0; i < columns->count; i++)
-        qn_column_save(quern_text(columns->items[i].name), types[columns->items[i].kind],
-                       description);
+    for (size_t i = 0; i < columns->count; i++) {
+        const qn_db_column *column = &columns->items[i];
+        QN_SCOPED(qn_wire) stored = {0};
+        save_stored_type(column->kind, &stored);
+        QN_TRY(qn_wire_check(&stored, err));
+        qn_typed_column_save(quern_text(column->name), types[column->kind],
+                             (qn_stored_type){.schema = qn_wire_content(&stored)}, description);
+    }
     return qn_wire_check(description, err);
 }
 

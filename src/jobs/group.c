@@ -9,6 +9,7 @@
 
 #include "jobs/jobs.h"
 #include "jobs/params.h"
+#include "jobs/whole_rows.h"
 
 #include <stdio.h>
 
@@ -396,13 +397,28 @@ static void want_aggregates(quern_task *task, qn_group_plan *plan)
         want_aggregate(task, plan, options, NULL);
 }
 
-static quern_column name_key(quern_task *task, qn_group_plan *plan, qn_field *key)
+/* The input's column that a field stands for, or NULL. */
+static const quern_column *source_of(quern_task *task, const quern_schema *schema,
+                                     const qn_field *field)
+{
+    size_t index = quern_column_index(schema, field->name);
+    const quern_schema *computed = quern_computed_fields(task);
+    return index == QUERN_NO_COLUMN || !computed || qn_find_computed(computed, field->name)
+               ? NULL
+               : &schema->columns[index];
+}
+
+static quern_column name_key(quern_task *task, const quern_schema *schema, qn_group_plan *plan,
+                             qn_field *key)
 {
     qn_field_settle(task, key);
     const char *name = key->name;
     for (const qn_field *other = plan->keys; other < key && key->kind == QN_AS_TIME; other++)
         if (strcmp(other->name, key->name) == 0)
             name = joined(task, key->name, key->unit_name);
+    const quern_column *source = source_of(task, schema, key);
+    if (source)
+        name = quern_column_like(task, source, name, qn_field_is_text(key)).name;
     return (quern_column){name, QUERN_BYTES};
 }
 
@@ -426,11 +442,14 @@ static quern_column name_aggregate(quern_task *task, const quern_schema *schema,
     if (column->field.kind == QN_AS_TIME)
         column->aggregate = column->aggregate->for_times;
     quern_type type = column->aggregate->type;
-    if (type == QUERN_NULL) {
-        size_t index = quern_column_index(schema, column->field.name);
-        type = index == QUERN_NO_COLUMN ? QUERN_BYTES : schema->columns[index].type;
-    }
-    return (quern_column){joined(task, column->name, column->field.name), type};
+    const char *name = joined(task, column->name, column->field.name);
+    const quern_column *source = source_of(task, schema, &column->field);
+    if (source && type == QUERN_NULL)
+        return quern_column_like(task, source, name, true);
+    if (source &&
+        (column->aggregate->needs & QN_NEEDS_EXTREMES || column->field.kind == QN_AS_TIME))
+        name = quern_column_like(task, source, name, false).name;
+    return (quern_column){name, type == QUERN_NULL ? QUERN_BYTES : type};
 }
 
 static bool has_bag(const qn_group_plan *plan, size_t target)
@@ -519,7 +538,7 @@ static void prepare(quern_task *task, quern_job *job)
     if (quern_failed(task))
         return;
     for (size_t i = 0; i < plan->key_count; i++)
-        plan->columns[i] = name_key(task, plan, &plan->keys[i]);
+        plan->columns[i] = name_key(task, schema, plan, &plan->keys[i]);
     for (size_t i = 0; i < plan->aggregate_count; i++)
         plan->columns[plan->key_count + i] = name_aggregate(task, schema, &plan->aggregates[i]);
     lay_out_state(plan);

@@ -554,8 +554,8 @@ static void lay_out_results(quern_task *task, plan *join, quern_job *job)
         if (repeats_key(join, i))
             continue;
         carry_column(join, i);
-        columns[count] =
-            (quern_column){free_name(task, sets, right->columns[i].name), right->columns[i].type};
+        columns[count] = quern_column_like(task, &right->columns[i],
+                                           free_name(task, sets, right->columns[i].name), true);
         count++;
     }
     job->columns = columns;

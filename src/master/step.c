@@ -1,6 +1,7 @@
 #include "master/step.h"
 
 #include "db/source.h"
+#include "master/assembling_target.h"
 #include "store/remote.h"
 #include "task/attempt/prepare.h"
 
@@ -72,6 +73,7 @@ static quern_status divide_memory_again(qn_step *step, quern_error *err)
         demands.client_bytes = qn_max(demands.client_bytes, inner->demands.client_bytes);
     }
     demands.fixed_bytes = session->prepared_bytes + (demands.on_threads ? 0 : job_bytes);
+    demands.fixed_bytes += qn_assembling_bytes(step->runtime);
     demands.stored_bytes = is_only_step(step) ? 0 : session->store_bytes;
     QN_TRY(divide_memory(step, demands, err));
     choose_split_size(step);

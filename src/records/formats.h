@@ -28,6 +28,7 @@
     X(qn_csv_rows, "csv", ".csv")                                                                  \
     X(qn_tsv_rows, "tsv", ".tsv .tab")                                                             \
     X(qn_json_rows, "jsonl", ".jsonl .ndjson .json")                                               \
+    X(qn_parquet_rows, "parquet", ".parquet .parq .pq")                                            \
     X(qn_aligned_rows, "table", "")                                                                \
     X(qn_text_rows, "text", "")                                                                    \
     X(qn_pair_rows, "pairs", "")

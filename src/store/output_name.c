@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define USE_A_TABLE "for a table, give -o sqlite:FILE --into NAME"
-#define USE_ROWS "name it .csv, .tsv or .jsonl"
+#define USE_ROWS "name it .csv, .tsv, .jsonl or .parquet"
 #define USE_A_CODEC "quern compresses to .gz, .zst, .bz2, .xz and .lz4"
 
 static const struct promise {
@@ -21,7 +21,6 @@ static const struct promise {
 } promises[] = {
     {".xlsx .xlsm .xlsb .xls .ods .numbers ", "a spreadsheet", "name it .csv, which they all open",
      false},
-    {".parquet .parq .pq ", "Parquet", USE_ROWS, false},
     {".avro ", "Avro", USE_ROWS, false},
     {".orc ", "ORC", USE_ROWS, false},
     {".arrow .arrows .feather ", "Arrow", USE_ROWS, false},
@@ -41,16 +40,21 @@ static const struct promise {
     {".sql ", "SQL", USE_ROWS, true},
 };
 
-static const struct promise *promise_of(const char *path)
+/* The one before any codec's; empty if there is none. */
+static quern_bytes extension_of(const char *path)
 {
     quern_bytes stem;
     qn_codec_of_name(path, &stem);
     while (qn_ends_with(stem, quern_text("/")))
         stem.size--;
     const char *dot = memrchr(stem.data, '.', stem.size);
-    size_t length = dot ? (size_t)(stem.data + stem.size - dot) : 0;
-    for (size_t i = 0; dot && i < QN_COUNT_OF(promises); i++)
-        if (qn_extension_is_in(qn_bytes(dot, length), promises[i].endings))
+    return dot ? qn_skip(stem, (size_t)(dot - stem.data)) : quern_text("");
+}
+
+static const struct promise *promise_of(quern_bytes extension)
+{
+    for (size_t i = 0; extension.size && i < QN_COUNT_OF(promises); i++)
+        if (qn_extension_is_in(extension, promises[i].endings))
             return &promises[i];
     return NULL;
 }
@@ -91,7 +95,12 @@ quern_status qn_check_output_name(const char *path, const char *format, quern_er
     if (is_database_file(path) || is_database_log(path))
         return qn_error(err, QUERN_USAGE,
                         "%s: it holds a database, which would be destroyed; " USE_A_TABLE, path);
-    const struct promise *promise = promise_of(path);
+    quern_bytes extension = extension_of(path);
+    if (extension.size && qn_extension_is_in(extension, ".parquet .parq .pq ") &&
+        strcmp(format, "parquet") != 0)
+        return qn_error(err, QUERN_USAGE, "%s: the name promises Parquet, but this output is %s",
+                        path, format);
+    const struct promise *promise = promise_of(extension);
     if (promise && (strcmp(format, "text") != 0 || !promise->is_text))
         return qn_error(err, QUERN_USAGE,
                         "%s: the name promises %s, which quern does not write; %s", path,

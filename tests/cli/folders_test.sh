@@ -125,7 +125,7 @@ test_no_value_leaves_the_folder() {
 
 test_any_format_is_partitioned() {
     put in.jsonl '{"a":1, "k":"x" ,"b":[2]}' '{"k":7}' '{"a":3}'
-    run quern select in.jsonl --to jsonl -O j.gz --partition-by k
+    run quern select in.jsonl -O j.gz --partition-by k
     expect_file <(zcat j.gz/k=x/part-00000.jsonl.gz) '{"a":1,"b":[2]}'
     run quern select j.gz
     expect_output '{"k":"7"}' '{"a":3,"k":null}' '{"a":1,"b":[2],"k":"x"}'

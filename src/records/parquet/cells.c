@@ -1,5 +1,6 @@
 #include "records/parquet/cells.h"
 
+#include "records/parquet_writer/column_type.h"
 #include <stdlib.h>
 
 /* ---- The columns ---- */
@@ -51,8 +52,14 @@ static quern_status list_columns(column_list *list, quern_error *err)
 
 static quern_status save_column(column_list *list, qn_pq_place place, quern_error *err)
 {
-    qn_column_save(qn_wire_content(&list->name), qn_pq_type_of(place.node, place.is_item),
-                   list->context);
+    QN_SCOPED(qn_wire) type = {0};
+    qn_pq_type_save(place.node, place.is_item, &type);
+    QN_TRY(qn_wire_check(&type, err));
+    /* A column of nulls says nothing of the next file's. */
+    qn_stored_type stored = {qn_wire_content(&type),
+                             place.node->element.logical != QN_PQ_ALWAYS_NULL};
+    qn_typed_column_save(qn_wire_content(&list->name), qn_pq_type_of(place.node, place.is_item),
+                         stored, list->context);
     return qn_wire_check(list->context, err);
 }
 

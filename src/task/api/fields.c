@@ -212,7 +212,8 @@ bool quern_input_has_rows(const quern_task *task)
         return true;
     if (runtime->options.format || !attempt->is_preparing || attempt->status != QUERN_OK)
         return false;
-    bool has_rows = output && output->has_columns;
+    bool has_rows =
+        (output && output->has_columns) || qn_list_length(runtime->options.partition_by);
     if (!has_rows)
         attempt->status =
             qn_survey_has_tables(runtime->survey, reading, &has_rows, &attempt->error);

@@ -3,6 +3,7 @@
 #include "base/abi.h"
 #include "base/machine.h"
 #include "store/output_name.h"
+#include "task/api/column_types.h"
 #include "task/api/fields.h"
 #include "task/api/notes.h"
 #include "task/api/numbers.h"
@@ -237,6 +238,7 @@ static quern_status add_link(qn_runtime *runtime, const quern_job *job, quern_er
     QN_TRY(check_job(&link->job, link == runtime->links, err));
     QN_TRY(qn_reading_check(&link->reading, err));
     QN_TRY(choose_style(runtime, link, err));
+    qn_find_stored_types(&runtime->preparation->task, link);
     qn_partition_results(&runtime->preparation->task, link);
     if (runtime->options.phase)
         QN_TRY(qn_keep_phase(runtime, link, err));
