@@ -169,7 +169,8 @@ class ParquetWriting(unittest.TestCase):
     def test_aggregates_keep_a_type_that_fits(self):
         pq.write_table(typed_table().slice(0, 2), "in.parquet")
         table = self.written(
-            "group in.parquet --by local:month --first date --max f64 --min i8 --max date:time --sum i8"
+            "group in.parquet --by local:month --first date --max f64 --min i8"
+            " --max date:time --sum i8"
         )
         self.assertEqual(
             [str(kind) for kind in table.schema.types],
@@ -214,9 +215,8 @@ class ParquetWriting(unittest.TestCase):
         self.quern("select in.parquet -o out.parquet")
         theirs, ours = (pq.read_metadata(f"{x}.parquet").row_group(0) for x in ("in", "out"))
         for i in range(theirs.num_columns):
-            name, wanted, got = (
-                theirs.column(i).path_in_schema, theirs.column(i).statistics, ours.column(i).statistics
-            )  # fmt: skip
+            name = theirs.column(i).path_in_schema
+            wanted, got = theirs.column(i).statistics, ours.column(i).statistics
             if "." not in name:  # writers differ on whether an empty list is a null
                 self.assertEqual(got.null_count, wanted.null_count, name)
             if name == "nan":
