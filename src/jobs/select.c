@@ -230,8 +230,8 @@ static void pick_columns(quern_task *task, plan *select, const quern_schema *com
         size_t index = quern_column_index(schema, old);
         if (!column && index != QUERN_NO_COLUMN)
             column = &schema->columns[index];
-        select->columns[i] = column ? quern_column_like(task, column, items[i], true)
-                                    : (quern_column){items[i], QUERN_BYTES};
+        select->columns[i] = quern_column_like(
+            task, column ? column : &(quern_column){old, QUERN_BYTES}, items[i], true);
         for (size_t j = 0; j < i; j++)
             if (strcmp(items[j], items[i]) == 0)
                 quern_fail(task, "--columns has '%s' twice; rename one, as in new=old", items[i]);

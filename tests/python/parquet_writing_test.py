@@ -142,6 +142,9 @@ class ParquetWriting(unittest.TestCase):
         pq.write_table(pa.table({"n": pa.array([1], pa.int8())}), "a.parquet")
         pq.write_table(pa.table({"n": [300]}), "b.parquet")
         self.assertRegex(self.quern("select a.parquet b.parquet -o out.parquet", 1), 'INT8.*"300"')
+        pq.write_table(pa.table({"n": pa.array([0.1], pa.float32())}), "a.parquet")
+        pq.write_table(pa.table({"n": [0.5, 0.123456789]}), "b.parquet")
+        self.assertIn("0.123456789", self.quern("select a.parquet b.parquet -o out.parquet", 1))
         self.assertEqual(Path("out.parquet").read_text(), "old")
         self.assertIn("compressed inside", self.quern("select in.csv -o x.parquet.gz", 2))
         self.assertIn("promises Parquet", self.quern("select in.csv --to csv -o x.parquet", 2))
@@ -159,6 +162,8 @@ class ParquetWriting(unittest.TestCase):
         self.assert_same(self.written("shuffle in.parquet then sort --by id then select"), by_id)
         renamed = table.select(["points", "i8"]).rename_columns(["p", "date"])
         self.assert_same(self.written("select in.parquet --columns p=points,date=i8"), renamed)
+        inner = self.written("select in.parquet --columns x=points.0.x,list.0")
+        self.assertEqual(inner.schema.types, [pa.float32(), table["list"].type.value_type])
         joined = self.written("join in.parquet in.parquet --by id then sort --by id")
         self.assertEqual(joined.schema.types, table.schema.types + table.schema.types[1:])
         names = [name for name in table.column_names if name != "id"]

@@ -32,7 +32,7 @@ static quern_status set_type(qn_pq_column *column, qn_pq_element leaf, quern_err
 
 static quern_status take_stored_type(qn_pq_column *column, qn_stored_type stored, quern_error *err)
 {
-    column->is_decided = stored.is_certain;
+    column->is_decided = column->is_copy = stored.is_certain;
     if (stored.schema.size)
         QN_TRY(load_type(column, stored.schema, err));
     const qn_pq_node *node = qn_pq_node_of(column);

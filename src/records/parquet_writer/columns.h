@@ -10,7 +10,7 @@
 typedef struct qn_pq_column {
     qn_wire name;
     quern_type declared;
-    bool is_decided;
+    bool is_copy, is_decided;
     qn_wire saved_type; /* of a type that was chosen here */
     qn_pq_schema type;  /* until it is decided: that of its source, if it has one */
     qn_pq_survey survey;

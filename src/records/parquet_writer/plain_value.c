@@ -2,8 +2,10 @@
 
 #include "base/calendar.h"
 #include "base/decimal.h"
+#include "base/shortest.h"
 #include "base/zone.h"
 
+#include <float.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -186,6 +188,35 @@ static bool put_real(const qn_pq_element *leaf, const quern_value *cell, char *r
     } narrow = {leaf->physical == QN_PQ_FLOAT ? (float)wide.real : 0};
     qn_store64(room, leaf->physical == QN_PQ_FLOAT ? narrow.bits : wide.bits);
     return true;
+}
+
+bool qn_pq_reads_back(quern_bytes text, quern_bytes plain)
+{
+    bool is_float = plain.size == sizeof(float);
+    quern_number number;
+    if (text.size <= (is_float ? FLT_DIG : DBL_DIG) || !qn_pq_parse_number(text, &number))
+        return true;
+    uint64_t given = number.digits < 0 ? -(uint64_t)number.digits : (uint64_t)number.digits;
+    if (number.wide.data) {
+        qn_digits digits;
+        qn_digits_open(&digits, &number);
+        if (digits.left > DBL_DECIMAL_DIG)
+            return false;
+        for (given = 0; digits.left;)
+            given = given * 10 + (unsigned)qn_digits_take(&digits);
+    }
+    while (given && given % 10 == 0)
+        given /= 10;
+    union {
+        uint64_t bits;
+        double real;
+    } wide = {qn_load64(plain.data)};
+    union {
+        uint32_t bits;
+        float real;
+    } narrow = {qn_load32(plain.data)};
+    return given ==
+           (is_float ? qn_shortest_of_float(narrow.real) : qn_shortest_of_double(wide.real)).digits;
 }
 
 /* ---- Times ---- */

@@ -14,6 +14,9 @@ enum { QN_PQ_MAX_DECIMAL_BYTES = 64, QN_PQ_VALUE_ROOM = QN_PQ_MAX_DECIMAL_BYTES 
 bool qn_pq_plain_value(const qn_pq_element *leaf, const quern_value *cell,
                        char room[QN_PQ_VALUE_ROOM], quern_bytes *plain);
 
+/* Whether the reader would give that text again for `plain`, the float that was made of it. */
+bool qn_pq_reads_back(quern_bytes text, quern_bytes plain);
+
 /* Whether the text is a number that loses nothing as one, unlike "007" or "+7". */
 bool qn_pq_parse_number(quern_bytes text, quern_number *number);
 bool qn_pq_is_not_finite(quern_bytes text);

@@ -116,7 +116,7 @@ static quern_status encode_column(qn_pq_row_group *group, const qn_pq_column *co
         if (node->shape == QN_PQ_LEAF_SHAPE)
             qn_pq_chunk_begin(&chunks[node->first_leaf], work, &node->element, node->repetition,
                               node->definition);
-    QN_SCOPED(qn_pq_shredder) shredder = {work, top, .chunks = chunks};
+    QN_SCOPED(qn_pq_shredder) shredder = {work, top, chunks, .refuses_rounding = column->is_copy};
     for (size_t row = 0; row < group->row_count && work->status == QUERN_OK; row++) {
         quern_value cell = take_cell(group, row);
         if (!qn_pq_shred(&shredder, &cell) && work->status == QUERN_OK)

@@ -39,7 +39,11 @@ static inline bool add_value(qn_pq_shredder *self, const qn_pq_node *leaf, unsig
 {
     char room[QN_PQ_VALUE_ROOM];
     quern_bytes plain;
+    qn_pq_physical physical = leaf->element.physical;
+    bool may_round = self->refuses_rounding && value->type != QUERN_DOUBLE &&
+                     (physical == QN_PQ_FLOAT || physical == QN_PQ_DOUBLE);
     return (qn_pq_plain_value(&leaf->element, value, room, &plain) &&
+            (!may_round || qn_pq_reads_back(value->bytes, plain)) &&
             (!self->chunks ||
              qn_pq_chunk_add(&self->chunks[leaf->first_leaf], repetition, plain))) ||
            refuse(self, leaf, *value);

@@ -8,11 +8,12 @@
 #include "records/parquet/schema.h"
 #include "records/parquet_writer/chunk_writer.h"
 
-/* Start from the first three members. */
+/* Start from the first four members. */
 typedef struct qn_pq_shredder {
     qn_pq_workspace *workspace;
     const qn_pq_node *column;   /* of a type from column_type.h */
     qn_pq_chunk_writer *chunks; /* one for each leaf; or NULL, only to learn whether cells fit */
+    bool refuses_rounding;      /* for copies of floats; a mean takes the nearest */
 
     /* After a cell has not fitted: which part of it, and where that had to go. */
     quern_value misfit;

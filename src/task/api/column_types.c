@@ -1,5 +1,7 @@
 #include "task/api/column_types.h"
 
+#include "records/parquet_writer/column_type.h"
+
 typedef struct qn_derived_column {
     struct qn_derived_column *next;
     qn_stored_type type;
@@ -25,6 +27,42 @@ static const qn_stored_type *find_type(const qn_link *link, const char *name, si
     return NULL;
 }
 
+/* For a path such as user.id: the type at that place in a column. Empty if there is none. */
+static quern_bytes type_inside(quern_task *task, quern_bytes type, const char *rest)
+{
+    QN_SCOPED(qn_pq_schema) schema = {0};
+    QN_SCOPED(qn_wire) inner = {0};
+    qn_attempt *attempt = task->attempt;
+    if (attempt->status == QUERN_OK)
+        attempt->status = qn_pq_schema_load(&schema, &(qn_unwire){type, false}, &attempt->error);
+    /* The type's one column has no name, so the path to it starts with the dot. */
+    qn_pq_place place = schema.nodes ? qn_pq_find_path(&schema, rest, NULL) : (qn_pq_place){0};
+    if (place.node && !place.is_inside)
+        qn_pq_type_save(place.node, place.is_item, &inner);
+    if (inner.failed)
+        qn_attempt_fail(attempt, QUERN_SYSTEM, "out of memory");
+    char *copy = inner.size ? quern_alloc(task, inner.size) : NULL;
+    return copy ? qn_bytes(memcpy(copy, inner.data, inner.size), inner.size) : quern_text("");
+}
+
+/* What a column may be that is no known copy. */
+static qn_stored_type likely_type(quern_task *task, const char *name, size_t likely)
+{
+    const qn_link *link = task->attempt->runtime->links;
+    const qn_stored_type *namesake = find_type(link, name, likely, true);
+    for (const qn_schema *schema = link->reading.schemas; schema && name && !namesake;
+         schema = schema->next) {
+        const qn_description *input = &schema->description;
+        for (size_t i = 0; i < input->count; i++) {
+            size_t size = strlen(input->columns[i].name);
+            quern_bytes type = input->stored_types[i].schema;
+            if (type.size && strncmp(name, input->columns[i].name, size) == 0 && name[size] == '.')
+                return (qn_stored_type){.schema = type_inside(task, type, name + size)};
+        }
+    }
+    return (qn_stored_type){.schema = namesake ? namesake->schema : quern_text("")};
+}
+
 quern_column quern_column_like(quern_task *task, const quern_column *source, const char *name,
                                bool is_copy)
 {
@@ -36,8 +74,7 @@ quern_column quern_column_like(quern_task *task, const quern_column *source, con
     if (!made)
         return (quern_column){name, source->type};
     made->next = link->derived;
-    if (type)
-        made->type = *type;
+    made->type = type ? *type : likely_type(task, source->name, 0);
     made->type.is_certain &= is_copy;
     link->derived = made;
     return (quern_column){memcpy(made->name, name, name_bytes), source->type};
@@ -55,12 +92,8 @@ void qn_find_stored_types(quern_task *task, qn_link *link)
         quern_column column = style->columns[i];
         const qn_stored_type *own = find_type(runtime->links, column.name, i, false);
         bool is_computed = column.type == QUERN_INT || column.type == QUERN_DOUBLE;
-        const qn_stored_type *namesake =
-            own || is_computed ? NULL : find_type(runtime->links, column.name, i, true);
-        if (own)
-            types[i] = *own;
-        else if (namesake)
-            types[i].schema = namesake->schema;
+        if (own || !is_computed)
+            types[i] = own ? *own : likely_type(task, column.name, i);
     }
     style->stored_types = types;
 }
