@@ -77,6 +77,7 @@ static quern_status write_step(const qn_receipt *receipt, qn_wire *step, bool is
 {
     char path[PATH_MAX];
     QN_TRY(qn_wire_check(step, err));
+    QN_TRY(qn_workdir_check_owner(receipt->workdir, err));
     QN_TRY(qn_path_join(path, receipt->folder, QN_RECEIPT_NAME, err));
     int flags = is_first ? O_CREAT | O_TRUNC : O_APPEND;
     int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
@@ -137,6 +138,7 @@ static quern_status take_mark(qn_wire *marks, qn_target *target, quern_error *er
 quern_status qn_receipt_add_marks(qn_receipt *receipt, qn_target *const *targets, size_t count,
                                   quern_error *err)
 {
+    QN_TRY(qn_workdir_check_owner(receipt->workdir, err));
     if (!receipt->folder)
         return qn_workdir_save_note(receipt->workdir, QN_RECEIPT_NAME, err);
     for (size_t i = 0; i < count; i++)
@@ -211,7 +213,7 @@ void qn_receipt_discard(qn_receipt *receipt)
     char path[PATH_MAX];
     quern_error unused;
     qn_receipt_tidy(receipt);
-    if (receipt->folder &&
+    if (receipt->folder && qn_workdir_check_owner(receipt->workdir, &unused) == QUERN_OK &&
         qn_path_join(path, receipt->folder, QN_RECEIPT_NAME, &unused) == QUERN_OK &&
         unlink(path) == 0)
         (void)qn_workdir_save_note(receipt->workdir, QN_RECEIPT_NAME, &unused);

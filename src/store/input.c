@@ -14,7 +14,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { APPEND_GRACE_MS = 100, END_BYTES = 2048 };
+enum { APPEND_GRACE_MS = 100, SERVER_GRACE_MS = 5000, END_BYTES = 2048 };
+#define SECOND_NS ((uint64_t)1000000000)
 
 typedef struct input_reader {
     qn_reader reader;
@@ -89,11 +90,18 @@ static quern_status check_only_grown(const input_reader *file, quern_error *err)
     return hash == file->listed.ends_hash ? QUERN_OK : changed("was rewritten", err);
 }
 
+/* MooseFS keeps times in whole seconds, and other machines learn a file's final time only a second
+ * or two after its writer has closed it. So two looks at an unchanged file may disagree. */
+static bool are_coarse(uint64_t a_ns, uint64_t b_ns)
+{
+    return a_ns % SECOND_NS == 0 && b_ns % SECOND_NS == 0;
+}
+
 /* Compares the listing with the file at `path`, or with the open one if that is "". */
 static quern_status check_unchanged(const input_reader *file, const char *path, quern_error *err)
 {
     const qn_file_stamp *listed = &file->listed;
-    for (bool has_waited = false;; has_waited = true) {
+    for (unsigned waited_ms = 0;; waited_ms += APPEND_GRACE_MS) {
         struct statx status;
         if (!qn_stat_at(*path ? AT_FDCWD : file->fd, path, AT_EMPTY_PATH, &status))
             return unreachable(err);
@@ -105,9 +113,13 @@ static quern_status check_unchanged(const input_reader *file, const char *path, 
             return changed("shrank", err);
         if (now.size > listed->size)
             return check_only_grown(file, err);
-        if (now.modified_ns == listed->modified_ns)
+        uint64_t now_ns = now.modified_ns, listed_ns = listed->modified_ns;
+        if (now_ns == listed_ns)
             return QUERN_OK;
-        if (has_waited)
+        bool is_coarse = are_coarse(now_ns, listed_ns), lags = is_coarse && now_ns < listed_ns;
+        if (is_coarse && !lags && now_ns - listed_ns <= 2 * SECOND_NS && listed->ends_hash)
+            return check_only_grown(file, err);
+        if (waited_ms >= (lags ? SERVER_GRACE_MS : APPEND_GRACE_MS))
             return changed("was rewritten", err);
         poll(NULL, 0, APPEND_GRACE_MS); /* an append sets the time before the size */
     }

@@ -73,6 +73,24 @@ quern_status qn_own_folder_clear(const qn_own_folder *folder,
     return qn_visit_names(AT_FDCWD, folder->path, O_NOFOLLOW, delete_unless_kept, &rule, err);
 }
 
+/* Opening the mark makes a network file system ask its server. */
+bool qn_own_folder_is_taken_over(const qn_own_folder *folder)
+{
+    char mark[PATH_MAX];
+    quern_error unused;
+    struct stat ours, present;
+    if (!folder->is_held || qn_path_join(mark, folder->path, QN_OWN_MARK, &unused) != QUERN_OK)
+        return false;
+    int fd = open(mark, MARK_FLAGS);
+    if (fd < 0)
+        return false;
+    bool is_other =
+        fstat(fd, &present) == 0 &&
+        (fstat(folder->lock, &ours) == 0 ? ours.st_ino != present.st_ino : errno == ESTALE);
+    close(fd);
+    return is_other;
+}
+
 void qn_own_folder_leave(qn_own_folder *folder)
 {
     if (!folder->is_held)
@@ -95,6 +113,7 @@ typedef struct holder {
     qn_owner owner;
     qn_owner_state state;
     struct timespec last_beat;
+    bool is_presumed_dead; /* from a long silence */
 } holder;
 
 static bool means_no_locks(int error)
@@ -102,26 +121,33 @@ static bool means_no_locks(int error)
     return error == ENOLCK || error == ENOSYS || error == EOPNOTSUPP || error == EINVAL;
 }
 
-/* Also takes the lock, if it is free. */
+/* Also takes the lock, if it is free. One that another machine holds proves nothing: MooseFS keeps
+ * the locks of a machine that has died. */
 static quern_status find_holder(int fd, const qn_owner *self, holder *found, quern_error *err)
 {
     bool got_lock = flock(fd, LOCK_EX | LOCK_NB) == 0, is_named;
+    bool is_locked = !got_lock && errno == EWOULDBLOCK;
     *found = (holder){.state = QN_OWNER_RUNS};
-    if (!got_lock && !means_no_locks(errno))
-        return errno == EWOULDBLOCK ? QUERN_OK : qn_error_errno(err, "flock");
+    if (!got_lock && !is_locked && !means_no_locks(errno))
+        return qn_error_errno(err, "flock");
     struct stat status;
     if (fstat(fd, &status) != 0)
         return qn_error_cause(err);
     if (status.st_nlink == 0) /* its owner is deleting the folder */
         return QUERN_OK;
     QN_TRY(qn_owner_read(fd, &found->owner, &is_named, err));
+    if (is_locked &&
+        (!is_named || qn_owner_state_of(&found->owner, self, true) != QN_OWNER_UNKNOWN))
+        return QUERN_OK;
     found->last_beat = status.st_mtim;
     found->state = is_named ? qn_owner_state_of(&found->owner, self, got_lock) : QN_OWNER_HAS_ENDED;
     if (found->state != QN_OWNER_UNKNOWN)
         return QUERN_OK;
     bool is_this_host = strcmp(found->owner.host, self->host) == 0;
-    if (time(NULL) - status.st_mtime >
-        (is_this_host ? THIS_HOST_SILENCE_SECONDS : OTHER_HOST_SILENCE_SECONDS))
+    found->is_presumed_dead =
+        time(NULL) - status.st_mtime >
+        (is_this_host ? THIS_HOST_SILENCE_SECONDS : OTHER_HOST_SILENCE_SECONDS);
+    if (found->is_presumed_dead)
         found->state = QN_OWNER_HAS_ENDED;
     return QUERN_OK;
 }
@@ -143,6 +169,19 @@ static uint64_t patience_ms_for(const holder *first, const holder *now)
     return is_silent ? LISTENING_MS : DYING_JOB_MS;
 }
 
+/* A silent owner keeps its lock on the old file. If it wakes, it sees that it has been replaced. */
+static quern_status replace_mark(int *fd, const char *mark, quern_error *err)
+{
+    char fresh[PATH_MAX];
+    if (snprintf(fresh, sizeof fresh, "%s-" RANDOM_END, mark) >= PATH_MAX)
+        return qn_error(err, QUERN_FAILED, "the path is too long");
+    close(*fd);
+    if ((*fd = mkostemp(fresh, O_CLOEXEC)) < 0)
+        return qn_error_cause(err);
+    (void)flock(*fd, LOCK_EX | LOCK_NB);
+    return rename(fresh, mark) == 0 ? QUERN_OK : qn_error_cause(err);
+}
+
 /* Leaves the mark open and locked in `*fd`, which the caller closes even after a failure. The mark
  * is opened again for each look, because only that makes NFS ask its server. */
 static quern_status wait_for_mark(int *fd, const char *mark, int flags, bool waits,
@@ -154,12 +193,12 @@ static quern_status wait_for_mark(int *fd, const char *mark, int flags, bool wai
             return qn_error_cause(err);
         QN_TRY(find_holder(*fd, self, &now, err));
         if (now.state == QN_OWNER_HAS_ENDED)
-            return QUERN_OK;
+            return waits && now.is_presumed_dead ? replace_mark(fd, mark, err) : QUERN_OK;
         if (first.state != QN_OWNER_UNKNOWN)
             first = now;
         uint64_t patience_ms = waits ? patience_ms_for(&first, &now) : 0;
         if (qn_now_ms() - start_ms >= patience_ms)
-            return patience_ms == LISTENING_MS ? QUERN_OK : in_use(&now, err);
+            return patience_ms == LISTENING_MS ? replace_mark(fd, mark, err) : in_use(&now, err);
         close(*fd);
     }
 }

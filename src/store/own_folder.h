@@ -34,6 +34,9 @@ quern_status qn_own_folder_make(qn_own_folder *folder, const char *parent, const
 quern_status qn_own_folder_take(qn_own_folder *folder, const char *parent, const char *name,
                                 quern_error *err);
 
+/* Whether another job has taken it, because this one was silent for too long. */
+bool qn_own_folder_is_taken_over(const qn_own_folder *folder);
+
 /* Deletes all but the mark and the names that `keep` (which may be NULL) wants. */
 quern_status qn_own_folder_clear(const qn_own_folder *folder,
                                  bool (*keep)(void *context, const char *name), void *context,

@@ -343,6 +343,15 @@ quern_status qn_workdir_open_beside(qn_workdir **workdir, const char *output, qu
     return QUERN_OK;
 }
 
+quern_status qn_workdir_check_owner(const qn_workdir *workdir, quern_error *err)
+{
+    if (!workdir || workdir->is_scratch || !qn_own_folder_is_taken_over(&workdir->folder))
+        return QUERN_OK;
+    return qn_error(err, QUERN_FAILED,
+                    "work folder %s: another job has taken it over while this one was silent",
+                    workdir->parent);
+}
+
 const char *qn_workdir_path_if_made(qn_workdir *workdir)
 {
     return atomic_load(&workdir->is_made) ? workdir->folder.path : NULL;
@@ -363,6 +372,7 @@ quern_status qn_workdir_clear(qn_workdir *workdir, bool (*keep)(void *context, c
 {
     if (!atomic_load(&workdir->is_made))
         return QUERN_OK;
+    QN_TRY(qn_workdir_check_owner(workdir, err));
     quern_status st = qn_own_folder_clear(&workdir->folder, keep, context, err);
     QN_TRY(qn_error_wrap(err, st, "work folder %s", workdir->folder.path));
     if (!workdir->keeper)
@@ -375,7 +385,8 @@ void qn_workdir_abandon(qn_workdir *workdir, bool keep_for_resume)
     qn_keeper_leave(workdir->keeper, keep_for_resume);
     pthread_mutex_lock(&workdir->making);
     atomic_store(&workdir->is_made, false);
-    if (keep_for_resume && !workdir->is_scratch) {
+    if (!workdir->is_scratch &&
+        (keep_for_resume || qn_own_folder_is_taken_over(&workdir->folder))) {
         qn_own_folder_leave(&workdir->folder);
     } else {
         qn_own_folder_delete(&workdir->folder);

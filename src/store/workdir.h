@@ -57,6 +57,9 @@ quern_status qn_workdir_back_up(qn_workdir *workdir, uint64_t size, bool waits, 
  * and fails if another master has taken the work over. */
 quern_status qn_workdir_save_note(qn_workdir *workdir, const char *name, quern_error *err);
 
+/* Fails if another job has taken the user's folder over, as it may after a long silence. */
+quern_status qn_workdir_check_owner(const qn_workdir *workdir, quern_error *err);
+
 /* The absolute path of the folder in which everything is ours, valid until close. Any
  * thread may call this. */
 quern_status qn_workdir_path(qn_workdir *workdir, const char **path, quern_error *err);

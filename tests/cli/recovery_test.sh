@@ -234,6 +234,19 @@ test_an_input_that_is_overwritten_with_more_is_an_error() {
     done
 }
 
+# As on MooseFS, where a file that was just written has different times on different machines.
+test_a_time_in_whole_seconds_may_move_a_little() {
+    for shift in '1 0' '3 1'; do
+        lines gate a b >in
+        touch --date @1700000000 in
+        rm -f waiting
+        start_at_gate "${JOB[@]}" in --workers 1
+        touch --date "@170000000${shift% *}" in
+        rm shut
+        finish "${shift#* }"
+    done
+}
+
 test_an_input_that_grows_is_read_as_planned() {
     change_input eval 'cp in planned; lines more >>in'
     finish 0

@@ -3,7 +3,8 @@
 #
 # Sourcing this moves the file into namespaces of its own, so it reaches no other network, and every
 # process ends with it. Each node has its own network, processes and name. They share the disk,
-# except $PRIVATE, which is a different folder on each.
+# except $PRIVATE, which is a different folder on each. With QUERN_TEST_FS=moosefs, a case works on
+# MooseFS instead: see moosefs.sh.
 
 if [[ ! -v QUERN_TEST_IS_ISOLATED ]]; then
     isolate=(env QUERN_TEST_IS_ISOLATED=1 unshare --net --pid --mount --uts --mount-proc --kill-child)
@@ -18,6 +19,14 @@ SUBNET=10.77.0
 PRIVATE=/run/private
 CLUSTER=/run/cluster
 export SLURM_CONF=$CLUSTER/slurm.conf PATH=/run/bin:$PATH:/usr/sbin:/sbin
+
+# How the machines come to see the folder of a case. On one disk, that takes nothing.
+set_up_storage() { :; }
+enter_storage() { :; }
+attach_storage() { :; }
+leave_storage() { :; }
+# shellcheck source=tests/cluster/moosefs.sh
+[[ ${QUERN_TEST_FS:-} != moosefs ]] || . "$(dirname "${BASH_SOURCE[0]}")/moosefs.sh"
 
 set_up_head() {
     mount -t tmpfs -o mode=755 tmpfs /run
@@ -97,6 +106,7 @@ start_node() {
     on "$node" ip -batch - <<<"link set lo up
         link set eth0 up
         address add $SUBNET.$1/24 dev eth0"
+    attach_storage "$1"
     touch "$CLUSTER/$node.wired"
 }
 
@@ -109,6 +119,7 @@ nodes_are_ready() {
 start_cluster() {
     trap stop_cluster EXIT
     mkdir -p $CLUSTER/state
+    enter_storage
     # shellcheck disable=SC2031
     export XDG_CACHE_HOME=$PRIVATE/cache
     write_slurm_config >"$SLURM_CONF"
@@ -131,6 +142,7 @@ is_off() {
 kill_node() {
     local process
     [[ $1 == head ]] || ip link delete "$1" 2>/dev/null || true
+    ip link delete "$1-disk" 2>/dev/null || true
     if process=$(first_process "$1"); then
         kill -KILL "$process"
     fi
@@ -153,6 +165,7 @@ stop_cluster() {
     for machine in n1 n2 n3 head; do
         [[ ! -e $CLUSTER/$machine.keeper ]] || kill_node $machine
     done
+    leave_storage
     rm -rf $CLUSTER "${PRIVATE:?}"/*
 }
 
@@ -180,4 +193,5 @@ expect_no_litter() {
 set -e
 set_up_head
 set_up_ssh
+set_up_storage
 set +e
