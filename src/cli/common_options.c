@@ -94,7 +94,7 @@ const qn_option qn_common_options[] = {
     OPTION(TEXT, "on", 0, "KIND", options.on,
            "threads, processes, slurm, spark, ssh:HOST,... or ssh:@FILE"),
     OPTION(TEXT, "work", 0, "DIR", options.work_folder,
-           "keep finished work here, so that the same command resumes"),
+           "keep finished work in DIR or s3://..., so that the job can resume"),
     OPTION(FLAG, "resume", 0, NULL, options.resume,
            "use the work left there: nothing that the job reads has changed"),
     OPTION(FLAG, "restart", 0, NULL, options.restart,

@@ -57,6 +57,9 @@ static quern_status mark_object(qn_target *target, qn_wire *mark, quern_error *e
     const object_target *t = (object_target *)target;
     qn_wire_number(mark, t->upload.ticket);
     qn_wire_text(mark, t->upload.id.data);
+    qn_wire_number(mark, t->is_new);
+    qn_wire_text(mark, t->old_copy.id.data);
+    qn_wire_text(mark, t->old_copy.completion.data);
     return qn_wire_check(mark, err);
 }
 
@@ -173,4 +176,37 @@ static quern_status settle_object(const qn_marked_commit *commit, qn_commit_stat
     return QUERN_OK;
 }
 
-const qn_settler qn_s3_file_settler = {.settle = settle_object};
+/* The copy of the old object is still an unfinished upload, which the killed master has left. */
+static quern_status put_old_object_back(const qn_marked_commit *commit, quern_error *err)
+{
+    qn_commit_state state;
+    QN_TRY(settle_object(commit, &state, err));
+    qn_unwire mark = {commit->mark, false};
+    (void)qn_unwire_number(&mark);
+    (void)qn_unwire_text(&mark);
+    bool is_new = qn_unwire_number(&mark);
+    const char *id = qn_unwire_text(&mark), *completion = qn_unwire_text(&mark);
+    if (state != QN_COMMIT_PRESENT || !(is_new || (id && completion)))
+        return QUERN_OK;
+    QN_SCOPED(qn_access) access = {commit->options, .stop = commit->stop};
+    qn_s3_address address;
+    QN_TRY(qn_s3_address_parse(&address, commit->output, err));
+    QN_TRY(qn_s3_connect(&access, err));
+    access.s3->is_finishing = true;
+    if (is_new)
+        return qn_s3_call(access.s3, &(qn_s3_request){"DELETE", .address = &address}, NULL, err);
+    qn_s3_request request = {"POST",
+                             &address,
+                             {{"uploadId", id}},
+                             {{"content-type", "application/xml"}},
+                             .body = {completion, .size = strlen(completion)}};
+    return qn_s3_call(access.s3, &request, "CompleteMultipartUploadResult", err);
+}
+
+static void revoke_marked_object(const qn_marked_commit *commit)
+{
+    quern_error ignored;
+    (void)put_old_object_back(commit, &ignored);
+}
+
+const qn_settler qn_s3_file_settler = {.settle = settle_object, .revoke = revoke_marked_object};

@@ -132,14 +132,15 @@ quern_status qn_upload_log_begin(const qn_upload_log *uploads, uint64_t ticket,
     qn_ticket_name name = qn_name_of_ticket(ticket);
     qn_s3_request request = {
         "POST", address, {{"uploads", ""}}, .headers = {{QN_TICKET_HEADER, name.text}}};
+    QN_SCOPED(qn_wire) head = {0};
+    qn_wire_text(&head, address->key);
+    if (uploads->depot) /* see abort_empty_uploads */
+        QN_TRY(add_to_ticket(uploads, ticket, O_CREAT, &head, err));
     QN_TRY(call_to_the_end(s3, &request, "InitiateMultipartUploadResult", err));
     QN_TRY(qn_xml_find(qn_wire_content(&s3->answer), "InitiateMultipartUploadResult/UploadId", id,
                        err));
-    qn_wire head = {0};
-    qn_wire_text(&head, address->key);
     qn_wire_text(&head, id->data);
     quern_status st = add_to_ticket(uploads, ticket, O_CREAT | O_EXCL, &head, err);
-    qn_wire_release(&head);
     quern_error ignored;
     if (st != QUERN_OK)
         (void)qn_s3_abort_upload(s3, address, id->data, &ignored);
@@ -258,6 +259,53 @@ typedef struct sweep {
     bool was_refused;
 } sweep;
 
+typedef struct upload_list {
+    const char *key;
+    bool has_that_key; /* the entry at hand */
+    qn_wire id, ids;
+} upload_list;
+
+static quern_status note_upload(void *context, const char *path, char *text, quern_error *err)
+{
+    upload_list *list = context;
+    if (strcmp(path, "ListMultipartUploadsResult/Upload/Key") == 0) {
+        list->has_that_key = strcmp(text, list->key) == 0;
+    } else if (strcmp(path, "ListMultipartUploadsResult/Upload/UploadId") == 0) {
+        list->id.size = 0;
+        qn_wire_raw(&list->id, quern_text(text));
+    } else if (strcmp(path, "ListMultipartUploadsResult/Upload") == 0 && list->has_that_key) {
+        qn_wire_text(&list->ids, list->id.data);
+    }
+    return qn_wire_check(&list->ids, err);
+}
+
+static quern_status abort_if_empty(qn_s3 *s3, const qn_s3_address *address, const char *id,
+                                   quern_error *err)
+{
+    qn_s3_request request = {"GET", address, .query = {{"max-parts", "1"}, {"uploadId", id}}};
+    QN_TRY(qn_s3_call(s3, &request, "ListPartsResult", err));
+    return strstr(s3->answer.data, "<Part>") ? QUERN_OK : qn_s3_abort_upload(s3, address, id, err);
+}
+
+/* A ticket without an id is from a process that was killed while it began an upload. That upload is
+ * at the ticket's key, and has no parts. */
+static quern_status abort_empty_uploads(qn_s3 *s3, const qn_s3_address *address, quern_error *err)
+{
+    qn_s3_address bucket = *address;
+    bucket.key[0] = '\0';
+    upload_list list = {.key = address->key};
+    qn_s3_request request = {"GET", &bucket, .query = {{"prefix", address->key}, {"uploads", ""}}};
+    quern_status st = qn_s3_call(s3, &request, "ListMultipartUploadsResult", err);
+    if (st == QUERN_OK)
+        st = qn_xml_visit(qn_wire_content(&s3->answer), note_upload, &list, err);
+    qn_unwire ids = {qn_wire_content(&list.ids), false};
+    for (const char *id; st == QUERN_OK && (id = qn_unwire_text(&ids));)
+        st = abort_if_empty(s3, address, id, err);
+    qn_wire_release(&list.id);
+    qn_wire_release(&list.ids);
+    return st == QUERN_FAILED ? QUERN_OK : st; /* the user may lack the right to list uploads */
+}
+
 /* A refusal must not bar later jobs from the output. The ticket stays, since it has the only copy
  * of the upload's id, and a later job may have the rights that this one lacks. */
 static quern_status abort_ticket(void *context, int folder, const char *name, quern_error *err)
@@ -268,6 +316,8 @@ static quern_status abort_ticket(void *context, int folder, const char *name, qu
     quern_status st = read_ticket(&file, this_sweep->uploads, name, err);
     if (st == QUERN_OK && file.id)
         st = qn_s3_abort_upload(this_sweep->uploads->s3, &file.address, file.id, err);
+    else if (st == QUERN_OK && this_sweep->uploads->depot)
+        st = abort_empty_uploads(this_sweep->uploads->s3, &file.address, err);
     qn_wire_release(&file.content);
     if (st == QUERN_OK)
         delete_ticket(this_sweep->uploads, file.path);

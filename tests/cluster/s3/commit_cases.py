@@ -52,6 +52,25 @@ class Commits(Scene):
             self.assertEqual(self.objects(""), before)
         self.assert_nothing_left()
 
+    def test_a_side_output_is_put_back_after_a_kill_before_the_main_one_commits(self):
+        def kill(request):
+            job.kill()
+            return complaint(403, "No")
+
+        (self.folder / "job.c").write_text(SIDE_JOB)
+        for name, work in ("b", "work"), ("new", f"{self.s3}/work"):
+            before = self.objects("data/")
+            (self.folder / "in").write_text("a\n")
+            side = f"--side-output=side={self.data}/{name}"
+            words = "run", "job.c", "in", side, "-o", f"{self.s3}/out", "--work", work
+            self.spoil("complete", kill, when=lambda request: request.key == "out")
+            job = self.start(*words)
+            self.finish(job, -signal.SIGKILL)
+            self.assertNotEqual(self.objects("data/"), before)
+            (self.folder / "in").unlink()
+            self.assert_fails("No such file", *words)
+            self.assertEqual(self.objects("data/"), before)
+
     def is_killed_at(self, number, *job):
         """Kills it when the server has done so many requests of its commit, if there are enough."""
         done = []

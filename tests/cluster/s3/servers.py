@@ -58,6 +58,8 @@ class Request:
     @property
     def kind(self):
         query = dict(parse_qsl(self.target.partition("?")[2], keep_blank_values=True))
+        if self.method == "GET" and query.keys() & {"uploads", "uploadId"}:
+            return "list-uploads"
         if "uploadId" in query:
             return {"PUT": "part", "POST": "complete", "DELETE": "abort"}[self.method]
         if "uploads" in query:

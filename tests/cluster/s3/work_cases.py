@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import zipfile
+from xml.etree import ElementTree
 
 from scene import QUERN, Scene, text
 from servers import PATIENCE_SECONDS, SECRET, complaint, wait_until
@@ -183,6 +184,22 @@ class Work(Scene):
         stats = json.loads((self.folder / "s").read_text())
         self.assertGreaterEqual(stats["engine"]["parts_uploaded_by_workers"], 3)
         self.assert_nothing_left()
+
+    def test_an_upload_whose_id_died_with_its_worker_is_aborted_and_no_other(self):
+        def kill_worker(request):
+            self.minio.send(request)
+            os.kill(int((self.root / "pids/n0").read_text()), signal.SIGKILL)
+            return complaint(503, "SlowDown")
+
+        part = f"/{self.bucket}/out/part-00000"
+        begun = self.minio.demand("POST", part, query={"uploads": ""})
+        theirs = ElementTree.fromstring(begun).findtext(".//{*}UploadId")
+        self.minio.demand("PUT", part, b"x", query={"partNumber": 1, "uploadId": theirs})
+        before = self.pending_uploads()
+        self.spoil("begin", kill_worker, when=lambda request: request.key == "out/part-00000")
+        self.quern(*self.sort, self.nodes[0], "--workers=1", "-O", f"{self.s3}/out")
+        self.assertEqual(self.pending_uploads(), before)
+        self.assertEqual(self.objects("work"), {})
 
     def test_a_local_input_that_the_workers_lack_is_named(self):
         self.assert_fails("does not share the input", "sort", "in", self.work, *self.nodes)
