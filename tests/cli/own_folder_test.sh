@@ -120,28 +120,29 @@ test_a_work_folder_is_taken_over_from_a_host_that_is_silent() {
     expect_missing work/quern-work
 }
 
+# start_gated NAME: its one task waits for the file NAME.go.
+start_gated() {
+    quern run --map "touch $1.waits; until [ -e $1.go ]; do sleep 0.02; done; cat" in \
+        -o "o/$1" --work work 2>"$1.messages" &
+    wait_until test -e "$1.waits"
+}
+
 test_a_job_whose_work_was_taken_over_while_it_was_stopped_commits_nothing() {
-    mkfifo first second
-    quern sort -o o/first --work work <first 2>messages &
-    local stopped=$!
-    exec 8>first
-    wait_until test -s work/quern-work/journal
-    kill -STOP $stopped
-    wait_until grep -q 'State:.T' /proc/$stopped/status
+    start_gated first
+    local first=$!
+    kill -STOP $first
+    wait_until grep -q 'State:.T' /proc/$first/status
     move_to_other_host work/quern-work/.quern-lock
     touch -d '8 days ago' work/quern-work/.quern-lock
-    quern sort -o o/second --work work <second 8>&- &
-    exec 9>second
-    wait_until grep -q " $! " work/quern-work/.quern-lock
-    kill -CONT $stopped
-    exec 8>&-
-    run_with_status 1 wait $stopped
-    expect_contains messages 'another job has taken it over'
-    cat in >&9
-    exec 9>&-
+    start_gated second
+    kill -CONT $first
+    touch first.go
+    run_with_status 1 wait $first
+    expect_contains first.messages 'another job has taken it over'
+    touch second.go
     wait $!
     expect_equal second "$(ls -A o)"
-    expect_file o/second a b
+    expect_same in o/second
 }
 
 run_tests "$@"
