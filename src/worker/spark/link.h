@@ -4,8 +4,8 @@
  * its size, in 4 bytes, and then fields as in wire.h. A list is a count and that many texts.
  *
  *   the first  work folder, worker command, depends_on, memory, attempts, timeout
- *   STEP       step, HELLO, a HELLO that also checks the inputs, working directory, and a list of
- *              the work folder's files that every task needs
+ *   STEP       step, HELLO, a HELLO that also checks the inputs, working directory, a list of
+ *              the work folder's files that every task needs, and the step's own depends_on
  *   START      attempt, and the fields that needs.h describes
  *   CANCEL     attempt
  *   VARIABLES  a list, as access.h describes it, for the attempts that follow

@@ -97,6 +97,7 @@ static quern_status begin_step(qn_pool *base, const qn_runtime *runtime, uint32_
     QN_TRY(write_hello(&order, step, pool->marker, err));
     qn_wire_text(&order, directory);
     qn_spark_write_list(&order, qn_string_list_items(&files));
+    qn_spark_write_list(&order, runtime->options.depends_on);
     qn_spark_link_send(&pool->link, &order);
     return QUERN_OK;
 }

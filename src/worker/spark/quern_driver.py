@@ -45,8 +45,10 @@ def explain(error: BaseException) -> str:
 
 
 class Setup:
-    def __init__(self, reader: wire.Reader) -> None:
+    def __init__(self, reader: wire.Reader, master: str) -> None:
+        """`master` is the folder in /proc of the process that started us."""
         self.folder, self.command, self.depends_on = reader.text(), reader.texts(), reader.texts()
+        self.command[0] = self.command[0].replace("/proc/self/exe", os.readlink(f"{master}/exe"))
         self.memory_bytes, self.attempts = reader.number(), reader.number()
         self.timeout_seconds = reader.number()
 
@@ -131,8 +133,8 @@ class Driver:
         cores = max(self.spark.defaultParallelism, promised, int(setting("spark.cores.max", "0")))
         return max(int(cores // int(setting("spark.task.cpus", "1"))), 1)
 
-    def ship(self, directory: str) -> quern_shipment.Shipment:
-        named = list(self.setup.depends_on)
+    def ship(self, directory: str, depends_on: list[str]) -> quern_shipment.Shipment:
+        named = self.setup.depends_on + depends_on
         with contextlib.suppress(FileNotFoundError):
             with open(os.path.join(self.setup.folder, TRAVELLING), "rb") as file:
                 named += os.fsdecode(file.read()).split("\0")[:-1]
@@ -146,12 +148,12 @@ class Driver:
 
     def begin_step(self, order: wire.Reader) -> None:
         number, hello, checking_hello = order.number(), order.blob(), order.blob()
-        directory, names = order.text(), order.texts()
+        directory, names, depends_on = order.text(), order.texts(), order.texts()
         if self.current:
             self.current.end()
         holdings = Holdings(self.spark, self.setup.folder)
         folder = holdings.broadcast(quern_shipment.pack_folder(self.setup.folder, names))
-        step = Step(self.ship(directory), folder, hello, self.setup.timeout_seconds)
+        step = Step(self.ship(directory, depends_on), folder, hello, self.setup.timeout_seconds)
         self.current = Progress(self, number, step, holdings)
         if self.has_executor:
             self.current.say_ready()
@@ -344,7 +346,7 @@ def main() -> None:
         return
     spark = None
     try:
-        setup = Setup(order)
+        setup = Setup(order, sys.argv[1].partition("/fd/")[0])
         spark = setup.start_spark()
         Driver(link, setup, spark).serve()
     except Exception as error:

@@ -36,6 +36,7 @@ class Shipment(NamedTuple):
     directory: str
     command: list[str]
     files: list[str]
+    relative: list[str]  # those of them that are named from `directory`
 
 
 # ---- At home ----
@@ -81,9 +82,9 @@ def pack(archive: str, directory: str, command: list[str], named: list[str]) -> 
         for path in files:
             tar.add(path, f"root{path}")
     c_library = _least_c_library([*files, *libraries.values()])
-    return Shipment(
-        os.path.basename(archive), platform.machine(), c_library, directory, command, files
-    )
+    relative = [os.path.normpath(os.path.join(directory, x)) for x in named if not os.path.isabs(x)]
+    name = os.path.basename(archive)
+    return Shipment(name, platform.machine(), c_library, directory, command, files, relative)
 
 
 def pack_folder(folder: str, names: list[str]) -> bytes:
@@ -160,8 +161,7 @@ def unpack(shipment: Shipment, archive: str, scratch: str) -> str:
         os.makedirs(root + shipment.directory, exist_ok=True)
         moved = [path for path in shipment.files if not _is_here(path, root)]
         Path(copy, "moved").write_bytes(os.fsencode("\n".join(moved)))
-        # The real working directory will do, if only the program and its arguments are missing.
-        is_at_home = os.access(shipment.directory, os.X_OK) and {*moved} <= {*shipment.command}
+        is_at_home = os.access(shipment.directory, os.X_OK) and not {*moved} & {*shipment.relative}
         os.symlink(("" if is_at_home else "root") + shipment.directory, f"{copy}/directory")
         _link_to_the_rest(root)
         try:

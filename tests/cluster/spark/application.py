@@ -12,11 +12,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from servers import PATIENCE_SECONDS, wait_until
+from servers import wait_until
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[2]
 QUERN = Path(os.environ.get("QUERN", SOURCE / "build/quern")).resolve()
+PATIENCE_SECONDS = 900
 TWO_EXECUTORS = "local-cluster[2,1,1024]"
 
 

@@ -10,6 +10,7 @@ from unittest import mock
 
 from application import (
     HERE,
+    PATIENCE_SECONDS,
     QUERN,
     SOURCE,
     Application,
@@ -72,7 +73,8 @@ class Results(Application):
         )
         process = self.start("sort", "s3://data/text", "-o", "s3://data/sorted", *self.on_spark())
         shown = set()
-        while process.poll() is None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
             shown.update(map(command_line, descendants(process.pid)))
             shown.update(self.logs())
             time.sleep(0.1)
@@ -90,6 +92,20 @@ class Results(Application):
             return []
 
 
+class Parquet(Application):
+    def test_spark_and_quern_read_each_others_files(self):
+        submit = ["spark-submit", "--master=local[1]", "--conf=spark.ui.enabled=false"]
+        done = subprocess.run(
+            [*submit, HERE / "parquet_peer.py", QUERN, self.shared],
+            cwd=self.home,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr[-2000:])
+
+
 class Failures(Application):
     def test_a_bad_record_fails_as_it_does_here(self):
         table = self.shared / "table.csv"
@@ -102,11 +118,9 @@ class Failures(Application):
     def test_an_interrupt_ends_the_application(self):
         (self.shared / "text").write_text("a\n")
         process = self.start("run", "--map=sleep 999", self.shared / "text", *self.on_spark())
-        started = []
-        while not any(command_line(pid).startswith(b"sleep") for pid in started):
-            self.assertIsNone(process.poll())
-            started = descendants(process.pid)
-            time.sleep(0.1)
+        self.await_job(process, "map")
+        wait_until(lambda: b"sleep\x00999\0" in map(command_line, descendants(process.pid)))
+        started = descendants(process.pid)
         process.send_signal(signal.SIGINT)
         self.error_of(process)
         self.assertIn("SparkListenerApplicationEnd", self.event_log())
