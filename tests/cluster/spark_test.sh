@@ -1,6 +1,6 @@
 #!/bin/bash
 # usage: spark_test.sh [PART_OF_A_CASE_NAME]
-#        spark_test.sh --each-job      (slow: every kind of job alone, with a killed executor)
+#        spark_test.sh --each-job [PART] (slow: every kind of job alone, with a killed executor)
 # `--on spark` on a real Spark. It runs in namespaces of its own, so it reaches no network, and every
 # process ends with it.
 set -eu
@@ -24,5 +24,5 @@ mkdir -p "$SPARK_HOME/work"
 mount -t tmpfs tmpfs "$SPARK_HOME/work"
 
 cd "$here/spark"
-[[ ${1-} != --each-job ]] || exec /usr/bin/python3 -B -m unittest --verbose each_job
+[[ ${1-} != --each-job ]] || exec /usr/bin/python3 -B -m unittest --verbose each_job ${2:+-k "$2"}
 exec /usr/bin/python3 -B -m unittest --verbose cases ${1:+-k "$1"}

@@ -36,8 +36,9 @@ class Results(Application):
         local, spark = (
             json.loads((self.home / x).read_text()) for x in ("local.json", "spark.json")
         )
-        for name in "map_input_records", "reduce_output_pairs":
-            self.assertEqual(spark["engine"][name], local["engine"][name])
+        for here, there in zip(local["steps"], spark["steps"], strict=True):
+            for name in "rows_in", "rows_out":
+                self.assertEqual(there[name], here[name])
 
     def test_a_python_loop_outlives_an_executor(self):
         self.copy_home(HERE / "loop.py", HERE / "loop_words.py")
