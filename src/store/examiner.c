@@ -6,6 +6,7 @@
 #include "store/inputs/lakes.h"
 #include "store/inputs/replay.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 /* One thread examines, so past these numbers only a file with a telling name is opened. That goes
@@ -275,6 +276,26 @@ quern_status qn_examine_stream(const qn_input *input, qn_access *access, qn_budg
     if (stream && stream->is_archive)
         *members = &stream->members;
     return QUERN_OK;
+}
+
+quern_status qn_examine_ready_stream(const qn_input *input, qn_access *access, qn_budget *budget,
+                                     const qn_listing **members, quern_error *err)
+{
+    enum { MOST_WAIT_MS = 250 };
+    qn_stream *stream = input->is_stream ? input->stream : NULL;
+    *members = NULL;
+    if (stream && !stream->is_examined) {
+        qn_reader *reader = NULL;
+        quern_status st = qn_access_open(access, &reader, input, (qn_stretch){0}, err);
+        QN_TRY(qn_error_wrap(err, st, "%s", qn_input_name(input)));
+        stream->reader = reader;
+        for (int waited_ms = 0; qn_reader_idle(reader); waited_ms++) {
+            if (waited_ms == MOST_WAIT_MS)
+                return QUERN_OK;
+            poll(NULL, 0, 1);
+        }
+    }
+    return qn_examine_stream(input, access, budget, members, err);
 }
 
 const char *qn_examiner_notice(qn_examiner *examiner)

@@ -42,6 +42,11 @@ quern_status qn_examiner_settle(qn_examiner *examiner, qn_listing *listing, bool
 quern_status qn_examine_stream(const qn_input *input, qn_access *access, qn_budget *budget,
                                const qn_listing **members, quern_error *err);
 
+/* The same, but it gives up on a stream that stays silent for a moment, and leaves it unexamined.
+ */
+quern_status qn_examine_ready_stream(const qn_input *input, qn_access *access, qn_budget *budget,
+                                     const qn_listing **members, quern_error *err);
+
 /* A sentence for the user on what was left out, or NULL if nothing was. Call it once. */
 const char *qn_examiner_notice(qn_examiner *examiner);
 void qn_examiner_release(qn_examiner *examiner);

@@ -104,7 +104,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ssize_t written = write(fd, data, size);
     assert(written == (ssize_t)size);
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    qn_input_file file = {&(qn_access){0}, &(qn_input){"in", {size}, .unpacked_file = path}};
+    qn_input_file file = {&(qn_access){0},
+                          &(qn_input){"in", {.size = size}, .unpacked_file = path}};
     read_as((qn_reading){&plain, .job = &of_rows}, file);
     read_as((qn_reading){&plain, .job = &of_fields}, file);
     read_as((qn_reading){&plain, &of_fields, .fields = fields, .field_count = 1}, file);

@@ -378,7 +378,9 @@ class Jobs(Scene):
     def test_a_file_is_known_by_its_content_wherever_it_is(self):
         data = self.write({"n": [1, 2]}, "table/000000_0").read_bytes()
         self.assertEqual("n\n1\n2\n", self.quern("select", "table"))
-        self.assertEqual("n\n1\n2\n", self.quern("select", input=data))
+        self.assertEqual("n\n1\n2\n", self.quern("select", "--format", "parquet", input=data))
+        with open(self.folder / "table/000000_0", "rb") as file:
+            self.assertEqual("n\n1\n2\n", self.quern("select", stdin=file))
         (self.folder / "in.parquet.gz").write_bytes(gzip.compress(data))
         self.assertEqual("n\n1\n2\n", self.quern("select", "in.parquet.gz"))
         with tarfile.open(self.folder / "in.tar", "w") as archive:

@@ -127,8 +127,8 @@ static quern_status open_parser(qn_parser **parser, const qn_reading *reading, q
     static const qn_file_ops file_ops = {cut_file, read_file};
     if (!reading->as_rows && reading->job->writes_records && !reading->options->format)
         return qn_error(err, QUERN_FAILED,
-                        "this is a Parquet file, but the inputs are being read as lines; name "
-                        "only tables, or give --format parquet");
+                        "this is a Parquet file, but the inputs are being read as lines; give "
+                        "--format parquet, or name only tables");
     QN_TRY(qn_parser_new(parser, sizeof(parquet_parser), (qn_parser){&ops, .file_ops = &file_ops},
                          err));
     parquet_parser *self = (parquet_parser *)*parser;

@@ -54,7 +54,7 @@ static quern_status feed_row(qn_pq_rows *rows, uint64_t offset, quern_error *err
         binding->fields[i] =
             (quern_value){cell->type, .bytes = {cell->bytes.data, cell->bytes.size}};
     }
-    if (!rows->reading->job->reads_only_fields)
+    if (!rows->reading->job->reads_only_fields || rows->reading->options->trace)
         QN_TRY(qn_record_of_cells(binding->row, binding->description.count, rows->reading->job,
                                   &rows->record, &record, err));
     qn_feed_record(rows->feed, record, offset);

@@ -89,8 +89,11 @@ quern_status qn_survey_has_tables(qn_survey *survey, const qn_reading *reading, 
     if (reading->job->fold || reading->job->reduce)
         pass_over_readmes(survey, reading);
     const qn_listing *listing = survey->listing, *members = NULL;
+    /* Parquet from a pipe is a table too. But a job on lines must start while its pipe is silent.
+     */
     if (listing->count == 1)
-        QN_TRY(qn_examine_stream(listing->inputs, survey->access, survey->budget, &members, err));
+        QN_TRY(qn_examine_ready_stream(listing->inputs, survey->access, survey->budget, &members,
+                                       err));
     if (members && members->count == 1 && members->inputs->container == QN_COPY)
         listing = members;
     QN_TRY(qn_files_are_tables(listing, survey->access, reading, has_tables, err));
