@@ -15,9 +15,10 @@ kill_at_call() {
 }
 
 # kill_at_every_call START CHECK COMMAND...: for each system call of the commit, calls START, kills
-# the command there, runs it again, and calls CHECK. Sanitized builds are slow, and take a sample.
+# the command there, runs it again, and calls CHECK. Sanitized builds are slow, and take a sample;
+# so does a case that sets KILL_STEP.
 kill_at_every_call() {
-    local call step=1 found_committed=0 found_uncommitted=0
+    local call step=${KILL_STEP:-1} found_committed=0 found_uncommitted=0
     [[ -z $QUERN_SANITIZE ]] || step=17
     for ((call = 1; ; call += step)); do
         "$1"

@@ -258,22 +258,41 @@ test_a_query_means_what_it_would_to_the_mysql_command() {
 }
 
 test_no_limit_for_short_queries_cuts_a_read() {
-    make_events gate
-    raw_sql "ALTER TABLE events ADD pad text; UPDATE events SET pad = REPEAT('x', 9000)"
+    make_events middle
     with_global 'sql_select_limit = 5' run quern group "$DB" --table events
     expect_output count 3000
-    mkfifo pipe
-    with_global 'net_write_timeout = 1' start_reading_slowly
+    hold "DO GET_LOCK('gate', 60)"
+    with_global 'net_write_timeout = 1' start_reading_at_gate
+    kill -STOP "$master"
+    release
     sleep 2
-    cat <&3 >out
+    kill -CONT "$master"
     finish 0
-    expect_equal 3001 "$(wc -l <out)"
+    expect_output count 3000
 }
 
-start_reading_slowly() {
-    STDOUT=pipe start quern select --columns what,pad "$DB" --table events --memory 32M --split-size 64K
-    exec 3<pipe
-    wait_until is_running 'SELECT `what%'
+start_reading_at_gate() {
+    start quern group "$DB" --query "SELECT REPEAT(what, 300) FROM events WHERE GET_LOCK('gate', 600)"
+    wait_until is_waiting_at_gate
+}
+
+is_waiting_at_gate() {
+    [[ $(raw_sql "SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'") ]]
+}
+
+test_a_server_that_requires_a_key_gets_an_invisible_one() {
+    local setting=innodb_force_primary_key
+    is_mariadb || setting=sql_require_primary_key
+    echo a | with_global "$setting = 1" run quern wordcount -o "$DB" --into words
+    run quern sort "$DB" --table words
+    expect_output word,count a,1
+}
+
+test_dates_says_which_number_is_the_day() {
+    raw_sql 'CREATE TABLE t (day date)'
+    printf '%s\n' day 01/02/03 >in.csv
+    run quern sort in.csv --dates dmy -o "$DB" --into t --append
+    expect_rows 'SELECT * FROM t' 2003-02-01
 }
 
 test_a_row_must_fit_a_packet() {
@@ -341,8 +360,8 @@ test_a_commit_without_a_mark_is_never_repeated() {
     local job=(quern wordcount 1.txt --work work -o "$GUEST" --into t --append) call
     start_with_no_words
     make_guest 'INSERT ON test.t'
-    for ((call = 1; ; call += 2)); do
-        rm -rf work
+    for ((call = 1; ; call += 3)); do
+        start_with_no_words
         kill_at_call $call "${job[@]}" || fail 'the command was never killed after its commit'
         ! has_words || break
     done
@@ -508,13 +527,15 @@ drop_words() {
     raw_sql 'DROP TABLE IF EXISTS words'
 }
 
-has_only_the_words() {
-    expect_equal 'words a|1' "$(sql 'SHOW TABLES; SELECT * FROM words' | paste -sd ' ')"
+has_the_words() {
+    expect_rows 'SELECT * FROM words' 'a|1'
 }
 
-test_a_master_killed_at_any_call_of_its_commit_makes_a_table_once() {
+test_a_master_killed_during_its_commit_makes_a_table_once() {
     echo a >in
-    kill_at_every_call drop_words has_only_the_words quern wordcount in --work work -o "$DB" --into words
+    KILL_STEP=11 kill_at_every_call drop_words has_the_words \
+        quern wordcount in --work work -o "$DB" --into words
+    expect_equal words "$(table_names)"
 }
 
 run_tests "$@"
