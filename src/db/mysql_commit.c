@@ -173,7 +173,9 @@ static quern_status fit_types(qn_db_columns *columns, qn_spool *rows, quern_erro
     while (count && !is_unfitted(&columns->items[count - 1]))
         count--;
     needs *found = calloc(count + 1, sizeof *found);
-    quern_status st = found ? qn_spool_rewind(rows, err) : qn_error_oom(err);
+    if (!found)
+        return qn_error_oom(err);
+    quern_status st = qn_spool_rewind(rows, err);
     while (count && qn_spool_next(rows, &st, err)) {
         quern_bytes cells = rows->row;
         for (size_t i = 0; i < count; i++) {

@@ -150,8 +150,9 @@ static quern_status try_to_connect(qn_mysql *self, const qn_mysql_settings *sett
     QN_TRY(get_number(&values[QN_MYSQL_PORT], "port", &port, err));
     QN_TRY(get_number(&values[QN_MYSQL_TIMEOUT], "connect-timeout", &timeout_seconds, err));
     QN_TRY(choose_tls_mode(settings, &mode, err));
-    if (uses_socket(values)) /* which never leaves this machine */
-        mode = values[QN_MYSQL_SSL_CERT].size ? qn_min(mode, PREFERRED) : DISABLED;
+    /* A socket never leaves this machine, but an account may still ask for TLS. */
+    if (uses_socket(values) && mode != DISABLED)
+        mode = mode >= REQUIRED || values[QN_MYSQL_SSL_CERT].size ? PREFERRED : DISABLED;
 
     qn_mysql_enter(self);
     self->lib.mysql_close(self->connection);

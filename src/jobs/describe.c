@@ -157,7 +157,7 @@ static void map(quern_task *task, quern_bytes row)
         if (cells[i].type != QUERN_NULL)
             count_cell(task, &own->key, cells[i].bytes, is_json);
     }
-    for (size_t i = 0; plan->by_name && i < plan->schema->column_count; i++) {
+    for (size_t i = 0; cells && plan->by_name && i < plan->schema->column_count; i++) {
         if (cells[i].type != QUERN_JSON)
             continue;
         append_place(task, &own->key, i);

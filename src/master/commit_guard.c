@@ -13,7 +13,7 @@ static quern_status name_place(const char *path, qn_wire *name, quern_error *err
 {
     const qn_remote *remote = qn_remote_of(path);
     const char *file = !remote ? path : remote->local_file ? remote->local_file(path) : NULL;
-    if (!file && remote->public_name)
+    if (!file && remote && remote->public_name)
         return remote->public_name(path, name, err);
     char resolved[PATH_MAX];
     int descriptor = -1;
