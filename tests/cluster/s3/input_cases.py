@@ -65,6 +65,20 @@ class Inputs(Scene):
             self.assertGreaterEqual(len(sizes), 8)
             self.assertLess(sum(sizes), 4_600_000)
 
+    def test_only_the_needed_parts_of_parquet_are_fetched(self):
+        rows = "".join(f"{n % 7},x{pow(3, n, 10**40 + 9)}\n" for n in range(200_000))
+        (self.folder / "in.csv").write_text("k,filler\n" + rows)
+        self.quern("select", "in.csv", "-o", "made.parquet")
+        content = (self.folder / "made.parquet").read_bytes()
+        self.put("t/in.parquet", content)
+        job = ["group", "--by=k", "--split-size=500K"]
+        self.assert_same(self.quern(*job, f"{self.s3}/t/"), self.quern(*job, "in.csv"))
+        ranges = [r.headers["range"].removeprefix("bytes=") for r in self.proxy.seen("get")]
+        sizes = [int(last) - int(first) for first, last in (r.split("-") for r in ranges)]
+        self.assertLess(sum(sizes), len(content) / 8)
+        self.put("t/_delta_log/0.json", b"{}")
+        self.assert_fails("Delta Lake", *job, f"{self.s3}/t/")
+
     def test_compressed_objects_and_tables_are_read_as_files_are(self):
         self.put("big.gz", gzip.compress(text(2_000_000), 1))
         self.put("in/a.xz", lzma.compress(text(10_000)))
