@@ -44,6 +44,22 @@ test_a_very_long_key_that_repeats_among_new_short_ones() {
     expect_same <(greatest_of long.csv) "$STDOUT"
 }
 
+# A condition sends group down its path for single rows.
+test_times_are_grouped_alike_in_batches() {
+    awk 'BEGIN {
+        print "n,at"
+        for (i = 1; i <= 20000; i++) {
+            date = sprintf("%d-%02d-%02d", 1990 + i % 37, 1 + i % 12, 1 + i % 28)
+            print i "," (i % 50 ? i % 3 ? i % 7 ? date : date "T23:30:00Z" : 1600000000 + i * 9973 : "NA")
+        }
+    }' >times.csv
+    local job=(quern group times.csv --by "at:week,at:2h" --sum n --zone Europe/Oslo)
+    run "${job[@]}"
+    expect_same <("${job[@]}" --where 'n>0') "$STDOUT"
+    sed -i '1000s/,.*/,2023-02-29/' times.csv
+    expect_failure 1 times.csv:1000 "${job[@]}"
+}
+
 test_a_filter_is_not_passed_by() {
     run quern run "$BUILT_JOB" in.csv --where 'n<0'
     expect_same <(greatest_of <(grep '^[n-]' in.csv)) "$STDOUT"

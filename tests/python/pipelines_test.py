@@ -83,6 +83,20 @@ class Pipelines(unittest.TestCase):
                 steps.append(step)
             self.check_pipeline(steps, self.dice.choice(PLACES))
 
+    def test_a_join_without_its_sort_gives_the_same_rows(self):
+        self.write_table("big.csv", "t,k,n", 3000)
+        self.write_table("small.csv", "u,k,m", 15)
+        for how in "", "--left", "--right", "--full", "--unmatched":
+            for sides in ["big.csv", "small.csv"], ["small.csv", "big.csv"]:
+                join = ["join", "--by", "k", *how.split(), *sides]
+                self.quern([*join, "-o", "joined.csv"])
+                group = ["--by", "k,t,u" if how != "--unmatched" else "k", "--count"]
+                self.assertEqual(
+                    self.quern([*join, "then", "group", *group]),
+                    self.quern(["group", "joined.csv", *group]),
+                    join,
+                )
+
     def test_columns_and_order_that_are_left_out_change_nothing(self):
         self.write_table("in.csv", "t,k,n", 80000)
         self.write_table("side.csv", "u,k,m", 15)

@@ -135,6 +135,28 @@ static void the_calendar_agrees_with_the_c_library(void **state)
     }
 }
 
+static void the_short_cut_for_iso_times_agrees_with_the_parser(void **state)
+{
+    static const char bytes[] = "0000111223456999-:T Z/x";
+    static const size_t sizes[] = {10, 19, 20};
+    uint64_t seed = 1;
+    size_t time_count = 0;
+    for (int i = 0; i < 50000; i++) {
+        char text[] = "2024-02-28T23:59:50Z";
+        for (int changes = 0; changes < 2; changes++)
+            text[random_below(&seed, strlen(text))] = bytes[random_below(&seed, strlen(bytes))];
+        quern_bytes given = {text, sizes[i % 3]};
+        quern_error err;
+        quern_time time;
+        qn_time_span span;
+        bool is_time = qn_time_parse(given, &plain, &span) == QN_TIME;
+        assert_int_equal(qn_time_read(given, &plain, &time, &err) == QUERN_OK, is_time);
+        assert_true(!is_time || qn_time_compare(time, span.start) == 0);
+        time_count += is_time;
+    }
+    assert_true(time_count > 5000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -143,6 +165,7 @@ int main(void)
         cmocka_unit_test(fractions_and_leap_seconds_keep_their_order),
         cmocka_unit_test(impossible_and_ambiguous_times_are_refused),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
+        cmocka_unit_test(the_short_cut_for_iso_times_agrees_with_the_parser),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
