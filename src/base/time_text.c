@@ -380,7 +380,7 @@ static inline int two_digits(const char *at)
 {
     unsigned tens = (unsigned char)at[0] - (unsigned)'0',
              ones = (unsigned char)at[1] - (unsigned)'0';
-    return (tens > 9) | (ones > 9) ? 100 : (int)(10 * tens + ones);
+    return tens > 9 || ones > 9 ? 100 : (int)(10 * tens + ones);
 }
 
 /* A short cut for most times in data: 2024-01-31, perhaps followed by T09:30:00 and then by Z. */

@@ -13,7 +13,7 @@
 
 #include <stdio.h>
 
-enum { MAX_BATCHED_WORDS = 32 };
+enum { MAX_BATCHED_WORDS = 32, KNOWN_DATE_BITS = 12 };
 
 /* ---- Map ---- */
 
@@ -204,24 +204,66 @@ static const quern_batch *texts_of(quern_task *task, const quern_batch *fields, 
     return fields ? &fields[field] : quern_vector_texts(task, field);
 }
 
+/* A date, known by its size and by its first and last eight bytes, and its bucket. */
+typedef struct known_date {
+    uint64_t start, end;
+    uint16_t size, bucket_size;
+    char bucket[QUERN_BUCKET_SIZE];
+} known_date;
+
 /* The keys of one field of times, in a batch. */
 typedef struct qn_time_keys {
     quern_batch batch;
     char rooms[QUERN_ROW_BATCH + 1][QUERN_BUCKET_SIZE]; /* the last is slack */
+    known_date dates[1 << KNOWN_DATE_BITS];             /* since a table has few distinct ones */
 } qn_time_keys;
+
+/* Returns false if the text is no time. */
+static inline bool find_bucket(quern_task *task, const qn_field *field, quern_bytes text,
+                               char room[QUERN_BUCKET_SIZE], size_t *size)
+{
+    quern_time time;
+    *size = 0;
+    if (qn_is_missing(text))
+        return true;
+    if (!quern_read_time(task, NULL, text, &time))
+        return false;
+    *size = bucket_of(task, field, time, room).size;
+    return true;
+}
+
+static inline bool recall_bucket(quern_task *task, const qn_field *field, quern_bytes text,
+                                 known_date *dates, char room[QUERN_BUCKET_SIZE], size_t *size)
+{
+    uint64_t start, end;
+    memcpy(&start, text.data, sizeof start);
+    memcpy(&end, text.data + text.size - sizeof end, sizeof end);
+    uint64_t hash = (start * 0x9e3779b97f4a7c15U ^ end ^ end >> 32) * 0xd6e8feb86659fd93U;
+    known_date *date = &dates[hash >> (64 - KNOWN_DATE_BITS)];
+    if (date->start != start || date->end != end || date->size != text.size) {
+        if (!find_bucket(task, field, text, date->bucket, size))
+            return false;
+        date->start = start;
+        date->end = end;
+        date->size = (uint16_t)text.size;
+        date->bucket_size = (uint16_t)*size;
+    }
+    memcpy(room, date->bucket, QUERN_BUCKET_SIZE);
+    *size = date->bucket_size;
+    return true;
+}
 
 /* Stops at a text that is no time, and returns how many it has done. */
 static size_t bucket_times(quern_task *task, const qn_field *field, const quern_bytes *texts,
                            size_t count, qn_time_keys *keys)
 {
-    for (size_t row = 0; row < count; row++) {
-        quern_time time;
-        if (qn_is_missing(texts[row]))
-            keys->batch.texts[row] = (quern_bytes){texts[row].data ? keys->rooms[row] : NULL, 0};
-        else if (quern_read_time(task, NULL, texts[row], &time))
-            keys->batch.texts[row] = bucket_of(task, field, time, keys->rooms[row]);
-        else
+    for (size_t row = 0, size; row < count; row++) {
+        char *room = keys->rooms[row];
+        bool is_short = texts[row].size >= 8 && texts[row].size <= 16;
+        if (!(is_short ? recall_bucket(task, field, texts[row], keys->dates, room, &size)
+                       : find_bucket(task, field, texts[row], room, &size)))
             return row;
+        keys->batch.texts[row] = (quern_bytes){room, size};
     }
     return count;
 }
