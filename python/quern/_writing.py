@@ -51,11 +51,14 @@ def write(
     options = _options.those_of(run.engine.options, _options.WRITING) | given
     options[_target_option(target, options)] = target
     format_name = _native.output_format(_options.words(options))
+    is_partitioned = "partition_by" in options  # so the items must become rows with names
+    if is_partitioned:
+        options["to"] = format_name = "csv" if format_name == "text" else format_name
     is_separated = format_name in ("csv", "tsv")
     keeps_types = not is_separated and format_name not in ("text", "jsonl")
     columns: list[_rows.Column] = []
     steps = []
-    if names is None and format_name == "jsonl":
+    if names is None and format_name == "jsonl" and not is_partitioned:
         columns, steps = [(None, _rows.JSON)], [Step("apply", _rows.json_line)]
     elif names is not None or not (format_name == "text" or (is_separated and _is_folded(flow))):
         # The columns are known only when all the items are.

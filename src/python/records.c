@@ -87,13 +87,29 @@ static PyObject *dict_of(qn_py_task *self, const qn_binding *binding)
     return row;
 }
 
+/* Takes over `row`, which may be NULL. A JSON object's own member wins. */
+static PyObject *with_folder_columns(PyObject *row, const qn_description *description)
+{
+    for (size_t i = 0; row && i < description->folder_count; i++) {
+        PyObject *name = text_of(quern_text(description->columns[description->count + i].name));
+        PyObject *value = name ? object_of(&description->folder_values[i], true) : NULL;
+        int has_own = value ? PyDict_Contains(row, name) : -1;
+        if (has_own < 0 || (!has_own && PyDict_SetItem(row, name, value) != 0))
+            Py_CLEAR(row);
+        Py_XDECREF(name);
+        Py_XDECREF(value);
+    }
+    return row;
+}
+
 PyObject *qn_py_record(qn_py_task *self, quern_bytes record)
 {
     const qn_binding *binding = self->task->attempt->feed->binding;
     if (!binding)
         return text_of(record);
-    return binding->look_up ? qn_py_call("read_object", "(N)", text_of(record))
-                            : dict_of(self, binding);
+    PyObject *row = binding->look_up ? qn_py_call("read_object", "(N)", text_of(record))
+                                     : dict_of(self, binding);
+    return with_folder_columns(row, &binding->description);
 }
 
 /* ---- Writing ---- */

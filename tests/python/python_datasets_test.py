@@ -355,6 +355,17 @@ class Files(Case):
         self.assert_same(found, [(1, 2.0, "3", None)])
         self.assert_same(quern.read(address, table="t"), rows)
 
+    def test_parquet_and_partitions_read_back(self):
+        rows = [{"n": 1, "tags": [1], "k": "a/b"}, {"n": 2, "tags": [], "k": "c"}]
+        quern.items(rows).write(self.folder / "one.parquet")
+        self.assert_same(quern.read(self.folder / "one.parquet"), rows)
+        for name in "parts.parquet", "parts.jsonl":
+            quern.items(rows).write(self.folder / name, partition_by="k")
+        self.assert_same(quern.read(self.folder / "parts.parquet"), rows)
+        self.assert_same(quern.read(self.folder / "parts.jsonl"), rows)
+        quern.items(rows).write(self.folder / "parts", partition_by=["k", "n"])
+        self.assertEqual((self.folder / "parts/k=c/n=2/part-00000.csv").read_text(), "tags\n[]\n")
+
     @unittest.skipIf("ZLIB" in ABSENT, "built without zlib")
     def test_parts_are_equal_and_keep_the_order(self):
         lines = [f"{n:05}" for n in range(3000, 0, -1)]
