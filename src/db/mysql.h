@@ -37,6 +37,7 @@ typedef struct qn_mysql {
     bool is_mariadb;
     unsigned error;      /* the code of the last failure */
     bool is_broken;      /* the link is lost, or a wait was given up */
+    bool gave_up;        /* on a wait, so the server may still be at work for us */
     uint64_t id;         /* random; in the names of our lock, and of tables that we make */
     uint64_t timeout_ms; /* for a wait; 0 for none */
 

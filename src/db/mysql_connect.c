@@ -32,7 +32,7 @@ static int wait_for_socket(my_socket socket, my_bool is_read, int timeout_ms)
         if (ready > 0 || (ready < 0 && errno != EINTR))
             return ready;
     }
-    entered->is_broken = true;
+    entered->is_broken = entered->gave_up = true;
     errno = ETIMEDOUT;
     return 0;
 }
@@ -260,8 +260,8 @@ void qn_mysql_disconnect(qn_database *db)
     qn_mysql *self = (qn_mysql *)db;
     if (!self->connection)
         return;
-    bool was_cancelled = self->is_broken && self->id && db->stop && *db->stop;
-    db->stop = NULL;
+    bool was_cancelled = self->gave_up && self->id && !self->timeout_ms;
+    db->stop = NULL; /* its owner may be gone */
     self->timeout_ms = TIDYING_TIMEOUT_MS;
     if (!self->is_broken)
         drop_own_tables(self, self);
