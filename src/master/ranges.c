@@ -1,8 +1,6 @@
 /* Cuts the keys of a stage into ranges, and gives each to a task with the runs that may hold it. */
 #include "master/stages.h"
 
-#include <stdlib.h>
-
 /* Results leave in order, so small pieces let their memory be used again while it is warm. */
 #define PIECE_BYTES (8 * QN_MIB)
 #define LEAST_PART_BYTES (16 * QN_MIB)
@@ -54,14 +52,12 @@ typedef struct cuts {
     size_t count;
     double *weights; /* of the ranges; they add up to 1 */
     quern_bytes *bounds;
-    char *prefixes; /* holds the bounds of hashed keys */
+    qn_region memory; /* of those two, and then the bounds of hashed keys */
 } cuts;
 
 static void cuts_release(cuts *self)
 {
-    free(self->weights);
-    free(self->bounds);
-    free(self->prefixes);
+    qn_region_release(&self->memory);
 }
 
 static quern_status cut_keys(const qn_task_graph *graph, size_t count, size_t waves, cuts *made,
@@ -69,10 +65,11 @@ static quern_status cut_keys(const qn_task_graph *graph, size_t count, size_t wa
 {
     const qn_stage *stage = qn_last_stage(graph);
     const qn_link *link = qn_link_of(graph, stage);
-    *made = (cuts){count, calloc(count, sizeof *made->weights), calloc(count, sizeof *made->bounds),
-                   calloc(count, QN_PARTITION_BYTES)};
-    if (!made->weights || !made->bounds || !made->prefixes)
-        return qn_error_oom(err);
+    size_t range_bytes = sizeof *made->weights + sizeof *made->bounds + QN_PARTITION_BYTES;
+    QN_TRY(qn_region_zero(&made->memory, count * range_bytes, err));
+    made->count = count;
+    made->weights = (void *)made->memory.data;
+    made->bounds = (void *)(made->weights + count);
     double total = 0;
     for (size_t i = 0; i < count; i++)
         total += made->weights[i] = qn_tapered_weight(i, count, link->hashes_keys ? 1 : waves);
@@ -80,7 +77,7 @@ static quern_status cut_keys(const qn_task_graph *graph, size_t count, size_t wa
         made->weights[i] /= total;
 
     for (size_t i = 0; link->hashes_keys && i + 1 < count; i++) {
-        char *prefix = made->prefixes + i * QN_PARTITION_BYTES;
+        char *prefix = (char *)(made->bounds + count) + i * QN_PARTITION_BYTES;
         qn_partition_prefix(prefix, (i + 1) * link->partitions / count);
         made->bounds[i] = qn_bytes(prefix, QN_PARTITION_BYTES);
     }
