@@ -336,8 +336,8 @@ static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count
     for (size_t i = 0; i < shape.distincts; i++)
         if (encode_keys(task, plan, fields, chosen, count, i, keys))
             quern_emit_each(task, keys, count, empty_states, state_size);
-    if (plan->bare_key)
-        emit_states(task, plan, chosen[0]->texts, states, count);
+    if (plan->bare_key && fields)
+        emit_states(task, plan, fields[plan->keys[0].index].texts, states, count);
     else if (words > shape.distincts &&
              encode_keys(task, plan, fields, chosen, count, SIZE_MAX, keys))
         emit_states(task, plan, keys, states, count);

@@ -200,8 +200,10 @@ size_t qn_group_add_coded(quern_task *task, const qn_group_plan *plan, size_t co
     coded->generation = generation;
 
     quern_numbers numbers[MAX_MEASURES];
-    for (size_t i = 0; i < shape.measures; i++) {
-        size_t read = quern_vector_numbers(task, plan->measures[i].index, &numbers[i]);
+    size_t measures = 0;
+    for (; measures < shape.measures; measures++) {
+        size_t read =
+            quern_vector_numbers(task, plan->measures[measures].index, &numbers[measures]);
         count = read < count ? read : count;
     }
     uint32_t words = (uint32_t)qn_group_words(shape);
@@ -209,7 +211,7 @@ size_t qn_group_add_coded(quern_task *task, const qn_group_plan *plan, size_t co
         if (!add_groups(task, plan, coded, combinations, count))
             return 0;
     int64_t *states = (int64_t *)(void *)coded->states.data;
-    for (size_t i = 0; i < shape.measures; i++)
+    for (size_t i = 0; i < measures; i++)
         if (shape.extremes)
             add_numbers(task, states, qn_group_measure_at(shape, i), starts, &numbers[i], count,
                         true);

@@ -92,7 +92,7 @@ static void pass_over(const walk *w, const qn_pq_node *node)
 static quern_bytes take_text(const walk *w, const qn_pq_node *leaf)
 {
     if (!expect(w, is_there(w, leaf)))
-        return quern_text("");
+        return qn_bytes("", 0);
     qn_pq_cursor *cursor = first_cursor(w, leaf);
     return cursor->column.texts.texts[cursor->next++];
 }
@@ -218,7 +218,8 @@ static quern_bytes take_encoded(const walk *w, const qn_pq_node *leaf)
 {
     bool is_bytes = leaf && leaf->element.physical == QN_PQ_BYTE_ARRAY &&
                     leaf->element.repetition != QN_PQ_REPEATED;
-    return expect(w, is_bytes) ? take_text(w, leaf) : quern_text("");
+    expect(w, is_bytes);
+    return is_bytes ? take_text(w, leaf) : quern_text("");
 }
 
 static node_writer put_shredded;

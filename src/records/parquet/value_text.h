@@ -24,7 +24,7 @@ static inline quern_value qn_pq_cell_of(quern_bytes text, quern_type type)
 {
     if (!text.data)
         return (quern_value){QUERN_NULL, .bytes = {"", 0}};
-    bool is_word = type == QUERN_DECIMAL && !qn_is_digit(text.data[text.size - 1]);
+    bool is_word = type == QUERN_DECIMAL && text.size && !qn_is_digit(text.data[text.size - 1]);
     return (quern_value){is_word ? QUERN_BYTES : type, .bytes = text};
 }
 

@@ -143,6 +143,11 @@ bool quern_key_text(quern_task *task, quern_buffer *key, quern_bytes value, quer
     return put_any_text(task, key, value, order);
 }
 
+static inline char mark_of(quern_bytes text)
+{
+    return text.size || text.data ? '1' : '0';
+}
+
 /* Copies the rows' texts 16 bytes at a time, for which they and `out` have slack. Returns false if
  * one of them has a byte to escape. */
 QN_INLINE bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t chosen_count,
@@ -155,7 +160,7 @@ QN_INLINE bool put_plain_texts(char *out, const quern_batch *const *chosen, size
         for (size_t i = 0; i < chosen_count; i++) {
             quern_bytes text = chosen[i]->texts[row];
             if (i < marked_count)
-                *out++ = text.data ? '1' : '0';
+                *out++ = mark_of(text);
             for (size_t at = 0; at < text.size; at += sizeof lane) {
                 memcpy(&lane, text.data + at, sizeof lane);
                 memcpy(&wanted, qn_head_masks + 16 - qn_min(text.size - at, 16), sizeof wanted);
@@ -190,7 +195,7 @@ QN_INLINE bool put_texts(quern_task *task, quern_buffer *room, const quern_batch
         size_t start = room->size;
         for (size_t i = 0; i < chosen_count; i++) {
             if (i < marked_count)
-                room->data[room->size++] = chosen[i]->texts[row].data ? '1' : '0';
+                room->data[room->size++] = mark_of(chosen[i]->texts[row]);
             quern_key_text(task, room, chosen[i]->texts[row], QUERN_ASCENDING);
         }
         keys[row] = qn_bytes(room->data + start, room->size - start);
