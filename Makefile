@@ -96,7 +96,7 @@ bench-shuffle: packages-build+test all
 	$(call compile,build) --target scale
 	build/tests/scale -k 2 -t 49
 	build/tests/scale -n 1746 -s 1 -m 2048 -k 200
-	build/tests/scale -b 1e14 -n 200 -k 23 -t 9 -x 10
+	build/tests/scale -b 1e14 -n 200
 	scripts/with-conda-tools minio-server python3 -B bench/shuffle-reads $(BENCH_FLAGS)
 
 bench-scaling: packages-build+bench all
