@@ -263,7 +263,8 @@ static size_t bucket_times(quern_task *task, const qn_field *field, const quern_
         if (!(is_short ? recall_bucket(task, field, texts[row], keys->dates, room, &size)
                        : find_bucket(task, field, texts[row], room, &size)))
             return row;
-        keys->batch.texts[row] = (quern_bytes){room, size};
+        keys->batch.texts[row] =
+            (quern_bytes){texts[row].size || texts[row].data ? room : NULL, size};
     }
     return count;
 }
