@@ -126,7 +126,8 @@ static quern_status describe(qn_source *self, const qn_search *search, uint32_t 
     return refuse_with_tables(self->db, QUERN_FAILED, err);
 }
 
-/* What a Parquet output makes of a column of that kind, if all its values fit. */
+/* What a Parquet output makes of a column of that kind, if all its values fit. A UUID stays text,
+ * since Spark refuses a file that has that type. */
 static void save_stored_type(qn_db_kind kind, qn_wire *out)
 {
     static const qn_pq_element leaves[QN_DB_KIND_COUNT] = {
@@ -142,12 +143,9 @@ static void save_stored_type(qn_db_kind kind, qn_wire *out)
                                    .logical = QN_PQ_TIMESTAMP,
                                    .unit = QN_PQ_MICROS,
                                    .is_utc = true},
-        [QN_DB_UUID] = {.physical = QN_PQ_FIXED_LEN_BYTE_ARRAY,
-                        .logical = QN_PQ_UUID,
-                        .length = 16},
         [QN_DB_BOOLEAN] = {.physical = QN_PQ_BOOLEAN},
     };
-    if (kind != QN_DB_TEXT && kind != QN_DB_DECIMAL && kind != QN_DB_ANY)
+    if (kind != QN_DB_TEXT && kind != QN_DB_DECIMAL && kind != QN_DB_UUID && kind != QN_DB_ANY)
         qn_pq_leaf_type_save(leaves[kind], out);
 }
 
