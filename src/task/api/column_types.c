@@ -53,7 +53,7 @@ static qn_stored_type likely_type(quern_task *task, const char *name, size_t lik
     for (const qn_schema *schema = link->reading.schemas; schema && name && !namesake;
          schema = schema->next) {
         const qn_description *input = &schema->description;
-        for (size_t i = 0; i < input->count; i++) {
+        for (size_t i = 0; input->stored_types && i < input->count; i++) {
             size_t size = strlen(input->columns[i].name);
             quern_bytes type = input->stored_types[i].schema;
             if (type.size && strncmp(name, input->columns[i].name, size) == 0 && name[size] == '.')
