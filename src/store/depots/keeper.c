@@ -157,7 +157,8 @@ static quern_status clear_name(void *context, const char *name, quern_error *err
 {
     clearing *how = context;
     quern_bytes text = quern_text(name);
-    if (strcmp(name, QN_LEASE_NAME) == 0 || qn_starts_with(text, quern_text(QN_TICKET_PREFIX)) ||
+    if (qn_starts_with(text, quern_text(QN_LEASE_NAME)) ||
+        qn_starts_with(text, quern_text(QN_TICKET_PREFIX)) ||
         (how->keeps_backup && qn_starts_with(text, quern_text(QN_BACKUP_PREFIX))) ||
         (how->keep && how->keep(how->context, name)))
         return QUERN_OK;

@@ -9,12 +9,13 @@
 #include <poll.h>
 #include <time.h>
 
+#define WITNESS_NAME QN_LEASE_NAME "-witness"
+
 enum {
     RENEWAL_MS = 2000,
     EXPIRY_MS = 10000,
     PAUSE_MS = 250,
     DYING_JOB_MS = 1000, /* a process that was just killed may still seem to run */
-    PROMPT_WRITE_MS = 2000,
     MOST_WRITES = 10,
 };
 
@@ -176,6 +177,8 @@ quern_status qn_lease_take(qn_lease *lease, const atomic_bool *stop, quern_error
         st = check_is_refused(lease, NULL, err);
     if (st == QUERN_OK)
         st = check_is_refused(lease, "00000000000000000000000000000000", err);
+    if (st == QUERN_OK)
+        st = qn_depot_put_bytes(lease->depot, WITNESS_NAME, quern_text("\n"), err);
     if (st != QUERN_OK && lease->is_held && !seen.exists)
         qn_lease_delete(lease);
     lease->is_held = st == QUERN_OK;
@@ -192,6 +195,18 @@ static quern_status lose(qn_lease *lease, quern_error *err)
                     "seconds of silence");
 }
 
+/* Between our read and our write of an expired lease, another job may have come, finished and
+ * deleted it. The write has then made it anew, but the witness is still gone. */
+static quern_status check_witness(qn_lease *lease, quern_error *err)
+{
+    uint64_t size;
+    quern_status st = qn_depot_size_of(lease->depot, WITNESS_NAME, &size, err);
+    if (st != QUERN_DAMAGED)
+        return st;
+    qn_lease_delete(lease);
+    return lose(lease, err);
+}
+
 static quern_status renew(qn_lease *lease, qn_lease_state state, sighting *seen, quern_error *err)
 {
     for (int tries = 1; lease->is_held; tries++) {
@@ -201,12 +216,8 @@ static quern_status renew(qn_lease *lease, qn_lease_state state, sighting *seen,
         bool is_written;
         uint64_t start_ms = now_ms();
         quern_status st = write_if(lease, state, seen->object.version, &is_written, err);
-        /* Between that read and a slow write, another job may have come, finished and deleted the
-         * lease. */
-        uint64_t end_ms = now_ms();
-        if (is_written && end_ms - lease->renewed_ms >= EXPIRY_MS &&
-            end_ms - start_ms >= PROMPT_WRITE_MS)
-            break;
+        if (is_written && now_ms() - lease->renewed_ms >= EXPIRY_MS)
+            QN_TRY(check_witness(lease, err));
         if (is_written) {
             lease->renewed_ms = start_ms;
             return QUERN_OK;
@@ -236,6 +247,7 @@ quern_status qn_lease_keep(qn_lease *lease, qn_lease_state state, quern_error *e
 
 void qn_lease_delete(qn_lease *lease)
 {
+    qn_depot_remove(lease->depot, WITNESS_NAME);
     qn_depot_remove(lease->depot, QN_LEASE_NAME);
     lease->is_held = false;
 }

@@ -13,6 +13,7 @@
 
 #include "store/depot.h"
 
+/* Every name that starts so belongs to the lease. */
 #define QN_LEASE_NAME "lease"
 
 /* The first byte of the object. */
