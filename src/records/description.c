@@ -113,13 +113,14 @@ static quern_status load_columns(qn_description *description, qn_unwire *in, que
     description->stored_types = (qn_stored_type *)(void *)(description->columns + most);
     description->folder_values = (quern_value *)(void *)(description->stored_types + most);
     description->folder_count = 0;
-    for (size_t i = 0; i < description->count && !in->failed; i++) {
-        description->columns[i].name = qn_unwire_text(in);
+    bool is_all_text = description->format && description->format->is_separated;
+    for (size_t i = 0; i < description->count; i++) {
+        const char *name = qn_unwire_text(in);
+        description->columns[i].name = name ? name : "";
         description->columns[i].type = (quern_type)qn_unwire_number(in);
         description->stored_types[i].schema = qn_unwire_bytes(in);
-        description->stored_types[i].is_certain =
-            qn_unwire_number(in) || description->format->is_separated;
-        in->failed |= !description->columns[i].name;
+        description->stored_types[i].is_certain = qn_unwire_number(in) || is_all_text;
+        in->failed |= !name;
     }
     QN_TRY(qn_unwire_check(in, err));
     add_folder_columns(description, (char *)(description->folder_values + folders));
