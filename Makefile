@@ -6,7 +6,7 @@ BENCH_DATA ?= build/bench-data
 BENCH_FLAGS ?=
 
 .PHONY: all demo test test-asan test-tsan test-cluster test-install test-minimal test-arm test-pip bench-python
-.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-pipeline bench-questions bench-scaling bench-shuffle bench-spark limits clean
+.PHONY: package asan fuzz lint bench bench-cache bench-databases bench-parquet bench-pipeline bench-questions bench-scaling bench-shuffle bench-spark limits clean
 # The targets share build folders and the package manager; each is parallel inside.
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
@@ -84,6 +84,10 @@ bench-pipeline: packages-build+bench all
 
 bench-spark: packages-build+bench+cluster all
 	scripts/with-conda-tools pyspark bench/spark --data $(BENCH_DATA) $(BENCH_FLAGS)
+
+bench-parquet: packages-build+bench all
+	scripts/with-conda-tools 'duckdb-cli polars' bench/questions --data $(BENCH_DATA) --parquet $(BENCH_FLAGS) q1 q2 q3 q4 q5 q10 j1
+	scripts/with-parquet-tools bench/parquet_writing
 
 bench-questions: packages-build+bench all
 	scripts/with-conda-tools 'duckdb-cli polars' bench/questions --data $(BENCH_DATA) $(BENCH_FLAGS)

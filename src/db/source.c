@@ -171,11 +171,13 @@ static quern_status save_description(qn_source *self, uint32_t input, quern_erro
     return qn_wire_check(description, err);
 }
 
-/* A password in the address must not leave this process. */
+/* A password in the address must not leave this process. Spark's executors lack the user's own
+ * files of passwords, which hold those of other databases too. */
 static bool workers_may_connect(const qn_source *self, const quern_options *options)
 {
     bool on_threads = options->on ? strcmp(options->on, "threads") == 0 : !options->launcher;
-    return on_threads || !qn_address_has_secret(self->address);
+    bool on_spark = options->on && strcmp(options->on, "spark") == 0;
+    return on_threads || (!on_spark && !qn_address_has_secret(self->address));
 }
 
 /* Whether another input may be the same database, however its address is spelt. */

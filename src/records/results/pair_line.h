@@ -2,7 +2,7 @@
  *
  *     KEY  tab  ORDER  tab  RANK  tab  TYPE VALUE
  *
- * Lines that are sorted as text are in the engine's own order. docs/spark.md has the details. */
+ * Lines that are sorted as text are in the engine's own order. docs/phase.md has the details. */
 #ifndef QN_PAIR_LINE_H
 #define QN_PAIR_LINE_H
 

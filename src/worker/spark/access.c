@@ -1,12 +1,10 @@
 #include "worker/spark/access.h"
 
 #include "base/file.h"
-#include "store/path.h"
 #include "store/s3/credential_process.h"
 #include "worker/cluster.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static void add_locale(qn_string_list *variables)
 {
@@ -16,6 +14,7 @@ static void add_locale(qn_string_list *variables)
     }
 }
 
+#ifdef QN_HAVE_S3
 /* A file that cannot be read is left out: the master has managed without it. */
 static void add_file(qn_string_list *variables, const char *name, const char *path)
 {
@@ -25,7 +24,6 @@ static void add_file(qn_string_list *variables, const char *name, const char *pa
         qn_string_list_add(variables, "@%s=%s", name, text.data);
 }
 
-#ifdef QN_HAVE_S3
 /* Only the keys in use travel, not the other profiles or the command that gave them. */
 static quern_status add_s3(qn_string_list *variables, quern_error *err)
 {
@@ -51,37 +49,14 @@ static quern_status add_s3(qn_string_list *variables, quern_error *err)
 }
 #endif
 
-/* Only PostgreSQL is read by tasks. The master reads the others. */
-static void add_database(qn_string_list *variables)
-{
-    static const char *const files[][2] = {
-        {"PGPASSFILE", ".pgpass"},
-        {"PGSERVICEFILE", ".pg_service.conf"},
-        {"PGSSLROOTCERT", ".postgresql/root.crt"},
-        {"PGSSLCERT", ".postgresql/postgresql.crt"},
-        {"PGSSLKEY", ".postgresql/postgresql.key"},
-    };
-    for (char **entry = environ; *entry; entry++)
-        if (qn_starts_with(quern_text(*entry), quern_text("PG")))
-            qn_string_list_add(variables, "%s", *entry);
-    for (size_t i = 0; i < QN_COUNT_OF(files); i++) {
-        const char *given = getenv(files[i][0]), *home = getenv("HOME");
-        char usual[PATH_MAX];
-        quern_error unused;
-        if (given || (home && qn_path_join(usual, home, files[i][1], &unused) == QUERN_OK))
-            add_file(variables, files[i][0], given ? given : usual);
-    }
-}
-
-quern_status qn_spark_list_variables(qn_string_list *variables, qn_spark_services services,
-                                     quern_error *err)
+quern_status qn_spark_list_variables(qn_string_list *variables, bool reads_s3, quern_error *err)
 {
     add_locale(variables);
 #ifdef QN_HAVE_S3
-    if (services.s3)
+    if (reads_s3)
         QN_TRY(add_s3(variables, err));
+#else
+    (void)reads_s3;
 #endif
-    if (services.database)
-        add_database(variables);
     return qn_string_list_check(variables, err);
 }

@@ -49,20 +49,17 @@ static void add_member(needs *self, qn_extent *extent, uint64_t max_record_bytes
     input->unpacked_file = MEMBERS_ON_EXECUTOR;
 }
 
-static void add_split(needs *self, quern_bytes split, const qn_runtime *runtime,
-                      qn_spark_services *services)
+static void add_split(needs *self, quern_bytes split, const qn_runtime *runtime, bool *reads_s3)
 {
     for (qn_unwire in = {split, false}; in.rest.size && !in.failed;) {
         qn_extent extent = qn_extent_load(&in);
         if (extent.kind == QN_STREAM_CHUNK || extent.kind == QN_WHOLE_OBJECT ||
             extent.kind == QN_STORED_PIECE)
             add_extent(&self->extents, extent.object, 0, extent.end - extent.begin);
-        else if (extent.kind == QN_TABLE_RANGE)
-            services->database = true;
         else if (extent.input.unpacked_file)
             add_member(self, &extent, runtime->links->reading.max_record_bytes);
         else
-            services->s3 |= qn_s3_is_address(extent.input.path);
+            *reads_s3 |= qn_s3_is_address(extent.input.path);
         qn_extent_save(&extent, &self->split);
     }
 }
@@ -91,13 +88,13 @@ static quern_status write_start(qn_wire *order, uint32_t attempt, const qn_task_
 }
 
 quern_status qn_spark_write_needs(qn_wire *order, const qn_runtime *runtime, uint32_t attempt,
-                                  quern_bytes message, const char *folder,
-                                  qn_spark_services *services, quern_error *err)
+                                  quern_bytes message, const char *folder, bool *reads_s3,
+                                  quern_error *err)
 {
     qn_task_spec spec;
     QN_TRY(qn_task_spec_load(&spec, message, err));
     QN_SCOPED(needs) found = {0};
-    add_split(&found, spec.split, qn_first_runtime(runtime), services);
+    add_split(&found, spec.split, qn_first_runtime(runtime), reads_s3);
     add_runs(&found, &spec);
     if (found.extents.failed || found.member_extents.failed || found.split.failed)
         return qn_error_oom(err);

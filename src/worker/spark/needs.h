@@ -10,15 +10,11 @@
 #include "base/string_list.h"
 #include "task/job/runtime.h"
 
-/* The services that attempts read from. */
-typedef struct qn_spark_services {
-    bool s3, database;
-} qn_spark_services;
-
-/* Appends those fields, and adds to `services`. A long START line names a file in `folder`. */
+/* Appends those fields, and sets `reads_s3` if the attempt does. A long START line names a file in
+ * `folder`. */
 quern_status qn_spark_write_needs(qn_wire *order, const qn_runtime *runtime, uint32_t attempt,
-                                  quern_bytes message, const char *folder,
-                                  qn_spark_services *services, quern_error *err);
+                                  quern_bytes message, const char *folder, bool *reads_s3,
+                                  quern_error *err);
 
 /* Adds the names in the work folder that every worker of the step reads. */
 quern_status qn_spark_list_step_files(qn_string_list *names, const qn_runtime *runtime,

@@ -30,7 +30,7 @@ typedef struct spark_pool {
     uint8_t *states; /* by attempt */
     size_t state_capacity;
     bool has_cancelled; /* and not yet reported */
-    qn_spark_services services;
+    bool reads_s3;
     bool has_sent_variables; /* since the last wait */
 } spark_pool;
 
@@ -66,7 +66,7 @@ static quern_status write_hello(qn_wire *order, uint32_t step, uint64_t marker, 
 static quern_status send_variables(spark_pool *pool, quern_error *err)
 {
     QN_SCOPED(qn_string_list) variables = {0};
-    QN_TRY(qn_spark_list_variables(&variables, pool->services, err));
+    QN_TRY(qn_spark_list_variables(&variables, pool->reads_s3, err));
     QN_SCOPED(qn_wire) order = {0};
     qn_wire_number(&order, QN_SPARK_VARIABLES);
     qn_spark_write_list(&order, qn_string_list_items(&variables));
@@ -81,7 +81,7 @@ static quern_status begin_step(qn_pool *base, const qn_runtime *runtime, uint32_
     spark_pool *pool = (spark_pool *)base;
     pool->step = step;
     pool->runtime = runtime;
-    pool->services = (qn_spark_services){0};
+    pool->reads_s3 = false;
     for (size_t i = 0; i < pool->state_capacity; i++)
         pool->states[i] = ENDED;
     char directory[PATH_MAX];
@@ -112,10 +112,10 @@ static quern_status start_attempt(qn_pool *base, uint32_t worker, uint32_t attem
     QN_SCOPED(qn_wire) order = {0};
     qn_wire_number(&order, QN_SPARK_START);
     qn_wire_number(&order, attempt);
-    qn_spark_services before = pool->services;
-    QN_TRY(qn_spark_write_needs(&order, pool->runtime, attempt, spec, pool->folder, &pool->services,
+    bool before = pool->reads_s3;
+    QN_TRY(qn_spark_write_needs(&order, pool->runtime, attempt, spec, pool->folder, &pool->reads_s3,
                                 err));
-    if (!pool->has_sent_variables || memcmp(&before, &pool->services, sizeof before) != 0)
+    if (!pool->has_sent_variables || pool->reads_s3 != before)
         QN_TRY(send_variables(pool, err));
     qn_spark_link_send(&pool->link, &order);
     pool->states[attempt] = STARTED;
