@@ -69,11 +69,11 @@ test_slots_and_memory_come_from_the_allocation() {
     run quern sort line --on slurm --srun=--mem=2000
     expect_failure 1 --memory quern sort line --on slurm --srun=--mem=100
 
-    # Splits are cut for four tasks in each slot of every node.
+    # Splits are cut for two tasks in each slot of every node.
     seq 3000000 >numbers
     for nodes in 1 3; do
         run quern sort numbers --on slurm --nodes $nodes --workers 1 --stats stats
-        expect_contains stats "\"map_tasks\": $((4 * nodes)),"
+        expect_contains stats "\"map_tasks\": $((2 * nodes)),"
     done
 }
 

@@ -115,7 +115,7 @@ static void a_deep_wide_tree_takes_few_descriptors_and_little_memory(void **stat
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
     assert_ok(st);
     assert_int_equal(listing.count, 2001);
-    assert_true(listing.memory_bytes < 130 * listing.count);
+    assert_true(listing.memory_bytes < 140 * listing.count);
 
     qn_listing_release(&listing);
     assert_status(

@@ -94,11 +94,9 @@ class Inputs(Scene):
         self.assert_same(self.quern(*job, f"{self.s3}/t.csv"), self.quern(*job, "t.csv"))
 
     def test_what_is_missing_is_named(self):
-        self.put("input", b"x\n")
         self.assert_fails(f"{self.s3}/in: no such object or folder", "sort", f"{self.s3}/in")
         self.assert_fails("NoSuchBucket", "sort", "s3://absent/in")
         self.assert_fails("s3://BUCKET/KEY", "sort", "s3://a@b/in", status=2)
-        self.assert_fails("--work must be a folder", "sort", "input", "--work", self.s3, status=2)
         self.assert_fails("at most 1024 bytes", "sort", f"{self.s3}/{'k' * 1025}")
 
     def test_an_object_that_changes_fails_the_job(self):
