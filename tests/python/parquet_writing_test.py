@@ -182,6 +182,16 @@ class ParquetWriting(unittest.TestCase):
             ["string", "date32[day]", "double", "int8", "date32[day]", "decimal128(38, 0)"],
         )
 
+    def test_an_exploded_list_has_the_type_of_its_items(self):
+        days = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)]
+        pq.write_table(pa.table({"days": [days], "in": [{"ids": [7, 8]}]}), "in.parquet")
+        for job in "select --columns days", "group --by days":
+            table = self.written(f"{job} in.parquet --explode days")
+            self.assertEqual(table["days"].to_pylist(), days)
+        table = self.written("select in.parquet --explode in.ids --columns in.ids,in")
+        self.assertEqual(table["in.ids"].to_pylist(), [7, 8])
+        self.assertEqual(table["in"].to_pylist(), ['{"ids":7}', '{"ids":8}'])
+
     def test_rare_types_are_kept(self):
         day = 2**31 - 1
         table = pa.table({

@@ -14,6 +14,7 @@ typedef struct column_list {
     void *context;
     qn_wire name;
     size_t count;
+    const char *exploded; /* the path of --explode, whether or not it is expanded */
 } column_list;
 
 static quern_status add_columns(column_list *list, qn_pq_place parent, quern_error *err)
@@ -53,11 +54,18 @@ static quern_status list_columns(column_list *list, quern_error *err)
 static quern_status save_column(column_list *list, qn_pq_place place, quern_error *err)
 {
     QN_SCOPED(qn_wire) type = {0};
-    qn_pq_type_save(place.node, place.is_item, &type);
+    /* Such a column's cells have one item in the place of the list. */
+    bool holds_exploded =
+        list->exploded && !list->expanded &&
+        qn_json_path_starts_with(quern_text(list->exploded), qn_wire_content(&list->name));
+    qn_pq_place typed = place;
+    if (holds_exploded && strlen(list->exploded) == list->name.size && qn_pq_enter_list(&typed))
+        holds_exploded = false;
+    qn_pq_type_save(typed.node, typed.is_item, &type);
     QN_TRY(qn_wire_check(&type, err));
     /* A column of nulls says nothing of the next file's. */
     qn_stored_type stored = {qn_wire_content(&type),
-                             place.node->element.logical != QN_PQ_ALWAYS_NULL};
+                             typed.node->element.logical != QN_PQ_ALWAYS_NULL && !holds_exploded};
     qn_typed_column_save(qn_wire_content(&list->name), qn_pq_type_of(place.node, place.is_item),
                          stored, list->context);
     return qn_wire_check(list->context, err);
@@ -71,7 +79,7 @@ quern_status qn_pq_save_layout(const qn_reading *reading, quern_bytes schema, qn
     QN_SCOPED(qn_wire) columns = {0};
     QN_TRY(qn_pq_schema_load(&tree, &(qn_unwire){schema, false}, err));
     column_list list = {&tree, reading->carries_cells ? reading->options->explode : NULL,
-                        save_column, .context = &columns};
+                        save_column, .context = &columns, .exploded = reading->options->explode};
     QN_TRY(list_columns(&list, err));
     opening->description.count = list.count;
     qn_opening_save(opening);
