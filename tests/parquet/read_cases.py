@@ -492,3 +492,7 @@ class Refusals(Scene):
             for folder in (".", kind, f"{kind}/data"):
                 self.assertIn("rows that were deleted", self.refusal("group", "--count", folder))
             self.assertEqual("n\n1\n", self.quern("select", path))
+            second = self.write({"n": [2]}, f"{kind}/data/b.parquet")
+            self.assertIn("rows that were deleted", self.refusal("select", path, second))
+        self.folder = path.parent
+        self.assertIn("rows that were deleted", self.refusal("select", path.name, second.name))

@@ -55,7 +55,7 @@ static quern_bytes folder_of(quern_bytes path)
 static const char *lake_above(const char *file, char last[PATH_MAX])
 {
     char folder[PATH_MAX], real[PATH_MAX];
-    *qn_put(folder, folder_of(quern_text(file))) = '\0';
+    *qn_put(folder, strchr(file, '/') ? folder_of(quern_text(file)) : quern_text(".")) = '\0';
     if (!realpath(folder, real))
         return NULL;
     const char *kind = NULL;
@@ -78,18 +78,31 @@ static const char *lake_in(const qn_listing *listing)
     return listing->lake;
 }
 
+static bool may_be_parquet(const qn_input *input)
+{
+    return !input->rows && (input->is_table || qn_name_suggests_format(input->path));
+}
+
+static bool is_argument(const qn_input *input, const char *const *arguments)
+{
+    return arguments && strcmp(input->path, arguments[input->index]) == 0;
+}
+
 quern_status qn_refuse_lakes(const qn_listing *listing, const char *const *arguments,
                              quern_error *err)
 {
     char last[PATH_MAX] = "";
     quern_bytes last_folder = {0};
     bool has_looked_in_listing = false;
+    size_t named_count = 0;
+    for (size_t i = 0; i < listing->count; i++)
+        named_count +=
+            may_be_parquet(&listing->inputs[i]) && is_argument(&listing->inputs[i], arguments);
     for (size_t i = 0; i < listing->count; i++) {
         const qn_input *input = &listing->inputs[i];
         quern_bytes folder = folder_of(quern_text(input->path));
-        if (input->rows || (arguments && strcmp(input->path, arguments[input->index]) == 0) ||
-            quern_equal(folder, last_folder) ||
-            !(input->is_table || qn_name_suggests_format(input->path)))
+        if (!may_be_parquet(input) || (named_count == 1 && is_argument(input, arguments)) ||
+            (last_folder.data && quern_equal(folder, last_folder)))
             continue;
         last_folder = folder;
         bool is_local = !input->container && !qn_input_is_remote(input);

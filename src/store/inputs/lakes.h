@@ -10,8 +10,8 @@
 /* For a listing of S3 or of an archive, which cannot be looked into later: notes a hidden name. */
 void qn_note_lake_mark(qn_listing *listing, quern_bytes name);
 
-/* Fails if a Parquet file that was found in a folder belongs to such a table. A file that is one of
- * the `arguments`, which may be NULL, is the user's own choice. */
+/* Fails if a Parquet file belongs to such a table. If the `arguments`, which may be NULL, name just
+ * one Parquet file, that is the user's own choice; several are likely to be a shell's glob. */
 quern_status qn_refuse_lakes(const qn_listing *listing, const char *const *arguments,
                              quern_error *err);
 
