@@ -1,5 +1,6 @@
 #include "master/step.h"
 
+#include "records/json/json.h"
 #include "records/parsers/row_source.h"
 #include "task/api/stored_tables.h"
 #include "task/attempt/prepare.h"
@@ -146,10 +147,28 @@ static quern_status check_layout(const qn_reading *reading, quern_bytes layout, 
     return st;
 }
 
+/* Stored rows are not exploded. In a join, the path may be the other input's. */
+static quern_status check_explode(const qn_step *step, const char *path, quern_error *err)
+{
+    for (size_t i = 0; path && i < step->inputs.dataset_count; i++) {
+        const quern_dataset *source = step->sources[i];
+        bool is_meant = step->inputs.listing.count == 1;
+        for (size_t j = 0; j < source->description.count; j++)
+            is_meant |= qn_json_path_starts_with(quern_text(path),
+                                                 quern_text(source->description.columns[j].name));
+        if (is_meant && !source->rows.is_text)
+            return qn_error(err, QUERN_FAILED,
+                            "--explode cannot take apart the columns of an earlier step; give it "
+                            "in the step that reads the JSON or Parquet");
+    }
+    return QUERN_OK;
+}
+
 quern_status qn_step_check_columns(qn_step *step, quern_error *err)
 {
     const qn_reading *reading = &step->runtime->links->reading;
     const qn_listing *listing = &step->inputs.listing;
+    QN_TRY(check_explode(step, reading->options->explode, err));
     for (size_t i = 0; step->earlier_count && i < listing->count; i++) {
         const qn_input *input = &listing->inputs[i];
         quern_bytes layout = {0};

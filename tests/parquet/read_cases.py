@@ -480,6 +480,11 @@ class Refusals(Scene):
         path.write_bytes(data[:footer] + data[footer:].replace(b"\x16\xce\x0f", b"\x16\xce\x7f"))
         self.assertIn("damaged", self.refusal("group", "--count", path))
 
+    def test_a_later_step_refuses_to_explode(self):
+        path = self.write({"n": [[1, 2]]})
+        for step in ["select"], ["group", "--by", "n"], ["join", "--by", "n", path]:
+            self.assertIn("earlier step", self.refusal("sort", path, "then", *step, "--explode=n"))
+
     def test_tables_with_deleted_rows(self):
         for kind, mark in {
             "Delta": "_delta_log/0.json",
