@@ -480,6 +480,12 @@ class Refusals(Scene):
         path.write_bytes(data[:footer] + data[footer:].replace(b"\x16\xce\x0f", b"\x16\xce\x7f"))
         self.assertIn("damaged", self.refusal("group", "--count", path))
 
+    def test_an_empty_file_of_hive_has_no_rows(self):
+        self.write({"n": [1]}, "t/000001_0")
+        (self.folder / "t/000000_0").touch()
+        self.assertEqual("n\n1\n", self.quern("select", "t"))
+        self.assertEqual("n,count\n1,1\n", self.quern("group", "t", "--by", "n"))
+
     def test_a_later_step_refuses_to_explode(self):
         path = self.write({"n": [[1, 2]]})
         for step in ["select"], ["group", "--by", "n"], ["join", "--by", "n", path]:

@@ -159,6 +159,10 @@ static quern_status is_plain_text(table *self, bool *is_text, quern_error *err)
     *is_text = false;
     if (guess->header.has_names || qn_wants_column_besides_line(self->reading))
         return QUERN_OK;
+    /* Hive leaves empty files among a table's. As a table, such a file has no columns to differ. */
+    const qn_schema *first = self->reading->schemas;
+    if (guess->sample.count == 0 && first && first->description.format != &qn_text_format)
+        return QUERN_OK;
     *is_text = self->reading->field_count || job->records != QUERN_ROWS;
     if (self->reading->field_count || guess->width == 0)
         return QUERN_OK;

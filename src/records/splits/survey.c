@@ -167,7 +167,8 @@ static quern_status look_at(qn_survey *survey, const qn_reading *reading, const 
     qn_schema schema = {0};
     if (st == QUERN_OK)
         st = qn_schema_load(&schema, qn_wire_content(&file->opening.layout), err);
-    *has_rows = schema.description.count > 0 && !file->opening.shows_no_rows;
+    *has_rows = schema.description.count > 0 && !file->opening.shows_no_rows &&
+                (input->is_stream || input->stamp.size > 0);
     qn_description_release(&schema.description);
     if (st == QUERN_OK && (*has_rows || layout->size == 0)) {
         layout->size = 0;
