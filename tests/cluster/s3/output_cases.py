@@ -39,6 +39,29 @@ class Outputs(Scene):
             self.assertEqual(self.proxy.requests[-1].key, f"{name}/_SUCCESS")
         self.assert_nothing_left()
 
+    def test_parquet_and_partitions_have_the_bytes_of_the_files(self):
+        self.put("t.csv", "k,n\na/b,1\n,2\n..,3\nü +%,4\na/b,5\n".encode())
+        for name in "t.parquet", f"{self.s3}/t.parquet":
+            self.quern("group", "t.csv", "--by=k", "--sum=n", "-o", name)
+        self.assert_same(self.get("t.parquet"), (self.folder / "t.parquet").read_bytes())
+        for name, option, place in (
+            ("a.parquet", "--partitions=2", "processes"),
+            ("b.parquet", "--partition-by=k", "processes"),
+            ("c.parquet", "--partition-by=k", "threads"),
+            ("d", "--partition-by=k", "threads"),
+        ):
+            job = "sort", "t.csv", option, "--on", place, "--replace", "-O"
+            self.quern(*job, name)
+            self.quern("select", "t.csv", "-O", f"{self.s3}/{name}", "--partition-by=n")
+            self.quern(*job, f"{self.s3}/{name}")
+            top = self.folder / name
+            files = [path for path in top.rglob("*") if path.is_file()]
+            self.assertEqual(
+                self.objects(f"{name}/"), {str(f.relative_to(top)): f.read_bytes() for f in files}
+            )
+            self.assert_same(self.quern("sort", f"{self.s3}/{name}/"), self.quern("sort", name))
+        self.assert_nothing_left()
+
     def test_replace_takes_only_what_quern_wrote(self):
         self.put("out/", b"")
         self.quern("sort", "in", "-O", self.out, "--partitions=4")
