@@ -164,11 +164,28 @@ static quern_status check_explode(const qn_step *step, const char *path, quern_e
     return QUERN_OK;
 }
 
+/* Stored rows have no lines to leave out. In a join, the options may be the other input's. */
+static quern_status check_left_out_lines(const qn_step *step, const quern_options *options,
+                                         quern_error *err)
+{
+    size_t count = step->inputs.dataset_count;
+    bool is_ignored = (options->skip_lines.count || options->footer.count) && count &&
+                      count == step->inputs.listing.count;
+    for (size_t i = 0; is_ignored && i < count; i++)
+        is_ignored = !step->sources[i]->rows.is_text;
+    if (!is_ignored)
+        return QUERN_OK;
+    return qn_error(err, QUERN_USAGE,
+                    "--skip-lines and --footer cannot leave out rows of an earlier step; give them "
+                    "in the step that reads the file");
+}
+
 quern_status qn_step_check_columns(qn_step *step, quern_error *err)
 {
     const qn_reading *reading = &step->runtime->links->reading;
     const qn_listing *listing = &step->inputs.listing;
     QN_TRY(check_explode(step, reading->options->explode, err));
+    QN_TRY(check_left_out_lines(step, reading->options, err));
     for (size_t i = 0; step->earlier_count && i < listing->count; i++) {
         const qn_input *input = &listing->inputs[i];
         quern_bytes layout = {0};

@@ -64,6 +64,17 @@ test_reading_options_belong_to_their_step() {
     expect_output count 2
 }
 
+test_options_that_leave_out_lines_are_not_ignored_on_rows() {
+    for option in --footer --skip-lines; do
+        expect_failure 2 'cannot leave out rows of an earlier step' \
+            quern sort orders.csv then group $option 1 --count
+    done
+    run quern sort orders.csv then join --by customer=id customers.csv --footer 1 then group --count
+    expect_output count 2
+    printf '%s\n' b c a | run quern sort then select --footer 1
+    expect_output a b
+}
+
 test_the_word_then_is_not_always_a_step() {
     printf '%s\n' now then >./then
     run quern grep then ./then
