@@ -105,11 +105,10 @@ static quern_status transcribe(const struct setting *setting, quern_bytes bytes,
     _Atomic uint64_t shown_offset;
     quern_task task = {.transcript = transcript};
     task.feed = (qn_feed){map,
-                          NULL,
-                          note_bad_record,
-                          note_bad_input,
-                          check_count,
-                          &task,
+                          .on_bad_record = note_bad_record,
+                          .on_bad_input = note_bad_input,
+                          .on_count = check_count,
+                          .context = &task,
                           .status = &task.status,
                           .cancelled = &never,
                           .shown_offset = &shown_offset};

@@ -73,6 +73,12 @@ static void assert_wait_fails(test_master *master, quern_status status, const ch
     assert_status(st, status);
     assert_contains(err.message, part);
     close_master(master);
+}
+
+/* Only for the first cases: later ones leave orphans of killed workers to this process. */
+static void assert_start_fails(test_master *master, quern_status status, const char *part)
+{
+    assert_wait_fails(master, status, part);
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
@@ -92,7 +98,7 @@ static void a_worker_that_cannot_start_says_why(void **state)
     };
     for (size_t i = 0; i < QN_COUNT_OF(cases); i++) {
         test_master master = launch_script(cases[i].script, (qn_launcher){0});
-        assert_wait_fails(&master, cases[i].status, cases[i].message);
+        assert_start_fails(&master, cases[i].status, cases[i].message);
         assert_int_equal(master.counts[QN_WORKER_UP] + master.counts[QN_WORKER_LOST], 0);
     }
 }
@@ -102,7 +108,7 @@ static void a_launcher_that_ignores_sigterm_is_killed(void **state)
     (void)state;
     test_master master =
         launch_script("trap '' TERM; exec sleep 120", (qn_launcher){.start_ms = 100});
-    assert_wait_fails(&master, QUERN_SYSTEM, "not ready in time");
+    assert_start_fails(&master, QUERN_SYSTEM, "not ready in time");
 }
 
 static void bad_options_are_refused(void **state)
@@ -114,9 +120,9 @@ static void bad_options_are_refused(void **state)
     assert_status(qn_process_pool_open(&master.pool, &options, ".", 1, &err), QUERN_USAGE);
     options.worker_command = (const char *const[]){"./missing", NULL};
     assert_ok(qn_process_pool_open(&master.pool, &options, ".", 1, &err));
-    assert_wait_fails(&master, QUERN_SYSTEM, "cannot run ./missing: No such file");
+    assert_start_fails(&master, QUERN_SYSTEM, "cannot run ./missing: No such file");
     master = launch_script("exec \"$0\" master", (qn_launcher){0});
-    assert_wait_fails(&master, QUERN_SYSTEM, "a worker must call quern_serve");
+    assert_start_fails(&master, QUERN_SYSTEM, "a worker must call quern_serve");
 }
 
 static void noise_before_the_greeting_is_skipped(void **state)

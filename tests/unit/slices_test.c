@@ -125,8 +125,9 @@ static size_t check_singles(qn_cursor *cursor, size_t first)
     quern_value values[QUERN_SINGLE_BATCH];
     size_t count = starts_key(first) && first % 2 ? cursor->next_singles(cursor, keys, values) : 0;
     for (size_t i = 0; i < count; i++) {
+        assert_true(starts_key(first + i + 1));
         qn_pair expected = pair_of(&pairs[first + i]);
-        assert_true(quern_equal(keys[i], expected.key) && starts_key(first + i + 1));
+        assert_true(quern_equal(keys[i], expected.key));
         assert_true(quern_equal(values[i].bytes, expected.value));
     }
     return count ? count - 1 : 0;
