@@ -18,6 +18,9 @@ enum {
     OVERRUN = 32, /* of qn_put_wide */
 };
 
+#define LEAST_LIMIT_BYTES (8 * (size_t)QN_BATCH_BYTES) /* so that a run holds a batch */
+#define MOST_LIMIT_BYTES (3 * QN_GIB)                  /* offsets have 32 bits */
+
 /* A list of chunks of pairs. All places are offsets in `chunks`. */
 typedef struct qn_bin {
     uint32_t at, end; /* the room in the last chunk */
@@ -75,7 +78,7 @@ void qn_dealer_init(qn_dealer *dealer, qn_buffer *buffer, qn_run_writer *writer,
 {
     qn_budget *budget = buffer->memory.budget;
     *dealer = (qn_dealer){buffer,   writer,
-                          runs,     qn_min(limit_bytes, 3 * QN_GIB),
+                          runs,     qn_clamp(limit_bytes, LEAST_LIMIT_BYTES, MOST_LIMIT_BYTES),
                           fills_up, .chunks = {.budget = budget}};
     qn_buffer_init(&dealer->sorter, buffer->table.fold, buffer->table.task, 0, budget);
     dealer->sorter.probing = false;
