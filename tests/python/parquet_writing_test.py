@@ -22,6 +22,11 @@ import pyarrow.parquet as pq
 QUERN = os.environ["QUERN"]
 
 
+def write_table(table, path, **options):
+    """Without compression, which a build may lack."""
+    pq.write_table(table, path, compression="none", **options)
+
+
 def typed_table():
     """Each type with its extremes, and a null."""
     day, moment = dt.date(2024, 2, 29), dt.datetime(1969, 12, 31, 23, 59, 59, 250000)
@@ -139,11 +144,11 @@ class ParquetWriting(unittest.TestCase):
         message = self.quern("select in.csv -o out.parquet", 1)
         self.assertRegex(message, "row 2 .* column k: .*not UTF-8")
         self.assertIn("DECIMAL holds 38", self.quern("group in.csv --sum n -o out.parquet", 1))
-        pq.write_table(pa.table({"n": pa.array([1], pa.int8())}), "a.parquet")
-        pq.write_table(pa.table({"n": [300]}), "b.parquet")
+        write_table(pa.table({"n": pa.array([1], pa.int8())}), "a.parquet")
+        write_table(pa.table({"n": [300]}), "b.parquet")
         self.assertRegex(self.quern("select a.parquet b.parquet -o out.parquet", 1), 'INT8.*"300"')
-        pq.write_table(pa.table({"n": pa.array([0.1], pa.float32())}), "a.parquet")
-        pq.write_table(pa.table({"n": [0.5, 0.123456789]}), "b.parquet")
+        write_table(pa.table({"n": pa.array([0.1], pa.float32())}), "a.parquet")
+        write_table(pa.table({"n": [0.5, 0.123456789]}), "b.parquet")
         self.assertIn("0.123456789", self.quern("select a.parquet b.parquet -o out.parquet", 1))
         self.assertEqual(Path("out.parquet").read_text(), "old")
         self.assertIn("compressed inside", self.quern("select in.csv -o x.parquet.gz", 2))
@@ -152,7 +157,7 @@ class ParquetWriting(unittest.TestCase):
     # ---- Types that are kept ----
 
     def test_every_type_survives_every_job(self):
-        pq.write_table(typed_table(), "in.parquet")
+        write_table(typed_table(), "in.parquet")
         table = pq.read_table("in.parquet")
         by_id = table.sort_by("id")
         self.assert_same(self.written("select in.parquet"), table)
@@ -172,7 +177,7 @@ class ParquetWriting(unittest.TestCase):
             self.assert_same(groups.drop_columns("count"), by_id.select(["id", *keys]))
 
     def test_aggregates_keep_a_type_that_fits(self):
-        pq.write_table(typed_table().slice(0, 2), "in.parquet")
+        write_table(typed_table().slice(0, 2), "in.parquet")
         table = self.written(
             "group in.parquet --by local:month --first date --max f64 --min i8"
             " --max date:time --sum i8"
@@ -184,7 +189,7 @@ class ParquetWriting(unittest.TestCase):
 
     def test_an_exploded_list_has_the_type_of_its_items(self):
         days = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)]
-        pq.write_table(pa.table({"days": [days], "in": [{"ids": [7, 8]}]}), "in.parquet")
+        write_table(pa.table({"days": [days], "in": [{"ids": [7, 8]}]}), "in.parquet")
         for job in "select --columns days", "group --by days":
             table = self.written(f"{job} in.parquet --explode days")
             self.assertEqual(table["days"].to_pylist(), days)
@@ -204,11 +209,12 @@ class ParquetWriting(unittest.TestCase):
             "by_list": pa.array([[([1], 2)], [], None], pa.map_(pa.list_(pa.int8()), pa.int8())),
             "old": pa.array([dt.datetime(1901, 1, 1), None, dt.datetime(2024, 5, 6, 7, 8, 9, 10)]),
         })  # fmt: skip
-        pq.write_table(
+        write_table(
             table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False
         )
         self.assert_same(self.written("select in.parquet"), pq.read_table("in.parquet"))
-        self.duckdb("COPY (SELECT INTERVAL '14 months 3 days 4.005 seconds' i) TO 'in.parquet'")
+        interval = "SELECT INTERVAL '14 months 3 days 4.005 seconds' i"
+        self.duckdb(f"COPY ({interval}) TO 'in.parquet' (COMPRESSION uncompressed)")
         self.quern("select in.parquet -o out.parquet")
         self.assertEqual(self.duckdb("FROM 'out.parquet'"), self.duckdb("FROM 'in.parquet'"))
 
@@ -218,7 +224,7 @@ class ParquetWriting(unittest.TestCase):
         doubles += [rng.random() * 10 ** rng.randrange(-3, 17) for _ in range(20000)] + [-0.0]
         doubles = [x for x in doubles if not math.isnan(x)]
         table = pa.table({"d": doubles, "f": pa.array(doubles).cast(pa.float32(), safe=False)})
-        pq.write_table(table, "in.parquet")
+        write_table(table, "in.parquet")
         got = self.written("select in.parquet")
         self.assertEqual(repr(got.to_pydict()), repr(table.to_pydict()))
 
@@ -226,7 +232,7 @@ class ParquetWriting(unittest.TestCase):
 
     def test_statistics_bound_the_values(self):
         table = typed_table().append_column("nan", [[1.0, math.nan, None]])
-        pq.write_table(table.append_column("zero", [[0.0, 0.0, None]]), "in.parquet")
+        write_table(table.append_column("zero", [[0.0, 0.0, None]]), "in.parquet")
         self.quern("select in.parquet -o out.parquet")
         theirs, ours = (pq.read_metadata(f"{x}.parquet").row_group(0) for x in ("in", "out"))
         for i in range(theirs.num_columns):
@@ -267,7 +273,7 @@ class ParquetWriting(unittest.TestCase):
     def test_long_lists_span_pages(self):
         lists = [[i % 50] * 5000 for i in range(60)] + [list(range(50_000))]
         table = pa.table({"a": pa.array(lists, pa.list_(pa.field("element", pa.int32())))})
-        pq.write_table(table, "in.parquet")
+        write_table(table, "in.parquet")
         self.assert_same(self.written("select in.parquet"), table)
         total = self.duckdb("SELECT sum(list_sum(a))::bigint s FROM 'out.parquet'")
         self.assertEqual(total, [{"s": sum(map(sum, lists))}])
@@ -285,7 +291,7 @@ class ParquetWriting(unittest.TestCase):
 
     def test_others_read_the_partitions(self):
         keys = ["a/b", "50%", "x=y é", None]
-        pq.write_table(pa.table({"k": keys, "n": [1, 2, 3, 4]}), "in.parquet")
+        write_table(pa.table({"k": keys, "n": [1, 2, 3, 4]}), "in.parquet")
         wanted = [{"n": i + 1, "k": k} for i, k in enumerate(keys)]
         for job, folder in (("select in.parquet", "a"), ("select in.parquet --let n=n+0", "b")):
             self.quern(f"{job} -O {folder} --to parquet --partition-by k")
