@@ -314,7 +314,7 @@ static size_t usual_pair_bytes(const qn_buffer *buffer)
         bytes += qn_pair_bytes(&pair);
         at += qn_entry_bytes(entry, buffer->state_size);
     }
-    return qn_max(buffer->entries.end / buffer->entries.count * bytes / qn_max(at, 1), 1);
+    return qn_max(buffer->entries.end * bytes / qn_max(buffer->entries.count * at, 1), 1);
 }
 
 static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
@@ -323,7 +323,7 @@ static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
     size_t pairs = qn_max(held, is_sample ? run_bytes(self) / pair_bytes : 0);
     size_t bin_pairs =
         qn_clamp(self->writer->block_bytes / pair_bytes, 1, self->writer->block_pairs);
-    size_t bins = qn_min(qn_divide_up(pairs, bin_pairs), MOST_BINS);
+    size_t bins = qn_min(pairs / bin_pairs + 1, MOST_BINS);
     qn_items sample;
     QN_TRY(take_sample(self, qn_max(held / (bins * SAMPLE_PER_BIN), 1), &sample, err));
     QN_TRY(qn_fences_choose(&self->fences, sample, qn_divide_up(sample.count, bins), err));
@@ -337,36 +337,36 @@ static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
     return qn_region_reserve(&self->chunks, qn_min(bytes / 4 * 5, room_bytes(self)), err);
 }
 
-quern_status qn_deal(qn_dealer *self, bool ends_run, quern_error *err)
+quern_status qn_deal(qn_dealer *dealer, bool ends_run, quern_error *err)
 {
-    qn_buffer *buffer = self->buffer;
-    size_t whole_run_bytes = qn_min(run_bytes(self), self->limit_bytes / 2);
+    qn_buffer *buffer = dealer->buffer;
+    size_t whole_run_bytes = qn_min(run_bytes(dealer), dealer->limit_bytes / 2);
     qn_buffer_settle(buffer);
-    if (!self->bins && qn_buffer_is_empty(buffer))
+    if (!dealer->bins && qn_buffer_is_empty(buffer))
         return QUERN_OK;
-    if (!self->bins) {
+    if (!dealer->bins) {
         ends_run |= buffer->probing || buffer->unfolded_bytes == whole_run_bytes;
         qn_table_release(&buffer->table);
-        QN_TRY(plan_run(self, !ends_run, err));
-        if (!ends_run && self->fences.keys_drift) {
-            start_over(self);
+        QN_TRY(plan_run(dealer, !ends_run, err));
+        if (!ends_run && dealer->fences.keys_drift) {
+            start_over(dealer);
             buffer->unfolded_bytes = whole_run_bytes;
             return QUERN_OK;
         }
     }
     if (!qn_buffer_is_empty(buffer))
-        QN_TRY(deal_entries(self, err));
+        QN_TRY(deal_entries(dealer, err));
     qn_buffer_clear(buffer);
     if (!ends_run) {
-        qn_buffer_trim(buffer, self->limit_bytes / 4);
+        qn_buffer_trim(buffer, dealer->limit_bytes / 4);
         buffer->unfolded_bytes = 0;
-        if (self->used_bytes < run_bytes(self) &&
-            self->used_bytes + self->sort_bytes < room_bytes(self) / 16 * 15)
+        if (dealer->used_bytes < run_bytes(dealer) &&
+            dealer->used_bytes + dealer->sort_bytes < room_bytes(dealer) / 16 * 15)
             return QUERN_OK;
     }
-    QN_TRY(write_run(self, err));
+    QN_TRY(write_run(dealer, err));
     qn_buffer_count_run(buffer);
-    if (ends_run || self->is_uneven || buffer->probing)
-        start_over(self);
+    if (ends_run || dealer->is_uneven || buffer->probing)
+        start_over(dealer);
     return QUERN_OK;
 }

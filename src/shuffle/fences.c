@@ -221,10 +221,11 @@ static bool make_keys(qn_fences *fences, const qn_items *sample, const chooser *
     if (!fences->keys)
         return false;
     char *at = (char *)(fences->keys + count + 1);
-    for (; fences->count < count; fences->count++) {
-        uint32_t item = chosen->cuts[fences->count], place = chosen->places[item];
+    fences->count = count;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t item = chosen->cuts[i], place = chosen->places[item];
         size_t size = place / PLACES_PER_BYTE + 1;
-        fences->keys[fences->count] = qn_bytes(at, size);
+        fences->keys[i] = qn_bytes(at, size);
         at = qn_put(at, qn_bytes(key_of(sample, item).data, size));
         at[-1] = (char)(at[-1] & 0xff00 >> place % PLACES_PER_BYTE);
     }

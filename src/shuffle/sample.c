@@ -129,11 +129,12 @@ quern_status qn_sample_bounds(const qn_sample *sample, size_t ranges, const doub
 
     /* Each range takes its share of what is left, so a heavy key does not starve those after it. */
     double left = 1;
-    for (size_t i = 0, cut = 0; i + 1 < ranges; left -= weights[i++]) {
+    for (size_t i = 0, cut = 0; i + 1 < ranges; i++) {
         size_t keys_wanted = (size_t)((double)(count - cut) * weights[i] / left + 1e-6);
         if (count)
             cut = nearest_edge(keys, count, qn_min(cut + keys_wanted, count - 1), cut);
         bounds[i] = keys[cut];
+        left -= weights[i];
     }
     free(keys);
     return QUERN_OK;

@@ -15,10 +15,10 @@ enum { PATIENCE_MS = 60 * 1000, REPORT_KINDS = QN_ATTEMPT_PRINTED + 1 };
 /* The scripts of one test program. Any other message is its own result. */
 static bool follow_script(const char *script, qn_attempt_progress *progress, qn_wire *result);
 
-void qn_attempt_run(const qn_runtime *runtime, quern_bytes message, qn_attempt_progress *progress,
+void qn_attempt_run(const qn_runtime *last, quern_bytes message, qn_attempt_progress *progress,
                     qn_wire *result)
 {
-    (void)runtime;
+    (void)last;
     qn_wire script = {0};
     qn_wire_raw(&script, message);
     if (strcmp(script.data, "work") == 0) {

@@ -23,7 +23,8 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
     runs->counts_repeats = qn_fold_counts_repeats(spill->fold);
     task->spill = spill;
     const qn_fold_traits *traits = qn_traits_of(spill->fold);
-    bool takes_ints = traits->start_from_int && traits->start_from_int == spill->fold->start &&
+    bool takes_ints = spill->fold && traits->start_from_int &&
+                      traits->start_from_int == spill->fold->start &&
                       spill->fold->state_size == sizeof(int64_t);
     task->sums = takes_ints && !spill->hashes_keys ? &spill->buffer : NULL;
     task->states =
