@@ -144,7 +144,8 @@ static char *move_to_larger(const qn_region *region, size_t bytes)
     if (held < LEAST_MAPPED_BYTES || bytes <= spares.limit_bytes / 2) {
         if (bytes >= HUGE_PAGE_BYTES && !spare)
             madvise(data, bytes, MADV_HUGEPAGE);
-        qn_put(data, qn_bytes(region->data, region->capacity));
+        if (region->data)
+            memcpy(data, region->data, region->capacity);
         free_block(region->data, held);
         return data;
     }
