@@ -1,15 +1,15 @@
 /* A most-significant-digit radix sort on 64-bit prefixes, then the same again on the next seven
  * bytes of whatever tied.
  *
- * A digit is as wide as the items can fill. Buckets that
- * stay small are finished by insertion on their way back from the scratch array. An in-place radix
- * sort would save that array, but is not stable, and stability is what keeps a key's values in
- * input order. */
+ * Small buckets are finished on their way back from the scratch array, a few dozen items at a time.
+ * An in-place radix sort would save that array, but is not stable, and stability is what keeps a
+ * key's values in input order. */
 #include "shuffle/sort.h"
 
 #include "shuffle/cursor.h"
 
-enum { SMALL_BUCKET = 20, MAX_DIGIT_BITS = 16, PREFETCH_AHEAD = 24 };
+enum { MAX_DIGIT_BITS = 14, PREFETCH_AHEAD = 24 };
+enum { PLACE_BITS = 6, MOST_RANKED = 1 << PLACE_BITS, RANKED_AT_ONCE = 32, LEAST_RANKED = 5 };
 
 static unsigned bit_width(uint64_t number)
 {
@@ -39,24 +39,17 @@ static inline size_t digit_of(radix digits, uint64_t prefix)
     return (prefix - digits.least) >> digits.shift;
 }
 
-/* Sets `counts` to the number of items with each digit, unless there is only one. */
-static radix count_digits(const qn_items *list)
+static inline radix choose_digits(const qn_sort_item *items, size_t count, unsigned bits)
 {
-    const qn_sort_item *items = list->items;
-    size_t count = list->count;
     uint64_t least = UINT64_MAX, most = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         least = qn_min(least, items[i].prefix);
         most = qn_max(most, items[i].prefix);
     }
-    unsigned width = bit_width(most - least), bits = digit_bits(count);
+    unsigned width = bit_width(most - least);
     radix digits = {least, width > bits ? width - bits : 0, 0};
     digits.count = digit_of(digits, most) + 1;
-    if (digits.count == 1)
-        return digits;
-    uint32_t *counts = memset(list->counts, 0, digits.count * sizeof *counts);
-    for (size_t i = 0; i < count; i++)
-        counts[digit_of(digits, items[i].prefix)]++;
     return digits;
 }
 
@@ -68,45 +61,116 @@ static inline void insert(qn_sort_item *items, size_t count, qn_sort_item item)
     items[count] = item;
 }
 
-static void distribute(const qn_items *list, radix digits)
+typedef int32_t four_ints __attribute__((vector_size(16)));
+
+/* For each of `width` keys from `first` on, counts the keys that are smaller. */
+QN_INLINE void count_smaller(const int32_t *keys, size_t count, size_t first, size_t width,
+                             int32_t *ranks)
+{
+    four_ints smaller[RANKED_AT_ONCE / 4] = {0}, own;
+    for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 8
+        for (size_t group = 0; group < width / 4; group++) {
+            memcpy(&own, keys + first + 4 * group, sizeof own);
+            smaller[group] -= own > keys[i];
+        }
+    }
+#pragma GCC unroll 8
+    for (size_t group = 0; group < width / 4; group++)
+        memcpy(ranks + first + 4 * group, &smaller[group], sizeof own);
+}
+
+/* Sorts a few items into another place. Comparing each with all the others is more work than
+ * insertion, but vectors do it, and with no branch to guess wrong. A key here is a wide digit and
+ * the item's place, so insertion is left with only the items that share a digit. */
+static QN_HOT void sort_by_rank(const qn_sort_item *from, size_t count, qn_sort_item *to)
+{
+    int32_t keys[MOST_RANKED + RANKED_AT_ONCE / 2], ranks[MOST_RANKED];
+    radix digits = choose_digits(from, count, 31 - PLACE_BITS);
+    memset(keys + count, 0, RANKED_AT_ONCE / 2 * sizeof *keys);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (int32_t)(digit_of(digits, from[i].prefix) << PLACE_BITS | i);
+    for (size_t first = 0; first < count; first += RANKED_AT_ONCE) {
+        if (count - first <= RANKED_AT_ONCE / 2)
+            count_smaller(keys, count, first, RANKED_AT_ONCE / 2, ranks);
+        else
+            count_smaller(keys, count, first, RANKED_AT_ONCE, ranks);
+    }
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; i++)
+        to[ranks[i]] = from[i];
+    for (size_t i = 1; digits.shift && i < count; i++)
+        if (QN_UNLIKELY(to[i - 1].prefix > to[i].prefix))
+            insert(to, i, to[i]);
+}
+
+/* Leaves in `counts` where each digit's bucket ends. */
+static QN_HOT radix distribute(const qn_items *list)
 {
     const qn_sort_item *items = list->items;
     qn_sort_item *spare = list->spare;
-    uint32_t *counts = list->counts, start = 0;
+    size_t count = list->count;
+    radix digits = choose_digits(items, count, digit_bits(count));
+    if (digits.count == 1)
+        return digits;
+    uint32_t *counts = memset(list->counts, 0, digits.count * sizeof *counts), start = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        counts[digit_of(digits, items[i].prefix)]++;
+#pragma GCC unroll 4
     for (size_t digit = 0; digit < digits.count; digit++) {
         uint32_t size = counts[digit];
         counts[digit] = start;
         start += size;
     }
-    for (size_t i = 0, count = list->count; i < count; i++)
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
         spare[counts[digit_of(digits, items[i].prefix)]++] = items[i];
+    return digits;
+}
+
+/* The end of as many whole buckets from `first` on as are ranked at once, or else of just one. */
+static size_t end_of_buckets(const qn_items *list, radix digits, size_t first)
+{
+    if (list->count - first <= RANKED_AT_ONCE)
+        return list->count;
+    size_t digit = digit_of(digits, list->spare[first + RANKED_AT_ONCE].prefix);
+    size_t start = digit ? list->counts[digit - 1] : 0;
+    return start > first ? start : list->counts[digit];
 }
 
 static void sort_by_prefix(const qn_items *list)
 {
     qn_sort_item *items = list->items, *spare = list->spare;
     size_t count = list->count;
-    if (count <= SMALL_BUCKET) {
+    if (count < LEAST_RANKED) {
         for (size_t i = 1; i < count; i++)
             insert(items, i, items[i]);
         return;
     }
-    radix digits = count_digits(list);
+    if (count <= MOST_RANKED) {
+        sort_by_rank(memcpy(spare, items, count * sizeof *items), count, items);
+        return;
+    }
+    radix digits = distribute(list);
     if (digits.count == 1)
         return;
-    distribute(list, digits);
-    for (size_t i = 0; i < count;) {
-        size_t digit = digit_of(digits, spare[i].prefix);
-        if (i + SMALL_BUCKET >= count ||
-            digit_of(digits, spare[i + SMALL_BUCKET].prefix) != digit) {
-            insert(items, i, spare[i]);
-            i++;
+    /* Sorting a large bucket overwrites the counts. So those wait, listed in their spare items. */
+    size_t waiting = count;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = end_of_buckets(list, digits, first);
+        if (end - first <= MOST_RANKED) {
+            sort_by_rank(spare + first, end - first, items + first);
             continue;
         }
-        size_t first = i;
-        for (; i < count && digit_of(digits, spare[i].prefix) == digit; i++)
-            items[i] = spare[i];
-        qn_items bucket = qn_items_between(*list, first, i);
+        memcpy(items + first, spare + first, (end - first) * sizeof *items);
+        spare[first] = (qn_sort_item){.offset = (uint32_t)waiting, .size = (uint32_t)end};
+        waiting = first;
+    }
+    while (waiting < count && digits.shift) {
+        const qn_items bucket = qn_items_between(*list, waiting, spare[waiting].size);
+        waiting = spare[waiting].offset;
         sort_by_prefix(&bucket);
     }
 }
@@ -152,20 +216,21 @@ void qn_sort(qn_items list)
     while (list.count > 1) {
         sort_by_prefix(&list);
         qn_items large = {0};
-        for (size_t first = 0, i = 1; i <= list.count; i++) {
-            if (i < list.count && list.items[i].prefix == list.items[first].prefix)
+        for (size_t end = 1; end < list.count; end++) {
+            const uint64_t prefix = list.items[end].prefix;
+            if (prefix != list.items[end - 1].prefix)
                 continue;
-            if (i - first > 1) {
-                qn_items tie = qn_items_between(list, first, i);
-                bool may_differ = skip_shared(&tie);
-                for (size_t later = 1; !may_differ && later < tie.count; later++)
-                    tie.items[later].prefix = QN_REPEAT;
-                if (may_differ && tie.count <= list.count / 2)
-                    qn_sort(tie);
-                else if (may_differ)
-                    large = tie;
-            }
-            first = i;
+            size_t first = end - 1;
+            while (end < list.count && list.items[end].prefix == prefix)
+                end++;
+            qn_items tie = qn_items_between(list, first, end);
+            bool may_differ = skip_shared(&tie);
+            for (size_t later = 1; !may_differ && later < tie.count; later++)
+                tie.items[later].prefix = QN_REPEAT;
+            if (may_differ && tie.count <= list.count / 2)
+                qn_sort(tie);
+            else if (may_differ)
+                large = tie;
         }
         list = large;
     }
