@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err)
@@ -19,6 +21,18 @@ quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err)
             return qn_error_errno(err, "write");
     }
     return QUERN_OK;
+}
+
+bool qn_gains_by_preallocation(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
+}
+
+void qn_preallocate(int fd, size_t size)
+{
+    if (size >= 256 * QN_KIB)
+        (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size);
 }
 
 quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t *got,

@@ -9,6 +9,11 @@
 /* QUERN_CLOSED if the other end of a pipe has gone. */
 quern_status qn_write_all(int fd, quern_bytes bytes, quern_error *err);
 
+/* On ext4, a large write is a quarter quicker if its blocks are allocated first, all at once. Other
+ * file systems may lose by that. The second call is only a hint, for the next write of `size`. */
+bool qn_gains_by_preallocation(int fd);
+void qn_preallocate(int fd, size_t size);
+
 /* `*got` is short of `size` only at the end of the file. */
 quern_status qn_read_at(int fd, char *into, size_t size, uint64_t offset, size_t *got,
                         quern_error *err);

@@ -7,6 +7,7 @@
 #include "store/output_name.h"
 
 #define COPY_BYTES (512 * QN_KIB)
+#define DIRECT_BYTES (16 * QN_MIB) /* from memory to a file, which takes large writes quicker */
 
 static qn_codec codec_of(const char *path)
 {
@@ -218,9 +219,11 @@ static quern_status copy_piece(qn_outputs *outputs, qn_target *target, qn_object
 {
     qn_object object;
     qn_object_init(&object, outputs->runtime->store, id, true);
+    bool is_direct = object.memory.data && target->is_plain_file && !outputs->table;
+    size_t step = is_direct ? DIRECT_BYTES : COPY_BYTES;
     quern_status st = QUERN_OK;
     for (uint64_t at = 0; at < size && st == QUERN_OK;) {
-        quern_bytes part = {NULL, qn_min(size - at, COPY_BYTES)};
+        quern_bytes part = {NULL, qn_min(size - at, step)};
         st = qn_object_view(&object, at, part.size, &outputs->scratch, &part.data, err);
         if (st == QUERN_OK)
             st = write_results(outputs, target, part, err);

@@ -57,7 +57,9 @@ typedef struct qn_run_writer {
     bool counts_repeats; /* a state weighs in the sample as all the pairs that it stands for */
     bool packs;
 
-    qn_region pending; /* blocks not yet written, the last still open */
+    char *pending; /* blocks not yet written, the last still open: in `memory`, or lent by the
+                      object */
+    qn_region memory;
     /* Offsets in `pending`. `block_end` is 0 if no block is open. */
     size_t size, block_start, block_end, last_pair;
     size_t pair_count;  /* in the open block */

@@ -22,21 +22,21 @@ void qn_run_writer_init(qn_run_writer *writer, qn_object_writer *object, qn_samp
     block_bytes = qn_min(block_bytes, QN_MAX_BLOCK_BYTES);
     size_t block_pairs = qn_max(block_bytes / USUAL_PAIR_BYTES, LEAST_BLOCK_PAIRS);
     *writer =
-        (qn_run_writer){object, block_bytes, block_pairs, sample, .pending = {.budget = budget}};
+        (qn_run_writer){object, block_bytes, block_pairs, sample, .memory = {.budget = budget}};
 }
 
 void qn_run_writer_release(qn_run_writer *writer)
 {
-    qn_region_release(&writer->pending);
+    qn_region_release(&writer->memory);
     qn_index_writer_release(&writer->index);
 }
 
 static quern_status write_pending(qn_run_writer *writer, quern_error *err)
 {
     qn_writer *out = &writer->object->writer;
-    QN_TRY(out->write(out, qn_bytes(writer->pending.data, writer->size), err));
+    QN_TRY(out->write(out, qn_bytes(writer->pending, writer->size), err));
     writer->size = 0;
-    qn_region_trim(&writer->pending, 2 * WRITE_BYTES); /* after a long pair */
+    qn_region_trim(&writer->memory, 2 * WRITE_BYTES); /* after a long pair */
     return QUERN_OK;
 }
 
@@ -46,9 +46,15 @@ static quern_status open_block(qn_run_writer *writer, size_t content_bytes, quer
     if (writer->size && writer->size + block_bytes > WRITE_BYTES)
         QN_TRY(write_pending(writer, err));
     size_t end = writer->size + block_bytes;
-    quern_status st = qn_region_reserve(&writer->pending, writer->size ? WRITE_BYTES : end, err);
-    if (st != QUERN_OK)
-        return qn_error_wrap(err, st, "a pair of %zu bytes", content_bytes);
+    bool is_lent = writer->size ? writer->pending != writer->memory.data
+                                : (writer->pending = qn_object_writer_lend(
+                                       writer->object, qn_max(end, WRITE_BYTES))) != NULL;
+    if (!is_lent) {
+        quern_status st = qn_region_reserve(&writer->memory, writer->size ? WRITE_BYTES : end, err);
+        if (st != QUERN_OK)
+            return qn_error_wrap(err, st, "a pair of %zu bytes", content_bytes);
+        writer->pending = writer->memory.data;
+    }
     writer->block_start = writer->size;
     writer->pair_count = 0;
     writer->block_end = end;
@@ -60,7 +66,7 @@ static quern_status open_block(qn_run_writer *writer, size_t content_bytes, quer
 /* Returns the block's size. */
 static size_t close_block(qn_run_writer *writer, uint32_t flag)
 {
-    char *block = writer->pending.data + writer->block_start;
+    char *block = writer->pending + writer->block_start;
     size_t size = writer->size - writer->block_start;
     size_t last_offset = writer->last_pair - writer->block_start - QN_BLOCK_HEADER_BYTES;
     qn_store32(block + QN_BLOCK_SIZE_AT, (uint32_t)(size - QN_BLOCK_HEADER_BYTES) | flag);
@@ -105,8 +111,8 @@ static void close_block_of_pairs(qn_run_writer *writer)
         return;
     }
     qn_run *run = &writer->run;
-    char *pairs = writer->pending.data + writer->block_start + QN_BLOCK_HEADER_BYTES;
-    size_t size = (size_t)(writer->pending.data + writer->size - pairs);
+    char *pairs = writer->pending + writer->block_start + QN_BLOCK_HEADER_BYTES;
+    size_t size = (size_t)(writer->pending + writer->size - pairs);
     if (writer->sample)
         sample_block(writer, qn_bytes(pairs, size));
     size += writer->fence_bytes;
@@ -115,7 +121,7 @@ static void close_block_of_pairs(qn_run_writer *writer)
     run->largest_block = qn_max(run->largest_block, QN_BLOCK_HEADER_BYTES + size);
     run->most_pairs = qn_max(run->most_pairs, writer->pair_count);
     qn_pair last = {0};
-    qn_pair_get(writer->pending.data + writer->last_pair, size, &last);
+    qn_pair_get(writer->pending + writer->last_pair, size, &last);
     if (run->block_bytes == 0)
         qn_index_add(&writer->index, least_key(qn_bytes(pairs, size), last.key), 0);
     char key[QN_MAX_INDEX_KEY_BYTES + 1]; /* packing overwrites it */
@@ -148,7 +154,7 @@ quern_status qn_run_writer_add(qn_run_writer *writer, const qn_pair *pair, quern
     size_t size = qn_pair_bytes(pair);
     if (QN_UNLIKELY(!has_room(writer, 1, size)))
         QN_TRY(next_block(writer, size, err));
-    qn_pair_put(writer->pending.data + writer->size, pair);
+    qn_pair_put(writer->pending + writer->size, pair);
     writer->last_pair = writer->size;
     writer->size += size;
     writer->pair_count++;
@@ -170,7 +176,7 @@ quern_status qn_run_writer_begin_bin(qn_run_writer *writer, size_t count, size_t
     if (!has_room(writer, count, bytes) ||
         writer->size - writer->block_start > writer->block_bytes / 16)
         QN_TRY(next_block(writer, bytes, err));
-    *at = writer->pending.data + writer->size;
+    *at = writer->pending + writer->size;
     return QUERN_OK;
 }
 
@@ -178,7 +184,7 @@ void qn_run_writer_end_bin(qn_run_writer *writer, size_t count, size_t bytes, qu
 {
     writer->pair_count += count;
     writer->last_pair = writer->size += bytes;
-    char *at = writer->pending.data + writer->size;
+    char *at = writer->pending + writer->size;
     writer->fence_bytes = (size_t)(qn_pair_put(at, &(qn_pair){.key = fence}) - at);
 }
 

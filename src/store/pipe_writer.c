@@ -3,6 +3,7 @@
  * left (a terminal, another user's pipe) gets writes as small as a poll promises room for. */
 #include "store/pipe_writer.h"
 
+#include "base/file.h"
 #include "base/thread.h"
 #include "store/path.h"
 
@@ -33,6 +34,8 @@ static ssize_t write_some(const qn_pipe_writer *pipe_writer, quern_bytes bytes)
 static quern_status write_through(qn_writer *writer, quern_bytes bytes, quern_error *err)
 {
     const qn_pipe_writer *pipe_writer = (qn_pipe_writer *)writer;
+    if (pipe_writer->preallocates)
+        qn_preallocate(pipe_writer->fd, bytes.size);
     for (bool is_full = false; bytes.size;) {
         if (is_full || pipe_writer->may_block)
             QN_TRY(qn_wait_for_fd(pipe_writer->fd, POLLOUT, pipe_writer->stop, err));
@@ -71,6 +74,8 @@ quern_status qn_pipe_writer_borrow(qn_pipe_writer *pipe_writer, int fd, const at
         *pipe_writer = (qn_pipe_writer){.writer = {write_through},
                                         .fd = fd,
                                         .is_socket = S_ISSOCK(status.st_mode),
+                                        .preallocates = S_ISREG(status.st_mode) &&
+                                                        qn_gains_by_preallocation(fd),
                                         .may_block = is_pipe || isatty(fd),
                                         .stop = stop};
     return QUERN_OK;

@@ -12,7 +12,7 @@
 typedef struct qn_pipe_writer {
     qn_writer writer;
     int fd;
-    bool owns_fd, is_socket;
+    bool owns_fd, is_socket, preallocates;
     bool may_block; /* so each write is small, and follows a poll */
     const atomic_bool *stop;
 } qn_pipe_writer;

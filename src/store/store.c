@@ -1,6 +1,6 @@
 /* Only the objects in memory are listed, in a chained hash table. Any other is a file named for its
  * id, so processes share those without telling each other anything. */
-#include "store/store.h"
+#include "store/store_parts.h"
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -13,17 +13,13 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define NAME_SUFFIX ".object"
-#define SMALL_OBJECT_BYTES (64 * QN_KIB)
 
 enum { ID_DIGITS = 16, FIRST_BUCKET_COUNT = 64, MAX_SPARES = 2 };
-#define LEAST_SPARE_BYTES (2 * QN_MIB)
 #define MAX_SPARE_BYTES (48 * QN_MIB)
-#define MAX_RESERVE_BYTES (256 * QN_MIB)
 
 typedef struct resident {
     struct resident *next;
@@ -76,13 +72,20 @@ static void double_buckets(qn_store *store)
     free(old);
 }
 
-static void add_resident(qn_store *store, resident *object)
+quern_status qn_store_keep(qn_store *store, qn_object_id id, size_t size, qn_region *memory,
+                           quern_error *err)
 {
+    resident *object = malloc(sizeof *object);
+    if (!object)
+        return qn_error_oom(err);
+    *object = (resident){.id = id, .size = size, .memory = *memory};
+    *memory = (qn_region){0};
     pthread_mutex_lock(&store->lock);
     if (++store->resident_count > store->bucket_count)
         double_buckets(store);
-    *link_to(store, object->id) = object;
+    *link_to(store, id) = object;
     pthread_mutex_unlock(&store->lock);
+    return QUERN_OK;
 }
 
 static resident *remove_resident(qn_store *store, qn_object_id id)
@@ -121,7 +124,7 @@ static void free_resident(resident *object)
 static void keep_spare(qn_store *store, qn_region *memory)
 {
     pthread_mutex_lock(&store->lock);
-    if (store->spare_count < MAX_SPARES && memory->capacity >= LEAST_SPARE_BYTES - QN_SLACK &&
+    if (store->spare_count < MAX_SPARES && memory->capacity >= QN_LEAST_SPARE_BYTES - QN_SLACK &&
         memory->capacity <= MAX_SPARE_BYTES) {
         store->spares[store->spare_count++] = *memory;
         *memory = (qn_region){0};
@@ -129,8 +132,7 @@ static void keep_spare(qn_store *store, qn_region *memory)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* An empty region, if there is none. */
-static qn_region take_spare(qn_store *store)
+qn_region qn_store_take_spare(qn_store *store)
 {
     pthread_mutex_lock(&store->lock);
     qn_region spare = store->spare_count ? store->spares[--store->spare_count]
@@ -139,9 +141,9 @@ static qn_region take_spare(qn_store *store)
     return spare;
 }
 
-static void release_spares(qn_store *store)
+void qn_store_release_spares(qn_store *store)
 {
-    for (qn_region spare; (spare = take_spare(store)).data;)
+    for (qn_region spare; (spare = qn_store_take_spare(store)).data;)
         qn_region_release(&spare);
 }
 
@@ -195,6 +197,11 @@ quern_status qn_store_join_depot(qn_store *store, const quern_options *options, 
     return QUERN_OK;
 }
 
+qn_budget *qn_store_budget(qn_store *store)
+{
+    return &store->budget;
+}
+
 qn_depot *qn_store_depot(const qn_store *store)
 {
     return store->depot;
@@ -211,7 +218,7 @@ void qn_store_free(qn_store *store)
             free_resident(object);
         }
     }
-    release_spares(store);
+    qn_store_release_spares(store);
     if (store->owns_depot)
         qn_depot_close(store->depot);
     pthread_mutex_destroy(&store->lock);
@@ -219,14 +226,14 @@ void qn_store_free(qn_store *store)
     free(store);
 }
 
-static const char *folder_if_made(qn_store *store)
+const char *qn_store_folder_if_made(qn_store *store)
 {
     return store->workdir ? qn_workdir_path_if_made(store->workdir) : store->joined_folder;
 }
 
 quern_status qn_store_folder(qn_store *store, const char **folder, quern_error *err)
 {
-    *folder = folder_if_made(store);
+    *folder = qn_store_folder_if_made(store);
     return *folder ? QUERN_OK : qn_workdir_path(store->workdir, folder, err);
 }
 
@@ -258,10 +265,10 @@ bool qn_object_id_of_name(const char *name, qn_object_id *id)
 static bool may_be_file(qn_store *store, qn_object_id id, char path[PATH_MAX])
 {
     quern_error ignored;
-    return folder_if_made(store) && qn_store_path(store, id, path, &ignored) == QUERN_OK;
+    return qn_store_folder_if_made(store) && qn_store_path(store, id, path, &ignored) == QUERN_OK;
 }
 
-static void delete_file(qn_store *store, qn_object_id id)
+void qn_store_delete_file(qn_store *store, qn_object_id id)
 {
     char path[PATH_MAX];
     if (may_be_file(store, id, path))
@@ -276,7 +283,7 @@ void qn_store_delete(qn_store *store, qn_object_id id)
         free_resident(object);
         return;
     }
-    delete_file(store, id);
+    qn_store_delete_file(store, id);
     if (store->depot)
         qn_depot_remove(store->depot, qn_name_of_object(id).text);
 }
@@ -323,7 +330,7 @@ quern_status qn_store_fetch_copy(qn_store *store, qn_object_id id, uint64_t size
 void qn_store_drop_copy(qn_store *store, qn_object_id id)
 {
     if (store->depot)
-        delete_file(store, id);
+        qn_store_delete_file(store, id);
 }
 
 bool qn_store_in_memory(qn_store *store, qn_object_id id)
@@ -335,154 +342,4 @@ void qn_object_init(qn_object *object, qn_store *store, qn_object_id id, bool ke
 {
     *object = (qn_object){
         .store = store, .id = id, .memory = resident_bytes(store, id), .keep_open = keep_open};
-}
-
-/* ---- Writing an object ---- */
-
-/* Call straight after the failure, while errno is still its own. */
-static quern_status in_work_folder(qn_store *store, quern_status st, quern_error *err)
-{
-    if (st == QUERN_OK)
-        return st;
-    bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-    return qn_error_wrap(err, st, "work folder %s%s", folder_if_made(store),
-                         !is_full       ? ""
-                         : store->depot ? " ($TMPDIR moves it)"
-                                        : " ($TMPDIR or --work moves it)");
-}
-
-static quern_status write_to_file(qn_object_writer *writer, quern_bytes bytes, quern_error *err)
-{
-    if (writer->file_hasher && bytes.size)
-        qn_hasher_add(writer->file_hasher, bytes);
-    return qn_write_all(writer->fd, bytes, err);
-}
-
-static quern_status move_to_file(qn_object_writer *writer, quern_error *err)
-{
-    char path[PATH_MAX];
-    QN_TRY(qn_store_path(writer->store, writer->id, path, err));
-    writer->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    writer->on_disk = writer->fd >= 0;
-    quern_status st = writer->on_disk
-                          ? write_to_file(writer, qn_bytes(writer->memory.data, writer->size), err)
-                          : qn_error_errno(err, "making a file");
-    QN_TRY(in_work_folder(writer->store, st, err));
-    qn_region_release(&writer->memory);
-    return QUERN_OK;
-}
-
-static bool grow(qn_object_writer *writer, size_t bytes)
-{
-    quern_error unused;
-    qn_budget *budget = &writer->store->budget;
-    size_t reserve = writer->is_result ? 0 : qn_min(budget->limit_bytes / 8, MAX_RESERVE_BYTES);
-    return qn_budget_left(budget) >= reserve &&
-           qn_region_grow(&writer->memory, bytes, &unused) == QUERN_OK;
-}
-
-static bool make_room(qn_object_writer *writer, size_t bytes)
-{
-    if (!writer->memory.data && bytes >= LEAST_SPARE_BYTES / 2)
-        writer->memory = take_spare(writer->store);
-    if (bytes <= writer->memory.capacity || grow(writer, bytes))
-        return true;
-    release_spares(writer->store);
-    return grow(writer, bytes);
-}
-
-/* One call for the fresh pages of a large write costs far less than a fault for each. */
-static void put_in_memory(qn_object_writer *writer, quern_bytes bytes)
-{
-    char *to = writer->memory.data + writer->size;
-#ifdef MADV_POPULATE_WRITE
-    enum { PAGE_BYTES = 4096, LEAST_BYTES = 8 * PAGE_BYTES };
-    size_t before = (uintptr_t)to % PAGE_BYTES;
-    if (bytes.size >= LEAST_BYTES && writer->memory.capacity < LEAST_SPARE_BYTES)
-        (void)madvise(to - before, before + bytes.size, MADV_POPULATE_WRITE);
-#endif
-    qn_put(to, bytes);
-}
-
-static quern_status write_object(qn_writer *base, quern_bytes bytes, quern_error *err)
-{
-    qn_object_writer *writer = (qn_object_writer *)base;
-    if (!bytes.size)
-        return QUERN_OK;
-    size_t wanted = qn_max(writer->size + bytes.size, writer->expected_bytes);
-    if (!writer->on_disk && !make_room(writer, wanted))
-        QN_TRY(move_to_file(writer, err));
-    if (writer->on_disk)
-        QN_TRY(in_work_folder(writer->store, write_to_file(writer, bytes, err), err));
-    else
-        put_in_memory(writer, bytes);
-    writer->size += bytes.size;
-    return QUERN_OK;
-}
-
-void qn_object_writer_init(qn_object_writer *writer, qn_store *store, qn_object_id id,
-                           size_t expected_bytes)
-{
-    *writer = (qn_object_writer){.writer = {write_object},
-                                 .store = store,
-                                 .id = id,
-                                 .expected_bytes = expected_bytes,
-                                 .memory = {.budget = &store->budget},
-                                 .fd = -1};
-}
-
-/* Trimming leaves a mapping of some size, which many small objects cannot afford. */
-static void fit(qn_region *memory, size_t size)
-{
-    /* Trimming also splits a huge page, and is not worth that for a little. */
-    if (size < LEAST_SPARE_BYTES || memory->capacity - size > qn_min(size / 3, LEAST_SPARE_BYTES))
-        qn_region_trim(memory, size);
-    qn_region exact = {.budget = memory->budget};
-    quern_error ignored;
-    if (size > SMALL_OBJECT_BYTES || size > memory->capacity / 2 ||
-        qn_region_reserve(&exact, size, &ignored) != QUERN_OK)
-        return;
-    qn_put(exact.data, qn_bytes(memory->data, size));
-    qn_region_release(memory);
-    *memory = exact;
-}
-
-static quern_status finish_file(qn_object_writer *writer, quern_error *err)
-{
-    qn_store *store = writer->store;
-    if (store->depot)
-        QN_TRY(qn_depot_put(store->depot, qn_name_of_object(writer->id).text,
-                            (qn_file_range){writer->fd, 0, writer->size}, err));
-    quern_status st = close(writer->fd) == 0 ? QUERN_OK : qn_error_errno(err, "close");
-    st = in_work_folder(store, st, err);
-    writer->fd = -1;
-    if (st != QUERN_OK || (store->depot && !writer->keeps_copy))
-        delete_file(store, writer->id);
-    return st;
-}
-
-quern_status qn_object_writer_finish(qn_object_writer *writer, quern_error *err)
-{
-    if (writer->on_disk)
-        return finish_file(writer, err);
-    if (!writer->size)
-        return QUERN_OK;
-    resident *object = malloc(sizeof *object);
-    if (!object)
-        return qn_error_oom(err);
-    fit(&writer->memory, writer->size);
-    *object = (resident){.id = writer->id, .size = writer->size, .memory = writer->memory};
-    writer->memory = (qn_region){0};
-    add_resident(writer->store, object);
-    return QUERN_OK;
-}
-
-void qn_object_writer_release(qn_object_writer *writer)
-{
-    if (writer->on_disk && writer->fd >= 0) {
-        close(writer->fd);
-        writer->fd = -1;
-        delete_file(writer->store, writer->id);
-    }
-    qn_region_release(&writer->memory);
 }

@@ -58,7 +58,7 @@ typedef struct qn_object_writer {
     qn_writer writer;
     qn_store *store;
     qn_object_id id;
-    uint64_t size;
+    uint64_t size, file_bytes; /* the rest of `size` is in `memory` */
     size_t expected_bytes;
     qn_region memory;
     int fd; /* when `on_disk` */
@@ -72,6 +72,10 @@ typedef struct qn_object_writer {
 /* `expected_bytes` is a hint, or 0. */
 void qn_object_writer_init(qn_object_writer *writer, qn_store *store, qn_object_id id,
                            size_t expected_bytes);
+/* Where the next `size` bytes will lie, with slack after them, if the object has that memory
+ * already; else NULL. Bytes that are made there and then written need no copy. Any write ends the
+ * loan. */
+char *qn_object_writer_lend(const qn_object_writer *writer, size_t size);
 quern_status qn_object_writer_finish(qn_object_writer *writer, quern_error *err);
 void qn_object_writer_release(qn_object_writer *writer);
 

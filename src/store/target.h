@@ -45,6 +45,7 @@ struct qn_target {
     const qn_target_ops *ops;
     const char *name;    /* for messages, if it comes from qn_target_new */
     bool writes_through; /* what is written is seen at once, and cannot be taken back */
+    bool is_plain_file;  /* it neither holds nor works on what is written */
     bool is_closed;      /* by its reader; the caller notes this, and writes no more */
     bool is_in_doubt;    /* its commit has failed, but may have happened in whole or in part */
 };

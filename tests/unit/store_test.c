@@ -100,6 +100,32 @@ static void an_object_that_outgrows_memory_moves_to_a_file(void **state)
     close_store();
 }
 
+static void bytes_made_in_lent_memory_join_the_others(void **state)
+{
+    for (uint64_t round = 0, loans = 0; round < 40; round++) {
+        uint64_t seed = round;
+        const size_t size = sizeof noise - 1000;
+        open_store((size_t[]){0, QN_MIB, 3 * QN_MIB, 64 * QN_MIB}[round % 4]);
+        qn_object_writer writer;
+        qn_object_writer_init(&writer, store, 1, 0);
+        for (size_t at = 0, step; at < size; at += step) {
+            step = qn_min(size - at, random_below(&seed, random_below(&seed, 9) ? 99000 : 700000));
+            quern_bytes bytes = qn_skip(content_of(1, at + step), at);
+            char *lent = random_below(&seed, 4) ? qn_object_writer_lend(&writer, step + 9) : NULL;
+            if (lent)
+                bytes.data = memcpy(lent, bytes.data, step);
+            loans += lent != NULL;
+            assert_ok(writer.writer.write(&writer.writer, bytes, &err));
+        }
+        assert_ok(qn_object_writer_finish(&writer, &err));
+        qn_object_writer_release(&writer);
+        assert_true(qn_store_holds(store, 1, size));
+        assert_ok(read_back(1, size, &err));
+        assert_true(loans >= round);
+        close_store();
+    }
+}
+
 static void ranges_are_viewed_and_damage_is_noticed(void **state)
 {
     (void)state;
@@ -220,6 +246,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         test_in_folder(what_fits_never_touches_the_disk),
         test_in_folder(an_object_that_outgrows_memory_moves_to_a_file),
+        test_in_folder(bytes_made_in_lent_memory_join_the_others),
         test_in_folder(ranges_are_viewed_and_damage_is_noticed),
         test_in_folder(a_worker_shares_the_files),
         test_in_folder(a_full_disk_says_where_and_leaves_no_object),

@@ -23,6 +23,8 @@ static void start_write_back(qn_staged_file *file, uint64_t end)
 static quern_status write_staged(qn_writer *writer, quern_bytes bytes, quern_error *err)
 {
     qn_staged_file *file = (qn_staged_file *)writer;
+    if (file->preallocates)
+        qn_preallocate(file->fd, bytes.size);
     while (bytes.size) {
         size_t taken = qn_min(bytes.size, file->sent_bytes + WRITE_BACK_BYTES - file->size);
         QN_TRY(qn_write_all(file->fd, qn_bytes(bytes.data, taken), err));
@@ -39,7 +41,10 @@ quern_status qn_staged_file_open(qn_staged_file *file, int folder, const char *p
 {
     int fd = openat(folder, path, O_WRONLY | O_CLOEXEC | flags, 0666);
     *file = (qn_staged_file){.writer = {write_staged}, .fd = fd, .is_open = fd >= 0};
-    return file->is_open ? QUERN_OK : qn_error_cause(err);
+    if (!file->is_open)
+        return qn_error_cause(err);
+    file->preallocates = qn_gains_by_preallocation(fd);
+    return QUERN_OK;
 }
 
 quern_status qn_staged_file_close(qn_staged_file *file, quern_error *err)

@@ -17,7 +17,7 @@
 typedef struct qn_staged_file {
     qn_writer writer;
     int fd;
-    bool is_open;
+    bool is_open, preallocates;
     uint64_t size, sent_bytes;
 } qn_staged_file;
 
