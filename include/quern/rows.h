@@ -52,6 +52,9 @@ typedef struct quern_numbers {
     int8_t scales[QUERN_ROW_BATCH];
 } quern_numbers;
 size_t quern_vector_numbers(quern_task *task, size_t field, quern_numbers *numbers);
+/* In `map_rows`: quern_read_numbers into that form, in which a missing number is a null. */
+size_t quern_batch_numbers(quern_task *task, const quern_batch *field, size_t count,
+                           quern_numbers *numbers);
 
 /* The same as places in a dictionary; returns false if the values are not stored so. Each code is
  * below `limit`. In batches of one `generation`, equal codes stand for equal values. */
@@ -61,6 +64,10 @@ typedef struct quern_codes {
     uint64_t generation;
 } quern_codes;
 bool quern_vector_codes(quern_task *task, size_t field, quern_codes *codes);
+
+/* In `map_rows`: gives codes to up to a batch of texts, from a dictionary that lasts as long as the
+ * task. It is for a few thousand short texts. Have another way for when it returns false. */
+bool quern_text_codes(quern_task *task, const quern_bytes *texts, size_t count, quern_codes *codes);
 
 /* ---- Results ---- */
 
@@ -78,6 +85,13 @@ quern_column quern_column_like(quern_task *task, const quern_column *source, con
 
 /* Emits a result that has one cell for each of the job's `columns`. */
 void quern_emit_row(quern_task *task, const quern_value *cells, size_t count);
+/* Emits `row_count` such results, faster than a loop would. Their cells follow one another. */
+void quern_emit_row_each(quern_task *task, const quern_value *cells, size_t count,
+                         size_t row_count);
+/* Makes a cell of each of `count` numbers, as quern_number_value does with all their places. The
+ * cells lie `step` apart. Returns false if the task has failed. */
+bool quern_number_cells(quern_task *task, const quern_numbers *numbers, size_t count,
+                        quern_buffer *room, quern_value *cells, size_t step);
 
 /* To send cells through the shuffle, pack them into a key or a value. Packing appends to `packed`,
  * and equal cells give equal bytes. Unpack only bytes that came from quern or from a quern_buffer.

@@ -66,10 +66,10 @@ static inline QN_READS_AHEAD bool qn_decimal_parse_short(quern_bytes text, qn_nu
     return true;
 }
 
-/* Stops at the first text that is not a number or is a wide one, and returns how many it has
- * parsed. It may read a little past the end of each text. */
-size_t qn_decimal_parse_batch(const quern_bytes *texts, size_t count, qn_number_style style,
-                              quern_number *numbers);
+/* Parses the texts from `first` on, and returns the index of the first that is not a number or is a
+ * wide one, or else `end`. It may read a little past the end of each text. */
+size_t qn_decimal_parse_batch(const quern_bytes *texts, size_t first, size_t end,
+                              qn_number_style style, quern_numbers *numbers);
 
 /* qn_decimal_parse for input. The error names the option under which the text would be a number. */
 quern_status qn_decimal_read(quern_bytes text, qn_number_style style, quern_number *number,

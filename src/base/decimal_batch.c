@@ -27,7 +27,7 @@ static inline AVX2 four_words join_digits(four_words digits)
 
 /* Returns false, having stored nothing, unless all four are short. */
 static inline AVX2 bool parse_four(const quern_bytes *texts, unsigned char point,
-                                   quern_number *numbers)
+                                   int64_t *all_digits, int8_t *all_scales)
 {
     const int64_t each_byte = 0x0101010101010101;
     four_words words = {(int64_t)qn_load64(texts[0].data), (int64_t)qn_load64(texts[1].data),
@@ -51,16 +51,18 @@ static inline AVX2 bool parse_four(const quern_bytes *texts, unsigned char point
         (join_digits((words & before) << 8 | (words & after)) ^ negative) - negative;
     four_words scales = (four_words)_mm256_sad_epu8((__m256i)(after & has_point & each_byte),
                                                     _mm256_setzero_si256());
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; i++)
-        numbers[i] = (quern_number){.digits = digits[i], .scale = (int)scales[i]};
+    memcpy(all_digits, &digits, sizeof digits);
+    __m128i halves = _mm_or_si128(_mm256_castsi256_si128((__m256i)scales),
+                                  _mm_slli_epi64(_mm256_extracti128_si256((__m256i)scales, 1), 16));
+    qn_store32(all_scales, (uint32_t)(halves[0] | halves[1] << 8));
     return true;
 }
 
 static AVX2 size_t parse_in_fours(const quern_bytes *texts, size_t first, size_t end,
-                                  unsigned char point, quern_number *numbers)
+                                  unsigned char point, quern_numbers *numbers)
 {
-    while (first + 4 <= end && parse_four(texts + first, point, numbers + first))
+    while (first + 4 <= end &&
+           parse_four(texts + first, point, numbers->digits + first, numbers->scales + first))
         first += 4;
     return first;
 }
@@ -113,7 +115,7 @@ static inline int64_t join_sixteen(sixteen_bytes digits)
 #ifdef VECTORS
 /* Takes up to 16 bytes of digits, a point and a minus sign, and reads exactly 16. */
 static inline VECTORS bool parse_sixteen(quern_bytes text, unsigned char point,
-                                         quern_number *number)
+                                         quern_numbers *numbers, size_t index)
 {
     const sixteen_bytes ascending = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     if (text.size - 1 >= 16)
@@ -133,14 +135,15 @@ static inline VECTORS bool parse_sixteen(quern_bytes text, unsigned char point,
     sixteen_bytes places =
         ascending + (unsigned char)(size - 16) - (is_before & (unsigned char)has_point);
     int64_t value = join_sixteen(pick(digits & ~others, places));
-    *number = (quern_number){.digits = (value ^ -(int64_t)negative) + negative, .scale = scale};
+    numbers->digits[index] = (value ^ -(int64_t)negative) + negative;
+    numbers->scales[index] = (int8_t)scale;
     return true;
 }
 
 static VECTORS size_t parse_in_sixteens(const quern_bytes *texts, size_t first, size_t end,
-                                        unsigned char point, quern_number *numbers)
+                                        unsigned char point, quern_numbers *numbers)
 {
-    while (first < end && parse_sixteen(texts[first], point, numbers + first))
+    while (first < end && parse_sixteen(texts[first], point, numbers, first))
         first++;
     return first;
 }
@@ -148,7 +151,7 @@ static VECTORS size_t parse_in_sixteens(const quern_bytes *texts, size_t first, 
 
 /* Returns the index of the first text that the vector kernels do not take. */
 static size_t parse_with_vectors(const quern_bytes *texts, size_t first, size_t end,
-                                 unsigned char point, quern_number *numbers)
+                                 unsigned char point, quern_numbers *numbers)
 {
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2"))
@@ -163,14 +166,16 @@ static size_t parse_with_vectors(const quern_bytes *texts, size_t first, size_t 
 #endif
 }
 
-size_t qn_decimal_parse_batch(const quern_bytes *texts, size_t count, qn_number_style style,
-                              quern_number *numbers)
+size_t qn_decimal_parse_batch(const quern_bytes *texts, size_t first, size_t end,
+                              qn_number_style style, quern_numbers *numbers)
 {
     unsigned char point = style == QN_DECIMAL_COMMA ? ',' : '.';
-    for (size_t done = 0;; done++) {
-        done = parse_with_vectors(texts, done, count, point, numbers);
-        if (done == count || qn_decimal_parse(texts[done], style, &numbers[done]) != QN_NUMBER ||
-            numbers[done].wide.size)
-            return done;
+    for (quern_number number;; first++) {
+        first = parse_with_vectors(texts, first, end, point, numbers);
+        if (first == end || qn_decimal_parse(texts[first], style, &number) != QN_NUMBER ||
+            number.wide.size)
+            return first;
+        numbers->digits[first] = number.digits;
+        numbers->scales[first] = (int8_t)number.scale;
     }
 }

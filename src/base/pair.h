@@ -57,13 +57,13 @@ static inline quern_bytes qn_pack_state(char *out, const int64_t *state, size_t 
     return qn_bytes(out, (size_t)(end - out));
 }
 
-/* Never starts a number past the end of `packed`, which must have slack after it. */
+/* Reads nothing beyond the slack that `packed` must have after it. */
 static inline void qn_unpack_state(quern_bytes packed, int64_t *state, size_t state_size)
 {
     const char *in = packed.data, *end = in + packed.size;
 #pragma GCC unroll 2
     for (size_t i = 0; i < state_size / 8; i++)
-        in = qn_unpack(in < end ? in : end, &state[i]);
+        in = qn_unpack(i < 4 || in < end ? in : end, &state[i]);
 }
 
 /* A number's bytes are written in `room`. */
@@ -85,8 +85,9 @@ static inline void qn_value_unpack(const qn_pair *pair, quern_value *value)
         qn_unpack(pair->value.data, &value->integer);
     else if (pair->type == QUERN_DOUBLE)
         value->integer = (int64_t)qn_load64(pair->value.data);
-    else
-        value->bytes = pair->type == QUERN_NULL ? qn_bytes(NULL, 0) : pair->value;
+    else /* member by member, since one wide load would wait for the pair's stores */
+        value->bytes = pair->type == QUERN_NULL ? qn_bytes(NULL, 0)
+                                                : qn_bytes(pair->value.data, pair->value.size);
 }
 
 /* A header is the type and the three sizes: a byte each, or with QN_LONG_PAIR four bytes each. */

@@ -7,7 +7,7 @@
 const unsigned char qn_head_masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                          255, 255, 255, 255, 255, 255, 255, 255};
 
-enum { EDGE_STEPS = 22, LIST_STEPS = 8, SPARSE_STEPS = 3, SAMPLED_BLOCKS = 8 };
+enum { EDGE_STEPS = 22, LIST_STEPS = 8, SAMPLED_BLOCKS = 6 };
 
 /* Stores the positions of the set bits, and some rubbish after them: a fixed number of steps serves
  * nearly every block of text, so the loop's branch is foreseen. */
@@ -48,16 +48,23 @@ QN_INLINE size_t list_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
             count += (size_t)__builtin_popcountll(name##_byte64(text + 64 * i, byte));             \
         return count;                                                                              \
     }                                                                                              \
+    QN_INLINE target size_t name##_list_in(const char *text, size_t blocks, char byte,             \
+                                           uint16_t *places, int steps)                            \
+    {                                                                                              \
+        size_t count = 0;                                                                          \
+        for (size_t at = 0; at < 64 * blocks; at += 64)                                            \
+            count += lister(places + count, name##_byte64(text + at, byte), at, steps);            \
+        return count;                                                                              \
+    }                                                                                              \
     static target size_t name##_list(const char *text, size_t blocks, char byte, uint16_t *places) \
     {                                                                                              \
-        size_t count = 0, sampled = qn_min(blocks, SAMPLED_BLOCKS);                                \
-        bool is_sparse = name##_count(text, sampled, byte) <= sampled * (SPARSE_STEPS - 1);        \
-        for (size_t i = 0; i < blocks; i++) {                                                      \
-            uint64_t bits = name##_byte64(text + 64 * i, byte);                                    \
-            count += is_sparse ? lister(places + count, bits, 64 * i, SPARSE_STEPS)                \
-                               : lister(places + count, bits, 64 * i, LIST_STEPS);                 \
-        }                                                                                          \
-        return count;                                                                              \
+        size_t most = 0;                                                                           \
+        for (size_t i = 0; i < qn_min(blocks, SAMPLED_BLOCKS); i++)                                \
+            most = qn_max(most, name##_count(text + 64 * i, 1, byte));                             \
+        return most <= 2   ? name##_list_in(text, blocks, byte, places, 2)                         \
+               : most <= 3 ? name##_list_in(text, blocks, byte, places, 3)                         \
+               : most <= 6 ? name##_list_in(text, blocks, byte, places, 6)                         \
+                           : name##_list_in(text, blocks, byte, places, LIST_STEPS);               \
     }                                                                                              \
     static const qn_scanner name = {#name, name##_byte, name##_edges, name##_count, name##_list}
 
@@ -146,7 +153,7 @@ static const uint64_t places_of_bits[256] = {PLACES_64(0), PLACES_64(64), PLACES
 /* Eight bits at a step, however many of them are set. Few bits are quicker one by one. */
 static inline AVX2 size_t look_up_bits(uint16_t *out, uint64_t bits, size_t base, int steps)
 {
-    if (steps == SPARSE_STEPS)
+    if (steps < LIST_STEPS)
         return list_bits(out, bits, base, steps);
     __m128i bases = _mm_set1_epi16((short)base);
     size_t count = 0;

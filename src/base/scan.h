@@ -60,8 +60,14 @@ static inline unsigned qn_take_bit(uint64_t *bits)
  * whoever owns them; a function that relies on it is QN_READS_AHEAD and ignores their values. */
 static inline bool qn_can_read16(const char *data)
 {
-    return ((uintptr_t)data & 4095) <= 4096 - 16;
+    return ((uintptr_t)data + 16) & (4096 - 16);
 }
+
+static inline bool qn_can_read32(const char *data)
+{
+    return ((uintptr_t)data + 32) & (4096 - 32);
+}
+
 #define QN_READS_AHEAD __attribute__((no_sanitize("address", "thread")))
 
 #ifdef QN_NEON
@@ -106,6 +112,43 @@ static inline QN_READS_AHEAD unsigned qn_space16(const char *text)
 #endif
 }
 
+/* Sixteen bytes in a vector register. A comparison of them gives all ones where it holds. */
+typedef unsigned char qn_lane __attribute__((vector_size(16)));
+typedef signed char qn_lane_hits __attribute__((vector_size(16)));
+
+/* Bit i is set when the comparison holds for byte i. */
+static inline unsigned qn_lane_bits(qn_lane_hits hits)
+{
+#ifdef __x86_64__
+    return (unsigned)_mm_movemask_epi8((__m128i)hits);
+#elif defined(QN_NEON)
+    return qn_neon_bits16((uint8x16_t)hits);
+#else
+    unsigned bits = 0;
+    for (int i = 0; i < 16; i++)
+        bits |= (unsigned)(hits[i] & 1) << i;
+    return bits;
+#endif
+}
+
+/* 16 bytes for which qn_can_read16 holds. */
+static inline QN_READS_AHEAD qn_lane qn_read_lane(const char *data)
+{
+    typedef qn_lane __attribute__((aligned(1), may_alias)) loose_lane;
+    return *(const loose_lane *)data;
+}
+
+/* The first of `size` bytes. Any bytes of the lane beyond them are rubbish. */
+static inline qn_lane qn_lane_at(const char *data, size_t size)
+{
+    if (QN_LIKELY(size && qn_can_read16(data)))
+        return qn_read_lane(data);
+    qn_lane lane = {0};
+    for (size_t i = 0; i < qn_min(size, sizeof lane); i++)
+        lane[i] = (unsigned char)data[i];
+    return lane;
+}
+
 /* Up to 16 bytes as two little-endian words, padded with zeros. */
 typedef struct qn_head {
     uint64_t low, high;
@@ -138,12 +181,12 @@ static inline unsigned qn_head_specials(qn_head head, char other, char low)
 /* The first 16 - i bytes of qn_head_masks + i are all ones. */
 extern const unsigned char qn_head_masks[32];
 
-/* 16 bytes for which qn_can_read16 holds. */
-static inline QN_READS_AHEAD qn_head qn_read16(const char *data)
+/* Keeps the first `size` bytes, of at most 16, and makes the rest 0. */
+static inline qn_lane qn_lane_cut(qn_lane lane, size_t size)
 {
-    typedef uint64_t __attribute__((aligned(1), may_alias)) loose_word;
-    const loose_word *words = (const void *)data;
-    return (qn_head){le64toh(words[0]), le64toh(words[1])};
+    qn_lane mask;
+    memcpy(&mask, qn_head_masks + 16 - size, sizeof mask);
+    return lane & mask;
 }
 
 /* `size` is at most 16. No branch depends on it: short keys have unforeseeable sizes. */
@@ -158,6 +201,25 @@ static inline QN_READS_AHEAD qn_head qn_head_of(const char *data, size_t size)
     }
     const loose_word *words = (const void *)data, *mask = (const void *)(qn_head_masks + 16 - size);
     return (qn_head){le64toh(words[0] & mask[0]), le64toh(words[1] & mask[1])};
+}
+
+typedef char qn_wide_lane __attribute__((vector_size(32), aligned(1), may_alias));
+
+/* qn_put for what is mostly short, where a call to memcpy would spend longer choosing among its
+ * sizes than this does copying. It may scribble on 32 bytes at `to`. */
+static inline QN_READS_AHEAD char *qn_put_inline(char *to, quern_bytes from)
+{
+    if (from.size >= sizeof(qn_wide_lane)) {
+        size_t last = from.size - sizeof(qn_wide_lane);
+        for (size_t at = 0; at < last; at += sizeof(qn_wide_lane))
+            *(qn_wide_lane *)(to + at) = *(const qn_wide_lane *)(from.data + at);
+        *(qn_wide_lane *)(to + last) = *(const qn_wide_lane *)(from.data + last);
+    } else if (QN_LIKELY(from.size && qn_can_read32(from.data))) {
+        *(qn_wide_lane *)to = *(const qn_wide_lane *)from.data;
+    } else {
+        qn_put(to, from);
+    }
+    return to + from.size;
 }
 
 #endif

@@ -147,7 +147,7 @@ static void emit_in_order(quern_task *task, const plan *join, state *self, size_
  * the shuffle does for a row, and they pause while they drop fewer rows than that. */
 static bool may_be_a_result(quern_task *task, const plan *join, state *self, size_t input)
 {
-    enum { TRIED_ROWS = 4096, PAUSED_ROWS = 16 * TRIED_ROWS };
+    enum { TRIED_ROWS = 1024, PAUSED_ROWS = 64 * TRIED_ROWS };
     if (self->paused_rows) {
         self->paused_rows--;
         return true;

@@ -51,6 +51,8 @@ static inline bool qn_buffer_fits(const qn_buffer *buffer, size_t entry_bytes)
 /* Makes the entry fit. QUERN_NO_MEMORY with entries in the buffer means full, and comes without a
  * message: clear the buffer, and ask again. */
 quern_status qn_buffer_make_room(qn_buffer *buffer, size_t entry_bytes, quern_error *err);
+/* The same beyond any limit, for qn_buffer_add_pairs. */
+quern_status qn_buffer_extend(qn_buffer *buffer, size_t entry_bytes, quern_error *err);
 void qn_buffer_settle(qn_buffer *buffer);
 
 /* Adds pairs as a run holds them, for a caller that keeps to a limit of its own and decides on
@@ -72,44 +74,20 @@ QN_INLINE int64_t *qn_buffer_add_state(qn_buffer *buffer, quern_bytes key, size_
     qn_entry *entry = (void *)(buffer->entries.base + buffer->entries.end);
     buffer->entries.end += qn_state_entry_bytes(key.size, state_size);
     buffer->entries.new_count++;
-    return qn_table_start_entry(&buffer->table, entry, key);
+    return qn_start_state_entry(entry, key);
 }
 
-/* Adds a state for each of the keys from the front that fits, and returns how many. The states are
- * `state_step` bytes apart. */
-QN_INLINE size_t qn_buffer_add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
-                                      const char *states, size_t state_step, size_t state_size)
-{
-    /* A copy stays in registers across the stores to entries. */
-    const qn_table table = buffer->table;
-    if (!qn_buffer_fits(buffer, 1))
-        return 0;
-    const size_t short_entry_bytes = qn_state_entry_bytes(16, state_size);
-    char *at = buffer->entries.base + buffer->entries.end,
-         *end = buffer->entries.base + buffer->batch_end;
-    const quern_bytes *key = keys;
-    for (; key < keys + count && at + short_entry_bytes <= end; key++, states += state_step) {
-        qn_entry *entry = (qn_entry *)(void *)at;
-        if (QN_LIKELY(qn_is_short_key(*key))) {
-            qn_copy_words(qn_table_start_entry(&table, entry, *key), states, state_size);
-            at += short_entry_bytes;
-        } else if (qn_state_entry_bytes(key->size, state_size) <= (size_t)(end - at)) {
-            qn_copy_words(qn_table_start_entry(&table, entry, *key), states, state_size);
-            at += qn_state_entry_bytes(key->size, state_size);
-        } else {
-            break;
-        }
-    }
-    buffer->entries.end = (size_t)(at - buffer->entries.base);
-    buffer->entries.new_count += (size_t)(key - keys);
-    return (size_t)(key - keys);
-}
+/* Places in an array of keys. */
+typedef struct qn_key_places {
+    size_t count;
+    uint8_t places[UINT8_MAX];
+} qn_key_places;
 
-/* Whether states had better go to qn_table_merge_each. */
-static inline bool qn_buffer_has_small_table(const qn_buffer *buffer)
-{
-    return buffer->table.key_count && buffer->entries.settled <= 128 * QN_KIB;
-}
+/* Adds a state for some of the keys from the front, and returns how many it has dealt with, which
+ * is at least one. Those of them in `*left_out` are for the caller to add next, in that order. The
+ * states are `state_step` bytes apart. */
+size_t qn_buffer_add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                            const char *states, size_t state_step, qn_key_places *left_out);
 
 QN_INLINE void qn_buffer_add_value(qn_buffer *buffer, const qn_pair *pair)
 {
@@ -117,7 +95,7 @@ QN_INLINE void qn_buffer_add_value(qn_buffer *buffer, const qn_pair *pair)
     buffer->entries.end += qn_value_entry_bytes(pair);
     buffer->entries.new_count++;
     buffer->has_orders |= pair->order.size != 0;
-    qn_put_value_entry(entry, pair, qn_put);
+    qn_put_value_entry(entry, pair, qn_put_inline);
 }
 
 static inline bool qn_buffer_is_empty(const qn_buffer *buffer)
@@ -125,15 +103,16 @@ static inline bool qn_buffer_is_empty(const qn_buffer *buffer)
     return buffer->entries.end == 0;
 }
 
-static inline qn_sort_item qn_item_at(const char *base, size_t offset)
+static inline qn_sort_item qn_item_at(const char *base, size_t offset, size_t depth)
 {
     const qn_entry *entry = (const void *)(base + offset);
-    return (qn_sort_item){qn_sort_prefix(entry->key, entry->key_size),
+    return (qn_sort_item){qn_sort_prefix(entry->key + depth, entry->key_size - depth),
                           (uint32_t)(offset + sizeof *entry), entry->key_size};
 }
 
-/* Returns an item for each entry's key, in order of arrival. */
-qn_items qn_buffer_list(qn_buffer *buffer);
+/* Returns an item for each entry's key, in order of arrival. The keys must agree on their first
+ * `depth` bytes. */
+qn_items qn_buffer_list(qn_buffer *buffer, size_t depth);
 
 static inline qn_entry *qn_entry_of(const qn_buffer *buffer, const qn_sort_item *item)
 {

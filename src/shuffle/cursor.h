@@ -17,7 +17,8 @@ struct qn_cursor {
     /* Until the next move. Each part has slack after it. A state is not packed here, and is
      * aligned. */
     qn_pair pair;
-    bool key_stays; /* the pair's key stays valid while the cursor moves on to the next key */
+    bool key_stays;   /* the pair's key stays valid while the cursor moves on to the next key */
+    bool repeats_key; /* it is known to be that of the pair before */
     quern_status status;
     quern_error *err; /* says why */
 };
@@ -28,8 +29,8 @@ static inline char *qn_put_wide(char *to, quern_bytes from)
 {
     size_t i = 0;
     do {
-        memcpy(to + i, from.data + i, 32);
-        i += 32;
+        *(qn_wide_lane *)(to + i) = *(const qn_wide_lane *)(from.data + i);
+        i += sizeof(qn_wide_lane);
     } while (i < from.size);
     return to + from.size;
 }

@@ -13,7 +13,7 @@ enum {
     MOST_BINS = 2048,    /* roughly; the end of each must stay in the cache */
     SAMPLE_PER_BIN = 24, /* so that hardly any bin is twice as large as planned */
     CHUNKS_PER_BIN = 6,
-    BATCH = 64,
+    BATCH = QN_FENCE_BATCH,
     PACKED_STATE_BYTES = QUERN_MAX_STATE_SIZE / 8 * QN_PACKED_BYTES + QN_SLACK,
     OVERRUN = 32, /* of qn_put_wide */
 };
@@ -126,17 +126,21 @@ static quern_status sort_and_write(qn_dealer *self, const bin *from, quern_error
         done += next->size;
         at = next->next;
     }
-    return qn_write_sorted(qn_buffer_sort(sorter, qn_buffer_list(sorter)), self->writer, err);
+    return qn_write_sorted(qn_buffer_sort(sorter, qn_buffer_list(sorter, 0)), self->writer, err);
 }
 
-static quern_status write_bin(qn_dealer *self, const bin *from, quern_bytes fence, quern_error *err)
+static QN_NOINLINE QN_HOT quern_status write_bin(qn_dealer *self, const bin *from,
+                                                 quern_bytes fence, quern_error *err)
 {
     char *to;
     QN_TRY(qn_run_writer_begin_bin(self->writer, from->count, from->closed_bytes, &to, err));
     for (size_t at = from->first, done = 0; done < from->closed_bytes;) {
         const chunk *next = chunk_at(self, (uint32_t)at);
-        __builtin_prefetch(chunk_at(self, next->next));
-        memcpy(to + done, next->pairs, next->size);
+        const char *later = (const char *)chunk_at(self, next->next ? next->next : from[1].first);
+        for (size_t i = 0, size = next->size; i < size; i += 64) {
+            __builtin_prefetch(later + i);
+            qn_put_wide(to + done + i, qn_bytes(next->pairs + i, 64));
+        }
         done += next->size;
         at = next->next;
     }
@@ -200,45 +204,60 @@ static QN_NOINLINE quern_status add_chunk(qn_dealer *self, bin *to, size_t pair_
     return QUERN_OK;
 }
 
-QN_INLINE void end_pair(bin *to, const char *base, const char *end)
+/* The most that an entry takes as a pair. */
+QN_INLINE size_t most_pair_bytes(const qn_entry *entry, size_t state_size)
 {
-    to->at = (uint32_t)(end - base);
-    to->count++;
-    __builtin_prefetch(end + 96, 1);
+    size_t rest = state_size && qn_entry_is_state(entry)
+                      ? state_size / 8 * QN_PACKED_BYTES
+                      : qn_entry_pair(entry).order.size + qn_entry_pair(entry).value.size;
+    return QN_LONG_HEADER_BYTES + entry->key_size + rest;
 }
 
-QN_INLINE quern_status add_entry(qn_dealer *self, bin *to, qn_entry *entry, size_t state_size,
-                                 quern_error *err)
+QN_INLINE char *put_entry(char *at, qn_entry *entry, size_t state_size)
 {
-    size_t key_size = entry->key_size, most_packed_bytes = state_size / 8 * QN_PACKED_BYTES;
-    /* The usual state is packed in place. It may end in the chunk's room for overruns. */
-    if (state_size && qn_entry_is_state(entry) && (key_size | most_packed_bytes) <= UINT8_MAX) {
-        size_t most_bytes = QN_SHORT_HEADER_BYTES + key_size + most_packed_bytes;
-        if (QN_UNLIKELY(to->at + most_bytes > to->end))
-            QN_TRY(add_chunk(self, to, most_bytes, err));
-        char *base = self->chunks.data, *at = base + to->at;
+    size_t key_size = entry->key_size;
+    /* The usual state is packed in place. */
+    if (state_size && qn_entry_is_state(entry) &&
+        (key_size | state_size / 8 * QN_PACKED_BYTES) <= UINT8_MAX) {
         qn_pair pair = {{entry->key, key_size}, .type = QN_STATE};
-        char *key = at + QN_SHORT_HEADER_BYTES, *value = key + key_size;
-        if (QN_LIKELY(key_size <= 16))
-            qn_copy_words(key, entry->key, 16);
-        else
-            qn_put_wide(key, pair.key);
-        pair.value = qn_pack_state(value, qn_entry_state(entry), state_size);
+        char *key = at + QN_SHORT_HEADER_BYTES;
+        if (QN_LIKELY(key_size <= 16)) {
+            memcpy(key, entry->key, 16);
+            pair.value = qn_pack_state(key + key_size, (const void *)(entry->key + 16), state_size);
+        } else {
+            pair.value =
+                qn_pack_state(qn_put_wide(key, pair.key), qn_entry_state(entry), state_size);
+        }
         qn_pair_put_short_header(at, &pair);
-        end_pair(to, base, value + pair.value.size);
-        return QUERN_OK;
+        return key + key_size + pair.value.size;
     }
     char room[PACKED_STATE_BYTES];
-    const qn_pair pair = packed_pair(entry, state_size, room);
-    if (QN_UNLIKELY(to->at + qn_pair_bytes(&pair) > to->end))
-        QN_TRY(add_chunk(self, to, qn_pair_bytes(&pair), err));
-    char *base = self->chunks.data;
-    char *at = qn_put_wide(qn_pair_put_header(base + to->at, &pair), pair.key);
+    const qn_pair pair = state_size ? packed_pair(entry, state_size, room) : qn_entry_pair(entry);
+    at = qn_put_wide(qn_pair_put_header(at, &pair), pair.key);
     if (pair.order.size)
         at = qn_put_wide(at, pair.order);
     __builtin_prefetch(at + 160, 1);
-    end_pair(to, base, pair.value.size ? qn_put_wide(at, pair.value) : at);
-    return QUERN_OK;
+    return pair.value.size ? qn_put_wide(at, pair.value) : at;
+}
+
+/* Deals the entries that have these keys, from `first` on, until one needs a new chunk. */
+QN_INLINE size_t fill_chunks(const qn_dealer *self, const quern_bytes *keys,
+                             const uint32_t *numbers, size_t first, size_t count, size_t state_size)
+{
+    /* Copies stay in registers across the stores of pairs. */
+    char *base = self->chunks.data;
+    bin *bins = self->bins;
+    for (; first < count; first++) {
+        bin *to = &bins[numbers[first]];
+        qn_entry *entry = (qn_entry *)(void *)keys[first].data - 1;
+        if (QN_UNLIKELY(to->at + most_pair_bytes(entry, state_size) > to->end))
+            break;
+        char *end = put_entry(base + to->at, entry, state_size);
+        to->at = (uint32_t)(end - base);
+        to->count++;
+        __builtin_prefetch(end + 96, 1);
+    }
+    return first;
 }
 
 QN_INLINE quern_status deal_entries_of(qn_dealer *self, size_t state_size, quern_error *err)
@@ -258,15 +277,16 @@ QN_INLINE quern_status deal_entries_of(qn_dealer *self, size_t state_size, quern
         for (; padded % QN_FENCE_LANES; padded++)
             keys[padded] = keys[0];
         qn_fences_find(&self->fences, keys, padded, bins);
-        for (size_t i = 0; i < count; i++)
-            QN_TRY(add_entry(self, &self->bins[bins[i]], (qn_entry *)(void *)keys[i].data - 1,
-                             state_size, err));
+        for (size_t i = 0; (i = fill_chunks(self, keys, bins, i, count, state_size)) < count;) {
+            const qn_entry *entry = (const qn_entry *)(const void *)keys[i].data - 1;
+            QN_TRY(add_chunk(self, &self->bins[bins[i]], most_pair_bytes(entry, state_size), err));
+        }
     }
     return QUERN_OK;
 }
 
 /* The usual sizes get loops of their own. */
-static quern_status deal_entries(qn_dealer *self, quern_error *err)
+static QN_HOT quern_status deal_entries(qn_dealer *self, quern_error *err)
 {
     switch (self->buffer->state_size) {
     case 0:
@@ -298,7 +318,7 @@ static quern_status take_sample(qn_dealer *self, size_t stride, qn_items *sample
             __builtin_prefetch(entries->base + at + 2048);
             at += qn_entry_bytes((const void *)(entries->base + at), state_size);
         }
-        items[i] = qn_item_at(entries->base, at);
+        items[i] = qn_item_at(entries->base, at, 0);
     }
     return QUERN_OK;
 }

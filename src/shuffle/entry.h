@@ -8,10 +8,11 @@
 #define QN_ENTRY_H
 
 #include "base/pair.h"
+#include "base/scan.h"
 
 typedef struct qn_entry {
     uint32_t key_size;
-    uint32_t tag; /* the type; a flag; then 28 bits: a state's hash, or a value's size */
+    uint32_t tag; /* the type; a flag; then 28 bits: a value's size, or in a table a state's hash */
     char key[];
 } qn_entry;
 
@@ -50,6 +51,35 @@ static inline int64_t *qn_entry_state(qn_entry *entry)
     return (int64_t *)(void *)(entry->key + qn_padded_key_bytes(entry->key_size));
 }
 
+/* Writes a state entry up to its state, and returns that. The key is the first `size` bytes of
+ * `lane`. */
+QN_INLINE int64_t *qn_start_short_entry(qn_entry *entry, qn_lane lane, size_t size)
+{
+    lane = qn_lane_cut(lane, size);
+    *entry = (qn_entry){(uint32_t)size, QN_STATE};
+    memcpy(entry->key, &lane, sizeof lane);
+    return (int64_t *)(void *)(entry->key + 16);
+}
+
+/* The same for any key. */
+QN_INLINE int64_t *qn_start_state_entry(qn_entry *entry, quern_bytes key)
+{
+    size_t at = 0;
+    for (; QN_UNLIKELY(key.size - at > 16); at += 16)
+        memcpy(entry->key + at, key.data + at, 16);
+    qn_lane last =
+        qn_lane_cut(qn_lane_at(at ? key.data + at : key.data, key.size - at), key.size - at);
+    *entry = (qn_entry){(uint32_t)key.size, QN_STATE};
+    memcpy(entry->key + at, &last, sizeof last);
+    return (int64_t *)(void *)(entry->key + at + 16);
+}
+
+/* For such a key, qn_start_state_entry has no loop. */
+static inline bool qn_is_short_key(quern_bytes key)
+{
+    return key.size - 1 < 16 && qn_can_read16(key.data);
+}
+
 /* For a few words, where a call to memcpy would cost more. They may move down onto themselves. */
 QN_INLINE void qn_copy_words(void *to, const void *from, size_t bytes)
 {
@@ -64,7 +94,7 @@ static inline size_t qn_value_entry_bytes(const qn_pair *pair)
     return (sizeof(qn_entry) + order_header + qn_pair_body_bytes(pair) + 7) & ~(size_t)7;
 }
 
-/* `put` is qn_put, or qn_put_wide for a pair with slack. */
+/* `put` is qn_put_inline, or qn_put_wide for a pair with slack. */
 QN_INLINE void qn_put_value_entry(qn_entry *entry, const qn_pair *pair,
                                   char *(*put)(char *to, quern_bytes from))
 {

@@ -61,7 +61,7 @@ QN_INLINE void search(const uint64_t **found, const uint64_t *wanted, size_t lan
     }
 }
 
-static size_t find_in_tie(const level *fences, quern_bytes key)
+static QN_NOINLINE size_t find_in_tie(const level *fences, quern_bytes key)
 {
     for (;;) {
         const uint64_t wanted = prefix_in(fences, key), *found = fences->prefixes;
@@ -73,28 +73,44 @@ static size_t find_in_tie(const level *fences, quern_bytes key)
     }
 }
 
-void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t count,
-                    uint32_t *restrict bins)
+static QN_HOT void find_bins(const qn_fences *fences, const quern_bytes *keys, size_t count,
+                             uint32_t *restrict bins)
 {
     const level *top = fences->top;
     const guide *ahead = fences->guide;
+    uint64_t wanted[QN_FENCE_BATCH];
+    const uint64_t *found[QN_FENCE_BATCH];
+    const guide shape = *ahead;
+    if (top->depth == 0) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            wanted[i] = qn_sort_prefix(keys[i].data, keys[i].size) + 1;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            wanted[i] = prefix_in(top, keys[i]);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        found[i] = top->prefixes + ahead->before[digit_of(&shape, wanted[i])];
     for (size_t done = 0; done < count; done += QN_FENCE_LANES) {
-        uint64_t wanted[QN_FENCE_LANES];
-        const uint64_t *found[QN_FENCE_LANES];
+        const uint64_t *own[QN_FENCE_LANES];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < QN_FENCE_LANES; i++)
+            own[i] = found[done + i];
+        search(own, wanted + done, QN_FENCE_LANES, shape.most_fences);
 #pragma GCC unroll 8
         for (size_t i = 0; i < QN_FENCE_LANES; i++) {
-            wanted[i] = prefix_in(top, keys[done + i]);
-            found[i] = top->prefixes + ahead->before[digit_of(ahead, wanted[i])];
-        }
-        search(found, wanted, QN_FENCE_LANES, ahead->most_fences);
-#pragma GCC unroll 8
-        for (size_t i = 0; i < QN_FENCE_LANES; i++) {
-            size_t bin = (size_t)(found[i] - top->prefixes);
-            if (QN_UNLIKELY(*found[i] == wanted[i]) && top->ties[bin])
+            size_t bin = (size_t)(own[i] - top->prefixes);
+            if (QN_UNLIKELY(*own[i] == wanted[done + i]) && top->ties[bin])
                 bin = find_in_tie(top->ties[bin], keys[done + i]);
             bins[done + i] = (uint32_t)bin;
         }
     }
+}
+
+void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t count, uint32_t *bins)
+{
+    find_bins(fences, keys, count, bins);
 }
 
 /* Returns false without memory, leaving what it has made for free_level. */

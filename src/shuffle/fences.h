@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "shuffle/sort.h"
 
-enum { QN_MAX_FENCE_BYTES = UINT8_MAX, QN_FENCE_LANES = 8 };
+enum { QN_MAX_FENCE_BYTES = UINT8_MAX, QN_FENCE_LANES = 8, QN_FENCE_BATCH = 64 };
 
 /* Start from {0}. */
 typedef struct qn_fences {
@@ -29,7 +29,8 @@ quern_status qn_fences_choose(qn_fences *fences, qn_items sample, size_t bin_ite
                               quern_error *err);
 void qn_fences_release(qn_fences *fences);
 
-/* Finds the bins of keys that have slack after them. `count` is a multiple of QN_FENCE_LANES. */
+/* Finds the bins of keys that have slack after them. `count` is a multiple of QN_FENCE_LANES, and
+ * at most QN_FENCE_BATCH. */
 void qn_fences_find(const qn_fences *fences, const quern_bytes *keys, size_t count, uint32_t *bins);
 
 #endif

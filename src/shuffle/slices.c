@@ -261,6 +261,25 @@ static quern_status add_edge(qn_slices *self, source *from, quern_error *err)
     return add_pairs(self, from, qn_bytes(pairs, (size_t)(end - pairs)), err);
 }
 
+static void keep_lower(qn_slices *self, quern_bytes key)
+{
+    self->lower_bytes = qn_min(key.size, sizeof self->lower);
+    qn_put(self->lower, qn_bytes(key.data, self->lower_bytes));
+}
+
+/* Returns how many bytes the slice's two bounds share, as do all the keys between them. */
+static size_t pass_bound(qn_slices *self)
+{
+    const qn_range *range = &self->input.range;
+    quern_bytes upper = self->position == QN_IN_SLICE ? self->heap[0]->reader.block.last.key
+                        : range->bounded              ? range->upper
+                                                      : quern_text("");
+    size_t shared =
+        qn_common_prefix(self->lower, upper.data, qn_min(self->lower_bytes, upper.size));
+    keep_lower(self, upper);
+    return shared;
+}
+
 static QN_NOINLINE quern_status next_slice(qn_slices *self, quern_error *err)
 {
     qn_buffer *buffer = &self->buffer;
@@ -275,9 +294,10 @@ static QN_NOINLINE quern_status next_slice(qn_slices *self, quern_error *err)
         if (from->reader.block.count)
             QN_TRY(add_edge(self, from, err));
     }
+    size_t depth = pass_bound(self);
     if (qn_buffer_is_empty(buffer))
         return QUERN_OK;
-    qn_buffer_sort(buffer, qn_buffer_list(buffer));
+    qn_buffer_sort(buffer, qn_buffer_list(buffer, depth));
     self->last_key = qn_buffer_last_key(buffer);
     self->pair_count += buffer->entries.added;
     return QUERN_OK;
@@ -285,8 +305,10 @@ static QN_NOINLINE quern_status next_slice(qn_slices *self, quern_error *err)
 
 static inline bool next_in_slice(qn_slices *self)
 {
+    const qn_sort_item *item = self->buffer.unread;
     if (QN_UNLIKELY(!qn_buffer_next(&self->buffer, &self->cursor.pair)))
         return false;
+    self->cursor.repeats_key = item->prefix == QN_REPEAT;
     self->cursor.key_stays = self->buffer.unread <= self->last_key;
     return true;
 }
@@ -294,7 +316,7 @@ static inline bool next_in_slice(qn_slices *self)
 static QN_NOINLINE bool next_after_slice(qn_slices *self)
 {
     qn_cursor *cursor = &self->cursor;
-    cursor->key_stays = false;
+    cursor->key_stays = cursor->repeats_key = false;
     while (cursor->status == QUERN_OK &&
            (self->position == QN_BEFORE_SLICE ||
             (self->position == QN_IN_SLICE && self->heap[0]->reader.block.is_fenced))) {
@@ -435,6 +457,7 @@ quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, que
     slices->sources = (void *)slices->memory.data;
     slices->heap = (void *)(slices->sources + input->run_count);
     keep_bound(&range->upper, keep_bound(&range->lower, slices->memory.data + sources_bytes));
+    keep_lower(slices, range->lower);
 
     size_t ahead_room =
         input->reads_ahead ? qn_slices_ahead_room(qn_budget_left(input->budget), cost) : 0;

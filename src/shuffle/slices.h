@@ -22,6 +22,8 @@ typedef struct qn_slices_input {
     bool reads_ahead; /* for when each read is dear, as it is across a network */
 } qn_slices_input;
 
+enum { QN_KEPT_LOWER_BYTES = 64 };
+
 typedef struct qn_slices {
     qn_cursor cursor;
     uint64_t pair_count; /* taken from the runs so far */
@@ -41,6 +43,8 @@ typedef struct qn_slices {
     qn_buffer buffer;
     const qn_sort_item *last_key; /* the first item that has the slice's last key */
     int64_t bound_state[(QUERN_MAX_STATE_SIZE + QN_SLACK) / 8];
+    char lower[QN_KEPT_LOWER_BYTES]; /* the start of a key that no later pair is below */
+    size_t lower_bytes;
     size_t bound_count; /* how many runs have a block that ends with the slice's bound */
     enum { QN_BEFORE_SLICE, QN_IN_SLICE, QN_IN_LAST_SLICE } position;
 } qn_slices;

@@ -4,18 +4,51 @@
  *
  * With a million keys, a probe misses the cache twice, for the slot and for the entry. So entries
  * are settled a batch at a time, in passes that each start the loads which the next will need:
- * adding an entry prefetches its slot, one pass prefetches entries, and another compares and
- * merges. Keys inside the slots would save one miss, but every empty slot would then cost an
- * entry's memory, and fresh memory is dearer than a prefetched miss. */
+ * one hashes and prefetches slots, one prefetches entries, and one compares and merges. Keys inside
+ * the slots would save one miss, but every empty slot would then cost an entry's memory, and fresh
+ * memory is dearer than a prefetched miss. */
 #include "shuffle/table.h"
 
 #include "base/hash.h"
 #include "shuffle/cursor.h"
 
-enum { OFFSET_BITS = 25, LEAST_SLOTS = 1024, FEW = 64 };
+enum { OFFSET_BITS = 25, LEAST_SLOTS = 512 };
 #define OFFSET_MASK (((uint32_t)1 << OFFSET_BITS) - 1)
 /* Up to here the slots stay in cache, and a sparse table saves mispredicted branches. */
 #define SPARSE_SLOTS ((size_t)1 << 18)
+/* Up to here the table grows fourfold, since each step must index every entry again. */
+#define QUICK_GROWTH_SLOTS ((size_t)1 << 21)
+
+static inline uint64_t mix(const qn_table *table, uint64_t hash, qn_head chunk)
+{
+    /* GCC takes a product that is kept whole through memory. */
+    uint64_t a = chunk.low ^ table->seeds[0], b = chunk.high ^ table->seeds[1] ^ hash;
+    return a * b ^ (uint64_t)((__uint128_t)a * b >> 64);
+}
+
+static inline qn_head chunk_at(const char *at)
+{
+    return (qn_head){qn_load64(at), qn_load64(at + 8)};
+}
+
+/* The tag of a state with this key, which has zeros after it if it `is_padded`, and else slack. */
+QN_INLINE uint32_t tag_of(const qn_table *table, quern_bytes key, bool is_padded)
+{
+    uint64_t hash = 0;
+    size_t at = 0;
+    for (; key.size - at > 16; at += 16)
+        hash = mix(table, hash, chunk_at(key.data + at));
+    qn_head last = is_padded ? chunk_at(key.data + at) : qn_head_wide(key.data + at, key.size - at);
+    hash = mix(table, hash, last) * 0x9e3779b97f4a7c15U;
+    return ((uint32_t)(hash >> 32) & ~(uint32_t)QN_ENTRY_SEALED) | QN_STATE;
+}
+
+/* The group of slots where a search for the tag starts. */
+static inline uint32_t *home_of(const qn_table *table, uint32_t tag)
+{
+    return (uint32_t *)(void *)(table->slots.data +
+                                (tag & (table->slot_count - 4) * sizeof(uint32_t)));
+}
 
 /* A slot points just past the entry's header, so 0 is free to mean empty. */
 static inline uint32_t slot_for(const char *base, const qn_entry *entry)
@@ -36,11 +69,7 @@ static inline uint32_t *next_slot(const qn_table *table, uint32_t *slot)
 
 void qn_table_init(qn_table *table, const quern_fold *fold, quern_task *task, qn_budget *budget)
 {
-    *table = (qn_table){fold,
-                        task,
-                        {qn_random(), qn_random()},
-                        .slots = {.budget = budget},
-                        .homes = (char *)table};
+    *table = (qn_table){fold, task, {qn_random(), qn_random()}, .slots = {.budget = budget}};
 }
 
 void qn_table_clear(qn_table *table)
@@ -53,8 +82,7 @@ void qn_table_clear(qn_table *table)
 void qn_table_release(qn_table *table)
 {
     qn_region_release(&table->slots);
-    table->slot_count = table->key_count = table->home_mask = 0;
-    table->homes = (char *)table;
+    table->slot_count = table->key_count = 0;
 }
 
 static void index_entries(qn_table *table, const qn_entries *entries)
@@ -65,7 +93,7 @@ static void index_entries(qn_table *table, const qn_entries *entries)
     for (size_t i = 0; i < entries->count + AHEAD; i++) {
         const qn_entry *due = queue[i % AHEAD];
         if (due && (due->tag & (QN_ENTRY_TYPE | QN_ENTRY_SEALED)) == QN_STATE) {
-            uint32_t *slot = qn_table_home(table, due->tag);
+            uint32_t *slot = home_of(table, due->tag);
             while (*slot)
                 slot = next_slot(table, slot);
             *slot = slot_for(entries->base, due);
@@ -73,7 +101,7 @@ static void index_entries(qn_table *table, const qn_entries *entries)
         }
         if (i < entries->count) {
             const qn_entry *entry = queue[i % AHEAD] = (const void *)(entries->base + at);
-            __builtin_prefetch(qn_table_home(table, entry->tag));
+            __builtin_prefetch(home_of(table, entry->tag));
             at += qn_entry_bytes(entry, state_size);
         } else {
             queue[i % AHEAD] = NULL;
@@ -86,8 +114,8 @@ quern_status qn_table_reserve(qn_table *table, const qn_entries *entries, size_t
 {
     size_t keys = table->key_count + more, count = qn_max(table->slot_count, LEAST_SLOTS);
     while (count * 2 * sizeof(uint32_t) <= limit_bytes &&
-           keys > (count < SPARSE_SLOTS ? count / 16 : count / 2))
-        count *= count <= SPARSE_SLOTS && count * 4 * sizeof(uint32_t) <= limit_bytes ? 4 : 2;
+           keys > (count < SPARSE_SLOTS ? count / 4 : count / 2))
+        count *= count < QUICK_GROWTH_SLOTS && count * 4 * sizeof(uint32_t) <= limit_bytes ? 4 : 2;
     if (keys > count / 8 * 5) {
         qn_table_clear(table);
         return qn_error(err, QUERN_NO_MEMORY, "the fold table is full; raise --memory");
@@ -97,8 +125,6 @@ quern_status qn_table_reserve(qn_table *table, const qn_entries *entries, size_t
     qn_table_release(table);
     QN_TRY(qn_region_zero(&table->slots, count * sizeof(uint32_t), err));
     table->slot_count = count;
-    table->homes = table->slots.data;
-    table->home_mask = (uint32_t)((count - 4) * sizeof(uint32_t));
     index_entries(table, entries);
     return QUERN_OK;
 }
@@ -106,7 +132,7 @@ quern_status qn_table_reserve(qn_table *table, const qn_entries *entries, size_t
 /* The slot of the key's latest state, or the empty one where it belongs. */
 static inline uint32_t *find(const qn_table *table, char *base, quern_bytes key, uint32_t tag)
 {
-    uint32_t *slot = qn_table_home(table, tag);
+    uint32_t *slot = home_of(table, tag);
     for (; *slot; slot = next_slot(table, slot)) {
         const qn_entry *entry = entry_of(base, *slot);
         if ((*slot ^ tag) <= OFFSET_MASK && (entry->tag & ~(uint32_t)QN_ENTRY_SEALED) == tag &&
@@ -135,7 +161,7 @@ static QN_NOINLINE void settle_entry(qn_table *table, qn_entries *entries, qn_en
     quern_bytes key = {entry->key, entry->key_size};
     bool is_state = qn_entry_is_state(entry);
     uint32_t *slot =
-        find(table, entries->base, key, is_state ? entry->tag : qn_table_tag(table, key, NULL));
+        find(table, entries->base, key, is_state ? entry->tag : tag_of(table, key, false));
     if (*slot) {
         qn_entry *held = entry_of(entries->base, *slot);
         if (is_state && held->tag == entry->tag &&
@@ -192,36 +218,59 @@ static inline uint32_t likely_slot(const uint32_t *home, uint32_t tag)
     return home[__builtin_ctz(matching_slots(home, tag) | 8)];
 }
 
-typedef struct probe {
-    qn_entry *entry;
-    size_t offset; /* of a slot: 0, or where a key lies, in words */
-} probe;
-
-/* Guesses the slot of each new entry, and prefetches the entry that it holds. */
-QN_INLINE size_t start_probes(const qn_table *table, const qn_entries *entries, size_t state_size,
-                              probe *probes)
+/* Gives each of the states from `at` on its hash, while their keys are short. Returns their end. */
+QN_INLINE char *hash_short_states(const qn_table *table, char *at, const char *end,
+                                  size_t state_size)
 {
-    const qn_table view = *table; /* a copy stays in registers */
-    char *base = entries->base, *at = base + entries->settled, *end = base + entries->end;
-    probe *next = probes;
-    for (; at < end; next++) {
+    for (; at < end; at += qn_state_entry_bytes(16, state_size)) {
         qn_entry *entry = (void *)at;
-        *next =
-            (probe){entry, likely_slot(qn_table_home(&view, entry->tag), entry->tag) & OFFSET_MASK};
-        const char *key = base + next->offset * 8;
-        __builtin_prefetch(key - sizeof(qn_entry));
-        __builtin_prefetch(key + 16 + state_size - 1);
-        at += qn_entry_bytes(entry, state_size);
+        if (QN_UNLIKELY(qn_load64(entry) - ((uint64_t)QN_STATE << 32) > 16))
+            break;
+        uint32_t tag = entry->tag = tag_of(table, qn_bytes(entry->key, 16), true);
+        __builtin_prefetch(home_of(table, tag));
     }
-    return (size_t)(next - probes);
+    return at;
 }
 
-QN_INLINE bool finish_probe(const qn_table *table, char *base, probe guess, bool sums)
+QN_INLINE void hash_entries(const qn_table *table, char *at, const char *end, size_t state_size)
 {
-    qn_entry *entry = guess.entry, *held = (qn_entry *)(void *)(base + guess.offset * 8) - 1;
+    while (at < end) {
+        qn_entry *entry = (void *)at;
+        at += qn_entry_bytes(entry, state_size);
+        if (qn_entry_is_state(entry))
+            entry->tag = tag_of(table, qn_bytes(entry->key, entry->key_size), true);
+        __builtin_prefetch(home_of(table, entry->tag));
+    }
+}
+
+QN_INLINE size_t step_over(const char *entry, size_t state_size, bool is_short)
+{
+    return is_short ? qn_state_entry_bytes(16, state_size)
+                    : qn_entry_bytes((const void *)entry, state_size);
+}
+
+/* Guesses where the key of each entry is held, in words from `base` or else 0, and prefetches that.
+ */
+QN_INLINE uint32_t *guess_places(const qn_table *table, const char *base, const char *at,
+                                 const char *end, size_t state_size, bool are_short,
+                                 uint32_t *guesses)
+{
+#pragma GCC unroll 2
+    for (; at < end; at += step_over(at, state_size, are_short)) {
+        uint32_t tag = ((const qn_entry *)(const void *)at)->tag;
+        size_t guess = *guesses++ = likely_slot(home_of(table, tag), tag) & OFFSET_MASK;
+        __builtin_prefetch(base + guess * 8 - sizeof(qn_entry));
+        __builtin_prefetch(base + guess * 8 + 16 + state_size - 1);
+    }
+    return guesses;
+}
+
+QN_INLINE bool merge_at_guess(const qn_table *table, qn_entry *held, qn_entry *entry, bool is_short,
+                              bool sums)
+{
     if (QN_UNLIKELY(!same_start(held, entry)))
         return false;
-    if (QN_LIKELY(entry->key_size <= 16))
+    if (is_short || entry->key_size <= 16)
         return merge(table, sums, (int64_t *)(void *)(held->key + 16),
                      (int64_t *)(void *)(entry->key + 16));
     return same_rest(held, entry) &&
@@ -230,12 +279,12 @@ QN_INLINE bool finish_probe(const qn_table *table, char *base, probe guess, bool
 
 /* Adds a state whose key is surely new: its group has a free slot, and no slot with its hash. */
 QN_INLINE bool add_if_new(qn_table *table, qn_entries *entries, const qn_entry *entry,
-                          size_t state_size)
+                          size_t state_size, bool is_short)
 {
-    uint32_t *home = qn_table_home(table, entry->tag), tag = entry->tag;
-    if (home[3] || matching_slots(home, tag) || !qn_entry_is_state(entry))
+    uint32_t *home = home_of(table, entry->tag), tag = entry->tag;
+    if (home[3] || matching_slots(home, tag) || !(is_short || qn_entry_is_state(entry)))
         return false;
-    size_t size = qn_entry_bytes(entry, state_size);
+    size_t size = step_over((const char *)entry, state_size, is_short);
     qn_entry *moved = (void *)(entries->base + entries->settled);
     qn_copy_words(moved, entry, size);
     home[(home[0] != 0) + (home[1] != 0) + (home[2] != 0)] = slot_for(entries->base, moved);
@@ -245,75 +294,47 @@ QN_INLINE bool add_if_new(qn_table *table, qn_entries *entries, const qn_entry *
     return true;
 }
 
-QN_INLINE void settle_entries(qn_table *table, qn_entries *entries, bool sums)
+QN_INLINE void merge_entries(qn_table *table, qn_entries *entries, char *at, const char *end,
+                             const uint32_t *guesses, size_t state_size, bool are_short, bool sums)
 {
-    probe probes[QN_BATCH_ENTRIES];
-    size_t state_size = sums ? sizeof(int64_t) : table->fold->state_size;
-    size_t count = start_probes(table, entries, state_size, probes);
-    char *base = entries->base;
-    for (const probe *guess = probes; guess < probes + count; guess++)
-        if (QN_UNLIKELY(!guess->offset || !finish_probe(table, base, *guess, sums)) &&
-            !add_if_new(table, entries, guess->entry, state_size))
-            settle_entry(table, entries, guess->entry, sums);
+    for (char *base = entries->base; at < end; guesses++) {
+        qn_entry *entry = (void *)at;
+        at += step_over(at, state_size, are_short);
+        if (QN_UNLIKELY(!*guesses ||
+                        !merge_at_guess(table,
+                                        (qn_entry *)(void *)(base + (size_t)*guesses * 8) - 1,
+                                        entry, are_short, sums)) &&
+            !add_if_new(table, entries, entry, state_size, are_short))
+            settle_entry(table, entries, entry, sums);
+    }
+}
+
+/* The short states that a batch starts with, which may be all of it, get loops of their own. */
+QN_INLINE void settle_entries(qn_table *table, qn_entries *entries, size_t state_size, bool sums)
+{
+    const qn_table view = *table; /* a copy stays in registers */
+    uint32_t guesses[QN_BATCH_ENTRIES];
+    char *base = entries->base, *first = base + entries->settled, *end = base + entries->end;
+    char *rest = hash_short_states(&view, first, end, state_size);
+    hash_entries(&view, rest, end, state_size);
+    uint32_t *later = guess_places(&view, base, first, rest, state_size, true, guesses);
+    guess_places(&view, base, rest, end, state_size, false, later);
+    merge_entries(table, entries, first, rest, guesses, state_size, true, sums);
+    merge_entries(table, entries, rest, end, later, state_size, false, sums);
     entries->end = entries->settled;
+}
+
+static QN_HOT void settle(qn_table *table, qn_entries *entries)
+{
+    if (qn_traits_of(table->fold)->adds)
+        settle_entries(table, entries, sizeof(int64_t), true);
+    else if (table->fold->state_size == 16)
+        settle_entries(table, entries, 16, false);
+    else
+        settle_entries(table, entries, table->fold->state_size, false);
 }
 
 void qn_table_settle(qn_table *table, qn_entries *entries)
 {
-    if (qn_traits_of(table->fold)->adds)
-        settle_entries(table, entries, true);
-    else
-        settle_entries(table, entries, false);
-}
-
-static QN_NOINLINE int64_t *find_state(const qn_table *table, char *base, quern_bytes key)
-{
-    uint32_t tag = qn_table_tag(table, key, NULL);
-    for (uint32_t *slot = qn_table_home(table, tag); *slot; slot = next_slot(table, slot)) {
-        qn_entry *held = entry_of(base, *slot);
-        if (held->tag == tag && quern_equal(qn_bytes(held->key, held->key_size), key))
-            return qn_entry_state(held);
-    }
-    return NULL;
-}
-
-/* Each step is a pass of its own. One loop would wait for each key's long chain of results. */
-static size_t merge_few(const qn_table *table, char *base, const quern_bytes *keys, size_t count,
-                        const char *states)
-{
-    const qn_table view = *table; /* a copy stays in registers */
-    uint32_t tags[FEW], slots[FEW];
-    qn_head heads[FEW];
-    for (size_t i = 0; i < count; i++) {
-        heads[i] = qn_head_of(keys[i].data, qn_min(keys[i].size, 16));
-        tags[i] = qn_table_last_mix(&view, keys[i].size, heads[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = likely_slot(qn_table_home(&view, tags[i]), tags[i]);
-        __builtin_prefetch(base + (size_t)(slots[i] & OFFSET_MASK) * 8);
-    }
-    const quern_fold fold = *view.fold;
-    for (size_t i = 0; i < count; i++, states += fold.state_size) {
-        qn_entry *held = slots[i] ? entry_of(base, slots[i]) : (qn_entry *)(void *)base;
-        void *state = held->key + 16;
-        if (QN_UNLIKELY(keys[i].size > 16 || held->key_size != keys[i].size ||
-                        held->tag != tags[i] || qn_load64(held->key) != heads[i].low ||
-                        qn_load64(held->key + 8) != heads[i].high) &&
-            !(state = find_state(table, base, keys[i])))
-            return i;
-        if (QN_UNLIKELY(!fold.merge(view.task, state, states)))
-            return i;
-    }
-    return count;
-}
-
-size_t qn_table_merge_each(const qn_table *table, qn_entries *entries, const quern_bytes *keys,
-                           size_t count, const char *states)
-{
-    size_t done = 0;
-    for (size_t merged = FEW; merged == FEW && done < count; done += merged)
-        merged = merge_few(table, entries->base, keys + done, qn_min(count - done, FEW),
-                           states + done * table->fold->state_size);
-    entries->added += done;
-    return done;
+    settle(table, entries);
 }

@@ -119,13 +119,15 @@ static void batches_read_what_the_general_parser_reads(void **state)
             rooms[i][random_below(&seed, 2) * (ROOM - 1)] = '-';
             texts[i] = qn_bytes(rooms[i], size);
         }
-        quern_number numbers[COUNT], wanted;
-        size_t count = qn_decimal_parse_batch(texts, COUNT, style, numbers), i = 0;
+        quern_numbers numbers;
+        quern_number wanted;
+        size_t i = (size_t)round % 5 / 4,
+               count = qn_decimal_parse_batch(texts, i, COUNT, style, &numbers);
         for (; i < COUNT && qn_decimal_parse(texts[i], style, &wanted) == QN_NUMBER &&
                !wanted.wide.size;
              i++)
-            assert_true(i < count && numbers[i].digits == wanted.digits &&
-                        numbers[i].scale == wanted.scale && !numbers[i].wide.size);
+            assert_true(i < count && numbers.digits[i] == wanted.digits &&
+                        numbers.scales[i] == wanted.scale);
         assert_int_equal(count, i);
     }
 }

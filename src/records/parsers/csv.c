@@ -207,16 +207,20 @@ static QN_NOINLINE void find_plain_rows(const csv *self, stretch *part, size_t *
     size_t last_column = self->binding.description.count - 1, start = *at, count = 0;
     size_t separator_count = (size_t)(part->last_separator - separators);
     size_t most = qn_min(QUERN_ROW_BATCH, last_column ? separator_count / last_column : SIZE_MAX);
-    quern_bytes header = self->binding.description.header;
-    for (; count < most; count++, separators += last_column) {
+    const quern_bytes header = self->binding.description.header;
+    /* Few enough to stay in registers. With one column, a line's end stands in for its last
+     * separator. */
+    const uint16_t *after = separators + last_column, *last = last_column ? after - 1 : line_ends;
+#pragma GCC unroll 2
+    for (; count < most; count++, after += last_column, last += last_column) {
         size_t end = line_ends[count], next = end + 1;
-        if (QN_UNLIKELY(end >= limit || separators[last_column] < end ||
-                        (last_column && separators[last_column - 1] > end) ||
-                        self->is_odd_start[(unsigned char)text[start]]))
+        if (QN_UNLIKELY(end >= limit) || QN_UNLIKELY(*after < end) || QN_UNLIKELY(*last > end) ||
+            QN_UNLIKELY(self->is_odd_start[(unsigned char)text[start]]))
             break;
-        while (text[end - 1] == '\r')
+        while (QN_UNLIKELY(text[end - 1] == '\r'))
             end--;
-        if (QN_UNLIKELY(end - start == header.size) && text[start] == *header.data)
+        if (QN_UNLIKELY(end - start == header.size) &&
+            text[start] == *self->binding.description.header.data)
             break;
         rows->starts[count] = (uint16_t)start;
         rows->ends[count] = (uint16_t)end;
@@ -228,7 +232,7 @@ static QN_NOINLINE void find_plain_rows(const csv *self, stretch *part, size_t *
     rows->may_have_nulls = part->may_have_nulls;
     rows->last_column = last_column;
     part->line_end += count;
-    part->separator = separators;
+    part->separator += count * last_column;
     *at = start;
 }
 

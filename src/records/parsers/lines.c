@@ -74,23 +74,22 @@ QN_INLINE bool take(const lines *self, qn_window *window, size_t size, size_t en
 static bool take_by_byte(const lines *self, qn_window *window, uint64_t stop, qn_feed *feed,
                          quern_status *st, quern_error *err)
 {
-    enum { BLOCKS = 64 };
-    const char *end = window->bytes.data + window->bytes.size;
-    for (const char *text = window->bytes.data; text < end; text += 64 * BLOCKS) {
-        uint64_t bitmap[BLOCKS];
-        size_t blocks = qn_min(qn_divide_up((size_t)(end - text), 64), BLOCKS);
-        self->scanner->byte(text, blocks, *self->separator.data, bitmap);
-        for (size_t i = 0; i < blocks; i++) {
-            for (uint64_t bits = bitmap[i]; bits;) {
-                const char *found = text + 64 * i + qn_take_bit(&bits);
-                if (found >= end || window->offset >= stop)
-                    return true;
-                if (!take(self, window, (size_t)(found - window->bytes.data), 1, feed, st, err))
-                    return false;
-            }
-        }
+    enum { STRETCH_BYTES = 8192 };
+    qn_window own = *window; /* a copy, which map cannot be thought to change */
+    const char *end = own.bytes.data + own.bytes.size;
+    bool is_open = true;
+    for (const char *text = own.bytes.data; text < end && is_open && own.offset < stop;
+         text += STRETCH_BYTES) {
+        uint16_t places[STRETCH_BYTES + QN_LIST_SLACK];
+        size_t size = qn_min((size_t)(end - text), STRETCH_BYTES);
+        size_t count =
+            self->scanner->list(text, qn_divide_up(size, 64), *self->separator.data, places);
+        for (size_t i = 0; i < count && places[i] < size && is_open && own.offset < stop; i++)
+            is_open =
+                take(self, &own, (size_t)(text + places[i] - own.bytes.data), 1, feed, st, err);
     }
-    return true;
+    qn_window_consume(window, own.offset - window->offset);
+    return is_open;
 }
 
 static bool take_by_string(const lines *self, qn_window *window, uint64_t stop, qn_feed *feed,

@@ -39,7 +39,8 @@ static void pass_on(qn_rows *rows, quern_bytes bytes)
 void qn_rows_flush(qn_rows *rows)
 {
     pass_on(rows, qn_rows_held(rows));
-    rows->at = rows->buffer.data;
+    rows->at = rows->start = rows->buffer.data;
+    rows->end = rows->at ? rows->at + rows->buffer.capacity : NULL;
 }
 
 void qn_rows_release(qn_rows *rows)
@@ -66,12 +67,14 @@ quern_status qn_write_edge(const qn_row_style *style, void (*edge)(qn_rows *), q
 bool qn_rows_make_room(qn_rows *rows, size_t size)
 {
     qn_rows_flush(rows);
-    if (*rows->status == QUERN_OK)
-        *rows->status = qn_region_reserve(&rows->buffer, qn_max(size + 1, BUFFER_BYTES), rows->err);
+    size = qn_max(size + 1, BUFFER_BYTES);
+    char *lent = rows->object ? qn_object_writer_lend(rows->object, size) : NULL;
+    if (*rows->status == QUERN_OK && !lent)
+        *rows->status = qn_region_reserve(&rows->buffer, size, rows->err);
     if (*rows->status != QUERN_OK)
         return false;
-    rows->at = rows->buffer.data;
-    rows->end = rows->at + rows->buffer.capacity;
+    rows->at = rows->start = lent ? lent : rows->buffer.data;
+    rows->end = rows->at + (lent ? size : rows->buffer.capacity);
     return true;
 }
 
@@ -96,20 +99,43 @@ void qn_rows_fail(qn_rows *rows, const char *format, ...)
     *rows->status = QUERN_FAILED;
 }
 
+enum { MAX_SHORT_BYTES = 256 };
+
+/* Writes pairs of short text and a short integer or nothing, while they have room. Returns how
+ * many.
+ */
+static QN_HOT size_t put_simple_pairs(qn_rows *rows, const quern_value *cells, size_t row_count)
+{
+    const char terminator = *rows->style->terminator.data;
+    char *at = rows->at, *last = rows->end - MAX_SHORT_BYTES - QN_NUMBER_TEXT_BYTES;
+    size_t row = 0;
+    for (; row < row_count && at < last; row++, cells += 2) {
+        bool has_number =
+            cells[1].type == QUERN_INT && (uint64_t)cells[1].integer < QN_EIGHT_DIGITS;
+        if (cells[0].type != QUERN_BYTES || cells[0].bytes.size > MAX_SHORT_BYTES ||
+            !(has_number || cells[1].type == QUERN_NULL))
+            break;
+        at = qn_put_inline(at, cells[0].bytes);
+        if (has_number) {
+            *at = '\t';
+            at = qn_format_short(at + 1, (uint32_t)cells[1].integer);
+        }
+        *at++ = terminator;
+    }
+    rows->at = at;
+    return row;
+}
+
 static inline void put_cell(qn_rows *rows, const quern_value *cell)
 {
-    if (cell->type == QUERN_INT) {
+    if (cell->type == QUERN_INT)
         rows->at = qn_format_int(rows->at, cell->integer);
-    } else if (cell->type == QUERN_DOUBLE) {
+    else if (cell->type == QUERN_DOUBLE)
         rows->at = qn_format_double(rows->at, cell->real);
-    } else if (cell->bytes.size <= 16) {
-        qn_head head = qn_head_of(cell->bytes.data, cell->bytes.size);
-        qn_store64(rows->at, head.low);
-        qn_store64(rows->at + 8, head.high);
-        rows->at += cell->bytes.size;
-    } else {
+    else if (cell->bytes.size <= MAX_SHORT_BYTES)
+        rows->at = qn_put_inline(rows->at, cell->bytes);
+    else
         qn_rows_put(rows, cell->bytes);
-    }
 }
 
 /* Cells as they are, with tabs between. A pair without a value is its key alone. */
@@ -117,7 +143,7 @@ static void write_text(qn_rows *rows, const quern_value *cells, size_t count)
 {
     count -= count == 2 && cells[1].type == QUERN_NULL;
     for (size_t i = 0; i < count; i++) {
-        if (!qn_rows_room(rows, QN_NUMBER_TEXT_BYTES + 1))
+        if (!qn_rows_room(rows, MAX_SHORT_BYTES + 1))
             return;
         *rows->at = '\t';
         rows->at += i > 0;
@@ -126,7 +152,18 @@ static void write_text(qn_rows *rows, const quern_value *cells, size_t count)
     qn_rows_end_line(rows);
 }
 
-const qn_row_format qn_text_rows = {"text", .write = write_text, .is_text = true};
+static void write_texts(qn_rows *rows, const quern_value *cells, size_t count, size_t row_count)
+{
+    bool may_be_simple = count == 2 && rows->style->terminator.size == 1;
+    for (size_t row = 0; row < row_count && qn_rows_room(rows, 2 * MAX_SHORT_BYTES); row++) {
+        if (may_be_simple)
+            row += put_simple_pairs(rows, cells + row * count, row_count - row);
+        if (row < row_count)
+            write_text(rows, cells + row * count, count);
+    }
+}
+
+const qn_row_format qn_text_rows = {"text", write_text, .is_text = true, .write_each = write_texts};
 
 static void write_pair(qn_rows *rows, const quern_value *cells, size_t count)
 {

@@ -8,6 +8,7 @@
 #define QN_ROWS_H
 
 #include "records/format.h"
+#include "store/store.h"
 
 typedef struct qn_rows qn_rows;
 typedef struct qn_assembly qn_assembly;
@@ -24,6 +25,8 @@ struct qn_row_format {
     bool takes_objects; /* a column without a name holds one, and stands for its members */
     char separator;
     const qn_assembly *assembly; /* if its files are more than their rows; see assembler.h */
+    /* `write` for several rows, where that is faster. May be NULL. */
+    void (*write_each)(qn_rows *rows, const quern_value *cells, size_t count, size_t row_count);
 };
 
 typedef struct qn_row_style {
@@ -68,9 +71,12 @@ bool qn_row_style_matches(const qn_row_style *style, const qn_description *input
 /* A failure sticks in `*status`, and later rows are dropped. Call order: init; begin, writes and
  * end; flush; release. */
 struct qn_rows {
-    char *at, *end; /* the room in `buffer` */
+    char *at, *end; /* the room for more rows */
+    char *start;    /* of those that are held: in `buffer`, or in memory that `object` has lent */
     const qn_row_style *style;
     qn_writer *out;
+    const qn_object_writer
+        *object;      /* the caller may set it, if `out` passes bytes to it as they are */
     bool has_written; /* anything to `out` */
     qn_region buffer;
     qn_region scratch; /* for the format to use within a row */
@@ -94,8 +100,7 @@ quern_status qn_write_edge(const qn_row_style *style, void (*edge)(qn_rows *), q
 /* What has been written since the last flush. */
 static inline quern_bytes qn_rows_held(const qn_rows *rows)
 {
-    return rows->at ? qn_bytes(rows->buffer.data, (size_t)(rows->at - rows->buffer.data))
-                    : quern_text("");
+    return rows->at ? qn_bytes(rows->start, (size_t)(rows->at - rows->start)) : quern_text("");
 }
 
 /* For formats. After `qn_rows_room`, `size` bytes and slack may be written at `rows->at`. */

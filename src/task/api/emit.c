@@ -62,17 +62,22 @@ void quern_emit_value(quern_task *task, quern_bytes key, const quern_value *valu
     emit(task, key, (quern_bytes){0}, value);
 }
 
-static QN_NOINLINE void emit_bytes(quern_task *task, quern_bytes key, quern_bytes value)
+static QN_NOINLINE void emit_any_bytes(quern_task *task, quern_bytes key, quern_bytes value)
 {
-    quern_value typed = value_of(value);
+    const quern_value typed = value_of(value);
+    emit(task, key, (quern_bytes){0}, &typed);
+}
+
+static QN_NOINLINE QN_HOT void emit_bytes(quern_task *task, quern_bytes key, quern_bytes value)
+{
     qn_spill *spill = task->spill;
     const qn_pair pair = {key, .value = {value.data, value.data ? value.size : 0},
-                          .type = typed.type};
+                          .type = value_of(value).type};
     if (spill && !spill->fold && !spill->hashes_keys && !task->interceptor &&
         qn_buffer_fits(&spill->buffer, qn_value_entry_bytes(&pair)))
         qn_buffer_add_value(&spill->buffer, &pair);
     else
-        emit(task, key, (quern_bytes){0}, &typed);
+        emit_any_bytes(task, key, value);
 }
 
 /* Whether a state can go into the fold table by the way that has no call on it. */
@@ -92,47 +97,15 @@ void quern_emit(quern_task *task, quern_bytes key, quern_bytes value)
     qn_copy_words(qn_buffer_add_state(states, key, value.size), value.data, value.size);
 }
 
-/* The usual sizes get loops of their own, in which the copy is unrolled. */
-static size_t add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
-                         const char *states)
-{
-    switch (buffer->state_size) {
-    case 8:
-        return qn_buffer_add_states(buffer, keys, count, states, 8, 8);
-    case 16:
-        return qn_buffer_add_states(buffer, keys, count, states, 16, 16);
-    case 32:
-        return qn_buffer_add_states(buffer, keys, count, states, 32, 32);
-    default:
-        return qn_buffer_add_states(buffer, keys, count, states, buffer->state_size,
-                                    buffer->state_size);
-    }
-}
-
-/* A census counts keys from their entries, and a state must be aligned to be merged. */
-static size_t fold_states(quern_task *task, const quern_bytes *keys, size_t count,
-                          const char *states)
-{
-    qn_buffer *buffer = task->states;
-    size_t done = 0;
-    if (qn_buffer_has_small_table(buffer) && !task->spill->key_counts &&
-        (uintptr_t)states % 8 == 0) {
-        qn_buffer_settle(buffer);
-        done = qn_table_merge_each(&buffer->table, &buffer->entries, keys, count, states);
-    }
-    return done + add_states(buffer, keys + done, count - done, states + done * buffer->state_size);
-}
-
 void quern_emit_each(quern_task *task, const quern_bytes *keys, size_t count, const void *values,
                      size_t value_size)
 {
-    const char *bytes = values;
-    for (size_t i = 0; i < count; i++) {
-        if (task->states && value_size == task->states->state_size)
-            i += fold_states(task, keys + i, count - i, bytes + i * value_size);
-        if (i < count)
-            emit_bytes(task, keys[i], qn_bytes(bytes + i * value_size, value_size));
+    if (task->states && value_size == task->states->state_size) {
+        qn_spill_add_states(task->spill, keys, count, values, value_size);
+        return;
     }
+    for (size_t i = 0; i < count; i++)
+        emit_bytes(task, keys[i], qn_bytes((const char *)values + i * value_size, value_size));
 }
 
 void quern_emit_double(quern_task *task, quern_bytes key, double value)
@@ -152,6 +125,34 @@ void quern_emit_ordered(quern_task *task, quern_bytes key, quern_bytes order, qu
 void quern_emit_row(quern_task *task, const quern_value *cells, size_t count)
 {
     emit_row(task, cells, count);
+}
+
+void quern_emit_row_each(quern_task *task, const quern_value *cells, size_t count, size_t row_count)
+{
+    if (row_count && task->rows && !task->is_traced && task->rows->style->format->write_each) {
+        task->row_count += row_count;
+        task->rows->style->format->write_each(task->rows, cells, count, row_count);
+        return;
+    }
+    for (size_t row = 0; row < row_count; row++)
+        emit_row(task, cells + row * count, count);
+}
+
+void qn_emit_values(quern_task *task, const quern_bytes *keys, const quern_value *values,
+                    size_t count)
+{
+    if (task->spill) {
+        for (size_t i = 0; i < count; i++)
+            quern_emit_value(task, keys[i], &values[i]);
+        return;
+    }
+    quern_value cells[2 * QUERN_SINGLE_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        cells[2 * i].type = QUERN_BYTES;
+        cells[2 * i].bytes = keys[i];
+        cells[2 * i + 1] = values[i];
+    }
+    quern_emit_row_each(task, cells, 2, count);
 }
 
 static QN_NOINLINE void emit_any_int(quern_task *task, quern_bytes key, int64_t value)
@@ -176,13 +177,12 @@ void quern_emit_int(quern_task *task, quern_bytes key, int64_t value)
 
 void quern_emit_int_each(quern_task *task, const quern_bytes *keys, size_t count, int64_t value)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (task->sums)
-            i += qn_buffer_add_states(task->sums, keys + i, count - i, (const char *)&value, 0,
-                                      sizeof value);
-        if (i < count)
-            emit_any_int(task, keys[i], value);
+    if (task->sums) {
+        qn_spill_add_states(task->spill, keys, count, (const char *)&value, 0);
+        return;
     }
+    for (size_t i = 0; i < count; i++)
+        emit_any_int(task, keys[i], value);
 }
 
 static qn_rows *side_rows(quern_task *task, const char *name)

@@ -121,9 +121,13 @@ static void reduce_sum(quern_task *task, quern_bytes key, quern_values *values)
         return;
     quern_bytes keys[QUERN_SINGLE_BATCH];
     quern_value states[QUERN_SINGLE_BATCH];
-    for (size_t count; (count = quern_next_singles(values, keys, states));)
-        for (size_t i = 0; i < count; i++)
-            quern_emit_int(task, keys[i], (int64_t)qn_load64(states[i].bytes.data));
+    for (size_t count; (count = quern_next_singles(values, keys, states));) {
+        for (size_t i = 0; i < count; i++) {
+            states[i].integer = (int64_t)qn_load64(states[i].bytes.data);
+            states[i].type = QUERN_INT;
+        }
+        qn_emit_values(task, keys, states, count);
+    }
 }
 
 static const qn_fold_traits sum_traits = {merge_sum, .adds = true, .start_from_int = start_integer};

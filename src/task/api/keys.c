@@ -267,22 +267,34 @@ static QN_NOINLINE bool take_escaped_texts(quern_task *task, quern_bytes *key, q
     return true;
 }
 
-bool quern_key_take_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
-                          quern_bytes *texts, size_t count)
+/* The closing zeros of 64 bytes are found at once, so that no branch depends on a text's size. */
+static QN_HOT bool take_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
+                              quern_bytes *texts, size_t count)
 {
     const char *data = key->data;
     size_t size = key->size, start = 0, taken = 0;
-    for (size_t at = 0; at < size && taken < count; at += 16) {
-        size_t step = qn_min(size - at, 16);
-        unsigned ends = qn_head_specials(qn_head_of(data + at, step), 0, ESCAPE);
-        for (ends &= (1U << step) - 1; ends && taken < count; ends &= ends - 1) {
-            size_t end = at + (size_t)__builtin_ctz(ends);
-            if (QN_UNLIKELY(data[end] != 0))
-                return take_escaped_texts(task, key, room, texts, count);
+    for (size_t at = 0; at < size && taken < count; at += 64) {
+        size_t step = qn_min(size - at, 64);
+        uint64_t ends = 0, escapes = 0, used = ~(uint64_t)0 >> (64 - step);
+        for (size_t i = 0; i < step; i += sizeof(qn_lane)) {
+            qn_lane lane = qn_lane_at(data + at + i, step - i);
+            ends |= (uint64_t)qn_lane_bits(lane == 0) << i;
+            escapes |= (uint64_t)qn_lane_bits(lane == ESCAPE) << i;
+        }
+        if (QN_UNLIKELY(escapes & used))
+            return take_escaped_texts(task, key, room, texts, count);
+        for (ends &= used; ends && taken < count;) {
+            size_t end = at + qn_take_bit(&ends);
             texts[taken++] = qn_bytes(data + start, end - start);
             start = end + 1;
         }
     }
     *key = qn_bytes(data + start, size - start);
     return taken == count;
+}
+
+bool quern_key_take_texts(quern_task *task, quern_bytes *key, quern_buffer *room,
+                          quern_bytes *texts, size_t count)
+{
+    return take_texts(task, key, room, texts, count);
 }

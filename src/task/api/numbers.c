@@ -100,37 +100,98 @@ bool quern_read_number(quern_task *task, const char *name, const quern_value *fi
            read_any_number(task, name, field, number);
 }
 
-size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t count,
-                          quern_number *numbers)
+static quern_number number_at(const quern_numbers *numbers, size_t index)
+{
+    return (quern_number){.digits = numbers->digits[index], .scale = (int)numbers->scales[index]};
+}
+
+/* Reads texts from `first` on, and returns the index of the first that it does not take. */
+static size_t read_batch(const quern_task *task, const quern_bytes *texts, size_t first, size_t end,
+                         quern_numbers *numbers)
 {
     const quern_options *options = &task->attempt->runtime->options;
     qn_number_style style = qn_style_of(options, &QN_NULL_CELL);
-    size_t read = qn_decimal_parse_batch(texts, count, style, numbers);
-    while (options->currency && read < count &&
-           qn_amount_parse(texts[read], style, options->currency, &numbers[read]) &&
-           !numbers[read].wide.size)
-        read++;
-    for (size_t i = 0; doubts_points(task) && i < read; i++)
-        if (is_in_doubt(task, texts[i], &numbers[i]))
+    size_t read = qn_decimal_parse_batch(texts, first, end, style, numbers);
+    for (quern_number number;
+         options->currency && read < end &&
+         qn_amount_parse(texts[read], style, options->currency, &number) && !number.wide.size;
+         read++) {
+        numbers->digits[read] = number.digits;
+        numbers->scales[read] = (int8_t)number.scale;
+    }
+    for (size_t i = first; doubts_points(task) && i < read; i++) {
+        const quern_number number = number_at(numbers, i);
+        if (is_in_doubt(task, texts[i], &number))
             return i;
+    }
     return read;
+}
+
+size_t quern_read_numbers(quern_task *task, const quern_bytes *texts, size_t count,
+                          quern_number *numbers)
+{
+    size_t done = 0;
+    for (size_t read = QUERN_ROW_BATCH; read == QUERN_ROW_BATCH && done < count; done += read) {
+        quern_numbers batch;
+        read = read_batch(task, texts + done, 0, qn_min(count - done, QUERN_ROW_BATCH), &batch);
+        for (size_t i = 0; i < read; i++)
+            numbers[done + i] = number_at(&batch, i);
+    }
+    return done;
+}
+
+size_t quern_batch_numbers(quern_task *task, const quern_batch *field, size_t count,
+                           quern_numbers *numbers)
+{
+    for (size_t row = 0;; row++) {
+        row = read_batch(task, field->texts, row, count, numbers);
+        if (row == count || !quern_is_missing(field->texts[row]))
+            return row;
+        numbers->digits[row] = 0;
+        numbers->scales[row] = QUERN_NULL_SCALE;
+    }
 }
 
 quern_value quern_number_value(quern_task *task, const quern_number *number, int places,
                                quern_buffer *room)
 {
     room->size = 0;
-    if (QN_LIKELY(places == number->scale && !number->wide.size &&
-                  qn_is_short_fraction(number->digits, places) &&
-                  room->capacity >= QN_NUMBER_TEXT_BYTES)) {
-        char *end = qn_format_short_fraction(room->data, number->digits, places);
-        return (quern_value){QUERN_DECIMAL,
-                             .bytes = qn_bytes(room->data, (size_t)(end - room->data))};
-    }
     size_t bytes = qn_decimal_text_bytes(number, places);
     if (bytes > room->capacity && !quern_reserve(task, room, bytes))
         return (quern_value){.type = QUERN_NULL};
     return qn_decimal_value(number, places, room->data);
+}
+
+static QN_HOT bool make_cells(quern_task *task, const quern_numbers *numbers, size_t count,
+                              quern_buffer *room, quern_value *cells, size_t step)
+{
+    room->size = 0;
+    if (!quern_reserve(task, room, (count + 1) * QN_NUMBER_TEXT_BYTES))
+        return false;
+    char *at = room->data;
+    for (size_t i = 0; i < count; i++, cells += step) {
+        int64_t digits = numbers->digits[i];
+        int scale = (int)numbers->scales[i];
+        if (qn_is_short_fraction(digits, scale)) {
+            char *end = qn_format_short_fraction(at, digits, scale);
+            *cells = (quern_value){QUERN_DECIMAL, .bytes = qn_bytes(at, (size_t)(end - at))};
+            at = end;
+        } else if (scale == 0) {
+            *cells = (quern_value){QUERN_INT, .integer = digits};
+        } else if (scale == QUERN_NULL_SCALE) {
+            *cells = QN_NULL_CELL;
+        } else {
+            *cells = qn_decimal_value(&(quern_number){digits, scale, {NULL, 0}}, scale, at);
+            at += cells->bytes.size;
+        }
+    }
+    return true;
+}
+
+bool quern_number_cells(quern_task *task, const quern_numbers *numbers, size_t count,
+                        quern_buffer *room, quern_value *cells, size_t step)
+{
+    return make_cells(task, numbers, count, room, cells, step);
 }
 
 quern_total *quern_total_new(quern_task *task)

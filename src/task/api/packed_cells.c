@@ -65,16 +65,13 @@ static bool writes_spans(const qn_row_style *style)
 /* Reads up to 15 bytes past the end, where a window has slack. */
 static bool has_quote_or_line_break(quern_bytes text)
 {
-    typedef unsigned char sixteen_bytes __attribute__((vector_size(16)));
-    sixteen_bytes found = {0}, lane, wanted;
-    for (size_t at = 0; at < text.size; at += sizeof lane) {
-        memcpy(&lane, text.data + at, sizeof lane);
-        memcpy(&wanted, qn_head_masks + 16 - qn_min(text.size - at, 16), sizeof wanted);
-        found |= (sixteen_bytes)((lane == '"') | (lane == '\r') | (lane == '\n')) & wanted;
+    for (size_t at = 0; at < text.size; at += sizeof(qn_lane)) {
+        qn_lane lane = qn_read_lane(text.data + at);
+        unsigned found = qn_lane_bits((lane == '"') | (lane == '\r') | (lane == '\n'));
+        if (found)
+            return at + (size_t)__builtin_ctz(found) < text.size;
     }
-    uint64_t words[2];
-    memcpy(words, &found, sizeof words);
-    return (words[0] | words[1]) != 0;
+    return false;
 }
 
 /* Whether the output would write each cell of map's record just as the record has it. */
@@ -93,13 +90,13 @@ static bool lies_in(quern_bytes record, const char *at)
     return (uintptr_t)at - (uintptr_t)record.data <= record.size;
 }
 
-/* The size is known only afterwards, so it goes into a packed number (see qn_pack) of fixed width.
- */
+/* A span's head is a packed number (see qn_pack) of fixed width: these bits, and then its size. */
+enum { SPAN_MARK_BITS = 7, SPAN_MARK = SPAN << 4 | (WIDE_HEAD_BYTES - 1) };
+
 static void end_span(quern_buffer *packed, const char *end, char separator, size_t count)
 {
     char *head = packed->data + packed->size, *span = head + WIDE_HEAD_BYTES;
-    uint32_t zigzag = ((uint32_t)(end - span) << TYPE_BITS | SPAN) << 1;
-    qn_store32(head, zigzag << 3 | (WIDE_HEAD_BYTES - 1));
+    qn_store32(head, (uint32_t)(end - span) << SPAN_MARK_BITS | SPAN_MARK);
     span[SPAN_SEPARATOR] = separator;
     span[SPAN_CELLS] = (char)count;
     packed->size = (size_t)(end - packed->data);
@@ -153,33 +150,43 @@ static bool pack_as_stored(quern_task *task, quern_buffer *packed, const quern_v
     return true;
 }
 
-bool quern_pack_record(quern_task *task, quern_buffer *packed, size_t first, size_t count)
+static QN_NOINLINE bool pack_each_cell(quern_task *task, quern_buffer *packed, size_t first,
+                                       size_t count)
 {
     const qn_feed *feed = task->attempt->feed;
-    if (count && count <= MAX_SPAN_CELLS && qn_output_style(task)->format == &qn_dataset_rows) {
-        const quern_value *cells = quern_record_cells(task);
-        return cells && pack_as_stored(task, packed, cells + first, count);
-    }
+    const qn_row_style *style = qn_output_style(task);
+    const quern_value *cells = quern_record_cells(task);
+    if (!cells)
+        return false;
+    if (count && count <= MAX_SPAN_CELLS && style->format == &qn_dataset_rows)
+        return pack_as_stored(task, packed, cells + first, count);
+    return (count && feed->vectors && writes_spans(style) &&
+            pack_as_text(task, packed, cells + first, count, *style->separator.bytes)) ||
+           quern_pack_cells(task, packed, cells + first, count);
+}
+
+static QN_HOT bool pack_record(quern_task *task, quern_buffer *packed, size_t first, size_t count)
+{
+    const qn_feed *feed = task->attempt->feed;
     /* A short row's last cells are not in its text. */
     if (count == 0 || count > MAX_SPAN_CELLS || !is_as_output(task, feed) ||
-        !lies_in(feed->record, feed->binding->row[first + count - 1].bytes.data)) {
-        const quern_value *cells = quern_record_cells(task);
-        const qn_row_style *style = qn_output_style(task);
-        return cells &&
-               ((count && feed && feed->vectors && writes_spans(style) &&
-                 pack_as_text(task, packed, cells + first, count, *style->separator.bytes)) ||
-                quern_pack_cells(task, packed, cells + first, count));
-    }
+        !lies_in(feed->record, feed->binding->row[first + count - 1].bytes.data))
+        return pack_each_cell(task, packed, first, count);
     const char *start = feed->binding->row[first].bytes.data;
     quern_bytes last = feed->binding->row[first + count - 1].bytes;
     size_t size = (size_t)(last.data + last.size - start);
-    char *span = add_item(task, packed, SPAN, SPAN_TEXT + size);
-    if (!span)
+    size_t most_bytes = WIDE_HEAD_BYTES + SPAN_TEXT + size;
+    if (most_bytes > packed->capacity - packed->size && !quern_reserve(task, packed, most_bytes))
         return false;
-    span[SPAN_SEPARATOR] = *feed->binding->description.dialect.separator.bytes;
-    span[SPAN_CELLS] = (char)count;
-    memcpy(span + SPAN_TEXT, start, size);
+    char *at = packed->data + packed->size + WIDE_HEAD_BYTES + SPAN_TEXT;
+    end_span(packed, qn_put_inline(at, qn_bytes(start, size)),
+             *feed->binding->description.dialect.separator.bytes, count);
     return true;
+}
+
+bool quern_pack_record(quern_task *task, quern_buffer *packed, size_t first, size_t count)
+{
+    return pack_record(task, packed, first, count);
 }
 
 /* ---- Unpacking ---- */
@@ -232,12 +239,14 @@ quern_bytes quern_unpack_cells(quern_bytes packed, quern_value *cells, size_t co
 QN_INLINE char *put_spans(char *at, quern_bytes packed, char separator, size_t *cells_left)
 {
     while (packed.size && *cells_left) {
-        qn_pair span = take_item(&packed);
-        if (span.type != SPAN || span.value.data[SPAN_SEPARATOR] != separator ||
-            (unsigned char)span.value.data[SPAN_CELLS] > *cells_left)
+        uint32_t head = qn_load32(packed.data) & ((1U << 8 * WIDE_HEAD_BYTES) - 1);
+        const quern_bytes span = {packed.data + WIDE_HEAD_BYTES, head >> SPAN_MARK_BITS};
+        if (head % (1U << SPAN_MARK_BITS) != SPAN_MARK || span.data[SPAN_SEPARATOR] != separator ||
+            (unsigned char)span.data[SPAN_CELLS] > *cells_left)
             return NULL;
-        *cells_left -= (unsigned char)span.value.data[SPAN_CELLS];
-        at = qn_put_wide(at, qn_skip(span.value, SPAN_TEXT));
+        *cells_left -= (unsigned char)span.data[SPAN_CELLS];
+        packed = qn_skip(packed, WIDE_HEAD_BYTES + span.size);
+        at = qn_put_wide(at, qn_skip(span, SPAN_TEXT));
         if (separator != STORED)
             *at++ = separator;
     }
@@ -302,10 +311,15 @@ static QN_NOINLINE void emit_cell_by_cell(quern_task *task, quern_bytes front, q
     quern_emit_row(task, task->cells, count);
 }
 
-void quern_emit_packed(quern_task *task, quern_bytes front, quern_bytes back)
+static QN_HOT void emit_packed(quern_task *task, quern_bytes front, quern_bytes back)
 {
     if (QN_LIKELY(task->rows && !task->is_traced && emit_spans(task, front, back)))
         task->row_count++;
     else
         emit_cell_by_cell(task, front, back);
+}
+
+void quern_emit_packed(quern_task *task, quern_bytes front, quern_bytes back)
+{
+    emit_packed(task, front, back);
 }

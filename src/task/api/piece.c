@@ -30,7 +30,14 @@ static qn_piece_writer *new_piece(qn_attempt *attempt, qn_object_id id, const qn
     piece->object.file_hasher = is_compared ? NULL : &piece->hasher;
     qn_rows_init(&piece->rows, style, &piece->writer, &attempt->budget, &attempt->status,
                  &attempt->error);
+    piece->rows.object = &piece->object;
     return piece;
+}
+
+static void send_rows_to(qn_piece_writer *piece, qn_writer *out)
+{
+    piece->rows.out = out;
+    piece->rows.object = NULL;
 }
 
 /* Puts what makes a file of the rows between them and the object. */
@@ -42,10 +49,10 @@ static quern_status open_file_maker(qn_piece_writer *piece, const qn_link *link,
         QN_TRY(qn_budget_take(budget, assembly->cost_bytes(0), err));
         piece->assembler_bytes = assembly->cost_bytes(0);
         QN_TRY(assembly->open(&piece->assembler, &link->style, &piece->writer, 0, err));
-        piece->rows.out = &piece->assembler->writer;
+        send_rows_to(piece, &piece->assembler->writer);
     } else if (link->codec != QN_PLAIN) {
         QN_TRY(qn_compressor_new(&piece->compressor, link->codec, &piece->writer, budget, err));
-        piece->rows.out = qn_compressor_writer(piece->compressor);
+        send_rows_to(piece, qn_compressor_writer(piece->compressor));
     }
     return QUERN_OK;
 }
@@ -61,7 +68,7 @@ qn_piece_writer *qn_piece_open(qn_attempt *attempt)
     if (piece)
         piece->object.keeps_copy = attempt->runtime->limits.sends_parts;
     if (piece && attempt->downstream)
-        piece->rows.out = attempt->downstream;
+        send_rows_to(piece, attempt->downstream);
     if (piece && attempt->runtime->options.census && !link->job.then &&
         !attempt->runtime->limits.keeping.is_kept)
         piece->preview = &attempt->trace;

@@ -87,7 +87,7 @@ static void pass_on(qn_spill *spill, bool ends_run)
         qn_attempt_fail(spill->attempt, st, "%s", err.message);
     }
     if (!qn_buffer_is_empty(buffer) && qn_attempt_is_on(spill->attempt)) {
-        qn_cursor *pairs = qn_buffer_sort(buffer, qn_buffer_list(buffer));
+        qn_cursor *pairs = qn_buffer_sort(buffer, qn_buffer_list(buffer, 0));
         (spill->combined ? combine : write_traced)(spill, pairs);
     }
     qn_buffer_clear(buffer);
@@ -164,6 +164,17 @@ static inline void add_state(qn_spill *spill, quern_bytes key, const char *state
         return;
     }
     qn_copy_words(qn_buffer_add_state(&spill->buffer, key, size), state, size);
+}
+
+void qn_spill_add_states(qn_spill *spill, const quern_bytes *keys, size_t count, const char *states,
+                         size_t step)
+{
+    for (size_t taken; count; count -= taken, keys += taken, states += taken * step) {
+        qn_key_places left_out;
+        taken = qn_buffer_add_states(&spill->buffer, keys, count, states, step, &left_out);
+        for (size_t i = 0; i < left_out.count; i++)
+            add_state(spill, keys[left_out.places[i]], states + left_out.places[i] * step);
+    }
 }
 
 static inline void add_value(qn_spill *spill, const qn_pair *pair)

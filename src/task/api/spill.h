@@ -33,6 +33,10 @@ void qn_spill_add(qn_spill *spill, quern_task *task, quern_bytes key, quern_byte
 /* The same for a pair that has been through a fold's `start` already, if the job has one. A state
  * must have slack after it. */
 void qn_spill_add_pair(qn_spill *spill, quern_task *task, qn_pair pair);
+/* Adds a state for each key, in a job that does not hash its keys. The states lie `step` bytes
+ * apart. */
+void qn_spill_add_states(qn_spill *spill, const quern_bytes *keys, size_t count, const char *states,
+                         size_t step);
 /* Makes an entry fit the buffer, emptying that if need be. Returns false if the attempt has ended,
  * or if the entry is too large for a buffer. */
 bool qn_spill_make_room(qn_spill *spill, size_t entry_bytes);

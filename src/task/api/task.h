@@ -117,11 +117,12 @@ struct quern_task {
 
     /* Made when first needed */
     struct qn_encoder *encoder;
-    quern_value *cells;         /* one for each column of `rows` */
-    quern_matcher **matchers;   /* one for each --where */
-    struct qn_machine *machine; /* runs the expressions of --let */
-    quern_value *computed;      /* their results for map's record */
-    struct qn_json *json;       /* for quern_next_member */
+    quern_value *cells;               /* one for each column of `rows` */
+    quern_matcher **matchers;         /* one for each --where */
+    struct qn_machine *machine;       /* runs the expressions of --let */
+    quern_value *computed;            /* their results for map's record */
+    struct qn_dictionary *dictionary; /* for quern_text_codes */
+    struct qn_json *json;             /* for quern_next_member */
 };
 
 static inline const qn_row_style *qn_output_style(const quern_task *task)
@@ -132,6 +133,9 @@ static inline const qn_row_style *qn_output_style(const quern_task *task)
 
 /* From now on the task's pairs go to `interceptor`. Returns where that should pass them on. */
 qn_emitter *qn_intercept_pairs(quern_task *task, qn_emitter *interceptor);
+/* quern_emit_value for up to QUERN_SINGLE_BATCH pairs. */
+void qn_emit_values(quern_task *task, const quern_bytes *keys, const quern_value *values,
+                    size_t count);
 /* Combines and writes what a map task has emitted so far, as if its buffer were full. */
 void qn_flush_pairs(quern_task *task);
 /* In map: leaves the rest of the current file unread, or the rest of the whole split. */

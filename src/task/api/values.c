@@ -32,7 +32,9 @@ QN_INLINE bool peek(quern_values *values)
     if (values->position == TAKEN) {
         qn_cursor *cursor = values->cursor;
         if (QN_LIKELY(qn_attempt_is_on(values->attempt) && cursor->next(cursor))) {
-            values->position = qn_equal_wide(cursor->pair.key, values->key) ? IN_KEY : NEXT_KEY;
+            values->position = cursor->repeats_key || qn_equal_wide(cursor->pair.key, values->key)
+                                   ? IN_KEY
+                                   : NEXT_KEY;
             atomic_store_explicit(&values->attempt->progress->beats, ++values->pair_count,
                                   memory_order_relaxed);
         } else {
@@ -177,13 +179,24 @@ bool quern_next_typed(quern_values *values, quern_value *value)
     return next_typed(values, value);
 }
 
-bool quern_next_value(quern_values *values, quern_bytes *value)
+static QN_HOT bool next_value(quern_values *values, quern_bytes *value)
 {
+    const qn_pair *pair = &values->cursor->pair;
+    if (peek(values) && pair->type == QUERN_BYTES && values->attempt->status == QUERN_OK) {
+        values->position = TAKEN;
+        *value = qn_bytes(pair->value.data, pair->value.size);
+        return true;
+    }
     quern_value typed = {0};
     if (!next_typed(values, &typed))
         return false;
     *value = qn_value_text(&typed, values->text);
     return true;
+}
+
+bool quern_next_value(quern_values *values, quern_bytes *value)
+{
+    return next_value(values, value);
 }
 
 static bool refuse(quern_values *values, quern_bytes text, const char *wanted)
@@ -238,8 +251,7 @@ void quern_identity(quern_task *task, quern_bytes key, quern_values *values)
     quern_bytes keys[QUERN_SINGLE_BATCH];
     quern_value singles[QUERN_SINGLE_BATCH];
     for (size_t count; (count = quern_next_singles(values, keys, singles));)
-        for (size_t i = 0; i < count; i++)
-            quern_emit_value(task, keys[i], &singles[i]);
+        qn_emit_values(task, keys, singles, count);
 }
 
 static bool keep_apart(quern_task *task, void *state, const void *next)

@@ -1,0 +1,179 @@
+/* Adds many entries to a buffer at once. */
+#include "shuffle/buffer.h"
+
+/* ---- Adding what map emits ---- */
+
+/* Whether the next key is short is a coin toss in real text, and it would be tossed again in each
+ * pass over the entries. So no branch asks here, and the long keys come afterwards, together. */
+QN_INLINE void add_short_keys(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                              const char *states, size_t state_step, size_t state_size,
+                              qn_key_places *long_keys)
+{
+    char *at = buffer->entries.base + buffer->entries.end;
+    size_t long_count = 0;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; i++, states += state_step) {
+        size_t size = keys[i].size;
+        qn_lane lane = qn_lane_at(keys[i].data, size);
+        qn_copy_words(qn_start_short_entry((void *)at, lane, qn_min(size, 16)), states, state_size);
+        long_keys->places[long_count] = (uint8_t)i;
+        long_count += size > 16;
+        at = size > 16 ? at : at + qn_state_entry_bytes(16, state_size);
+    }
+    long_keys->count = long_count;
+    buffer->entries.end = (size_t)(at - buffer->entries.base);
+    buffer->entries.new_count += count - long_keys->count;
+}
+
+/* Keeps in the list those that do not fit. */
+QN_INLINE void add_listed_keys(qn_buffer *buffer, const quern_bytes *keys, const char *states,
+                               size_t state_step, size_t state_size, qn_key_places *list)
+{
+    char *base = buffer->entries.base;
+    size_t used = buffer->entries.end, batch_end = buffer->batch_end, done = 0;
+    for (size_t count = list->count; done < count; done++) {
+        size_t i = list->places[done], bytes = qn_state_entry_bytes(keys[i].size, state_size);
+        if (used + bytes > batch_end)
+            break;
+        qn_copy_words(qn_start_state_entry((void *)(base + used), keys[i]), states + i * state_step,
+                      state_size);
+        used += bytes;
+    }
+    buffer->entries.end = used;
+    buffer->entries.new_count += done;
+    list->count -= done;
+    memmove(list->places, list->places + done, list->count);
+}
+
+/* Lists the long keys at the front, up to one more than fit `room`. */
+QN_INLINE void list_long_keys(const quern_bytes *keys, size_t count, size_t state_size, size_t room,
+                              qn_key_places *list)
+{
+    size_t i = 0;
+    for (size_t bytes = 0; i < count && bytes <= room && keys[i].size > 16; i++) {
+        bytes += qn_state_entry_bytes(keys[i].size, state_size);
+        list->places[i] = (uint8_t)i;
+    }
+    list->count = i;
+}
+
+QN_INLINE size_t add_states_of(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                               const char *states, size_t state_step, size_t state_size,
+                               qn_key_places *left_out)
+{
+    size_t room = buffer->batch_end - qn_min(buffer->entries.end, buffer->batch_end);
+    size_t fitting = room / qn_state_entry_bytes(16, state_size);
+    if (!fitting) {
+        left_out->places[0] = 0;
+        return left_out->count = 1;
+    }
+    count = qn_min(count, QN_COUNT_OF(left_out->places));
+    list_long_keys(keys, count, state_size, room, left_out);
+    size_t taken = left_out->count ? left_out->count : qn_min(count, fitting);
+    if (!left_out->count)
+        add_short_keys(buffer, keys, taken, states, state_step, state_size, left_out);
+    add_listed_keys(buffer, keys, states, state_step, state_size, left_out);
+    return taken;
+}
+
+/* The usual sizes get loops of their own. */
+static QN_HOT size_t add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                                const char *states, size_t state_step, qn_key_places *left_out)
+{
+    switch (buffer->state_size) {
+    case 8:
+        return add_states_of(buffer, keys, count, states, state_step, 8, left_out);
+    case 16:
+        return add_states_of(buffer, keys, count, states, state_step, 16, left_out);
+    default:
+        return add_states_of(buffer, keys, count, states, state_step, buffer->state_size, left_out);
+    }
+}
+
+size_t qn_buffer_add_states(qn_buffer *buffer, const quern_bytes *keys, size_t count,
+                            const char *states, size_t state_step, qn_key_places *left_out)
+{
+    return add_states(buffer, keys, count, states, state_step, left_out);
+}
+
+/* ---- Adding what a run holds ---- */
+
+/* The usual case of what follows: states with short keys. Returns the end of those that it has
+ * added. */
+QN_INLINE const char *add_short_states(qn_buffer *buffer, const char *at, const char *end,
+                                       size_t state_size)
+{
+    const size_t entry_bytes = qn_state_entry_bytes(16, state_size);
+    char *first = buffer->entries.base + buffer->entries.end, *to = first;
+    for (const char *last = buffer->entries.base + buffer->batch_end - entry_bytes;
+         at < end && to <= last; to += entry_bytes) {
+        __builtin_prefetch(at + 1024);
+        uint32_t header = qn_load32(at);
+        size_t key_size = header >> 8 & 0xff;
+        const char *key = at + QN_SHORT_HEADER_BYTES, *next = key + key_size + (header >> 24);
+        if (QN_UNLIKELY((header & 0xff00ff) != QN_STATE || key_size > 16 || next > end))
+            break;
+        int64_t *state = qn_start_short_entry((void *)to, qn_read_lane(key), key_size);
+        qn_unpack_state(qn_bytes(key + key_size, header >> 24), state, state_size);
+        at = next;
+    }
+    buffer->entries.end += (size_t)(to - first);
+    buffer->entries.new_count += (size_t)(to - first) / entry_bytes;
+    return at;
+}
+
+/* Adds pairs from the front while they fit the batch, and returns the end of those; or NULL, if
+ * one is cut short. */
+QN_INLINE const char *add_batch(qn_buffer *buffer, const char *at, const char *end,
+                                size_t state_size, size_t *wanted_bytes)
+{
+    if (state_size && qn_buffer_fits(buffer, qn_state_entry_bytes(16, state_size)))
+        at = add_short_states(buffer, at, end, state_size);
+    char *base = buffer->entries.base;
+    size_t used = buffer->entries.end, batch_end = buffer->batch_end, count = 0;
+    for (qn_pair pair; at < end; count++) {
+        __builtin_prefetch(at + 1024);
+        size_t left = (size_t)(end - at), size = qn_pair_get(at, left, &pair);
+        if (QN_UNLIKELY(size > left))
+            return NULL;
+        bool is_state = state_size && pair.type == QN_STATE;
+        size_t bytes = is_state ? qn_state_entry_bytes(pair.key.size, state_size)
+                                : qn_value_entry_bytes(&pair);
+        if (QN_UNLIKELY(used + bytes > batch_end)) {
+            *wanted_bytes = bytes;
+            break;
+        }
+        qn_entry *entry = (void *)(base + used);
+        if (is_state) {
+            qn_unpack_state(pair.value, qn_start_state_entry(entry, pair.key), state_size);
+        } else {
+            __builtin_prefetch(at + 1024 + 64);
+            qn_put_value_entry(entry, &pair, qn_put_wide);
+            buffer->has_orders |= pair.order.size != 0;
+        }
+        used += bytes;
+        at += size;
+    }
+    buffer->entries.end = used;
+    buffer->entries.new_count += count;
+    return at;
+}
+
+static QN_HOT quern_status add_pairs(qn_buffer *buffer, quern_bytes pairs, quern_error *err)
+{
+    for (const char *at = pairs.data, *end = at + pairs.size;;) {
+        size_t state_size = buffer->state_size, wanted = 0;
+        at = state_size == 0    ? add_batch(buffer, at, end, 0, &wanted)
+             : state_size == 8  ? add_batch(buffer, at, end, 8, &wanted)
+             : state_size == 16 ? add_batch(buffer, at, end, 16, &wanted)
+                                : add_batch(buffer, at, end, state_size, &wanted);
+        if (!wanted)
+            return at ? QUERN_OK : QUERN_DAMAGED;
+        QN_TRY(qn_buffer_extend(buffer, wanted, err));
+    }
+}
+
+quern_status qn_buffer_add_pairs(qn_buffer *buffer, quern_bytes pairs, quern_error *err)
+{
+    return add_pairs(buffer, pairs, err);
+}
