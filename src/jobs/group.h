@@ -1,6 +1,7 @@
-/* group.h: what the files of `quern group` share. group.c plans the job and maps each row to a
- * state, group_state.c merges states, group_bags.c gathers what fits no state, and group_reduce.c
- * makes the results. None of them knows a particular aggregate; those are in aggregates/.
+/* group.h: what the files of `quern group` share. group.c plans the job, group_map.c makes a state
+ * of each row, group_codes.c adds up the rows of a few groups without that, group_state.c merges
+ * states, group_bags.c gathers what fits no state, and group_reduce.c makes the results. None of
+ * them knows a particular aggregate; those are in aggregates/.
  *
  * A state is an array of 64-bit words:
  *
@@ -110,12 +111,19 @@ void qn_group_bag_numbers(quern_task *task, const qn_group_plan *plan, const que
 void qn_group_bag_texts(quern_task *task, const qn_group_plan *plan, quern_bytes key);
 void qn_group_send_bags(quern_task *task);
 
-/* In `map_vectors`: adds up the rows by their keys' codes. Returns how many it has taken, or
- * QN_NOT_CODED. The second, map's tear-down, emits what it holds. */
+/* In map: each adds up the rows by their keys' codes, and returns how many it has taken, or
+ * QN_NOT_CODED. The second gets `numbers` for each measure. The last, map's tear-down, emits what
+ * they hold. */
 #define QN_NOT_CODED SIZE_MAX
-size_t qn_group_add_coded(quern_task *task, const qn_group_plan *plan, size_t count);
+enum { QN_MAX_BATCHED_MEASURES = 16 };
+size_t qn_group_add_vectors(quern_task *task, const qn_group_plan *plan, size_t count);
+size_t qn_group_add_texts(quern_task *task, const qn_group_plan *plan, const quern_bytes *keys,
+                          const quern_numbers *numbers, size_t count);
 void qn_group_send_coded(quern_task *task);
 
+void qn_group_map(quern_task *task, quern_bytes row);
+/* Chooses the form of the keys, and the faster maps that suit the input's `format`. */
+void qn_group_plan_map(quern_job *job, qn_group_plan *plan, const char *format);
 /* Adds the reducer to `job`, and the jobs that must follow it. */
 void qn_group_plan_reduce(quern_task *task, quern_job *job, qn_group_plan *plan);
 
@@ -129,6 +137,7 @@ typedef struct qn_group_task {
     qn_numbers *numbers;                                 /* one for each measure */
     qn_summary *summaries;                               /* one for each aggregate */
     int64_t rows, words[QN_GROUP_MAX_WORDS]; /* of the current group; measures are in `numbers` */
+    quern_value *lone_cells; /* for a batch of lone groups, if all aggregates have `result_each` */
     qn_top_offers offers;
     bool any_group;
 } qn_group_task;

@@ -173,6 +173,7 @@ static void set_up(quern_task *task)
         own->numbers[i].total = quern_total_new(task);
     for (size_t i = 0; i < plan->number_bag_count; i++)
         own->numbers[plan->bag_targets[i]].ranking = qn_ranking_new(task);
+    bool takes_batches = !plan->top.limit;
     for (size_t i = 0; i < plan->aggregate_count; i++) {
         const qn_group_column *c = &plan->aggregates[i];
         size_t state_size = c->aggregate->state_size;
@@ -183,7 +184,10 @@ static void set_up(quern_task *task)
                          &own->numbers[c->measure],
                          own->words + c->words_at,
                          .state = state_size ? quern_alloc(task, state_size) : NULL};
+        takes_batches &= c->aggregate->result_each != NULL;
     }
+    size_t row_bytes = (plan->key_count + plan->aggregate_count) * sizeof *own->lone_cells;
+    own->lone_cells = takes_batches ? quern_alloc(task, QUERN_SINGLE_BATCH * row_bytes) : NULL;
 }
 
 static inline void clear_group(const qn_group_plan *plan, qn_group_task *own)
@@ -203,13 +207,18 @@ static inline void clear_group(const qn_group_plan *plan, qn_group_task *own)
             own->summaries[plan->bag_targets[i] - QN_GROUP_MAX_FIELDS].value = (quern_value){0};
 }
 
+static inline int64_t rows_in(qn_group_shape shape, const int64_t *words)
+{
+    return shape.rows ? words[qn_group_words(shape) - 1] : words[HEAD] >> SCALE_BITS;
+}
+
 static inline void add_state(quern_task *task, const qn_group_plan *plan, qn_group_task *own,
                              const int64_t *words)
 {
     const qn_group_shape *shape = &plan->shape;
     size_t counters_at = qn_group_counters_at(*shape),
            counters_end = counters_at + shape->distincts;
-    own->rows += shape->rows ? words[counters_end] : words[HEAD] >> SCALE_BITS;
+    own->rows += rows_in(*shape, words);
     for (size_t i = 0; i < shape->measures; i++)
         add_measure(task, &own->numbers[i], words + qn_group_measure_at(*shape, i),
                     shape->extremes);
@@ -217,6 +226,41 @@ static inline void add_state(quern_task *task, const qn_group_plan *plan, qn_gro
         qn_group_merge_own_words(plan, own->words, words);
     for (size_t at = counters_at; at < counters_end; at++)
         own->words[at] += words[at];
+}
+
+/* emit_group for each of a batch, a column at a time. */
+static void emit_lone_groups(quern_task *task, const qn_group_plan *plan, qn_group_task *own,
+                             quern_bytes *keys, const quern_value *states, size_t count)
+{
+    const qn_group_shape shape = plan->shape;
+    size_t width = plan->key_count + plan->aggregate_count, first = 0;
+    quern_value *cells = own->lone_cells;
+    qn_lone_groups groups;
+    groups.count = count;
+    groups.step = width;
+    for (size_t i = 0; i < count; i++) {
+        groups.states[i] = (const void *)states[i].bytes.data;
+        groups.rows[i] = rows_in(shape, groups.states[i]);
+    }
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const qn_group_column *c = &plan->aggregates[i];
+        c->aggregate->result_each(task, &groups, qn_group_measure_at(shape, c->measure),
+                                  &own->summaries[i].room, cells + plan->key_count + i);
+    }
+    if (quern_failed(task))
+        return;
+    for (size_t i = 0; plan->bare_key && i < count; i++)
+        cells[i * width] = (quern_value){QUERN_BYTES, {keys[i]}};
+    for (size_t i = 0; !plan->bare_key && i < count; i++) {
+        own->key_cells.size = 0;
+        if (!decode_key(task, plan, &keys[i], &own->key_cells, cells + i * width))
+            return;
+        if (own->key_cells.size) { /* the next key may need that room */
+            quern_emit_row_each(task, cells + first * width, width, i + 1 - first);
+            first = i + 1;
+        }
+    }
+    quern_emit_row_each(task, cells + first * width, width, count - first);
 }
 
 static void reduce(quern_task *task, quern_bytes key, quern_values *values)
@@ -235,7 +279,9 @@ static void reduce(quern_task *task, quern_bytes key, quern_values *values)
     quern_bytes keys[QUERN_SINGLE_BATCH];
     quern_value states[QUERN_SINGLE_BATCH];
     for (size_t count; (count = quern_next_singles(values, keys, states));) {
-        for (size_t i = 0; i < count; i++) {
+        if (own->lone_cells)
+            emit_lone_groups(task, plan, own, keys, states, count);
+        for (size_t i = 0; !own->lone_cells && i < count; i++) {
             clear_group(plan, own);
             add_state(task, plan, own, (const void *)states[i].bytes.data);
             emit_group(task, plan, own, keys[i]);

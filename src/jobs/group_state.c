@@ -2,6 +2,7 @@
 #include "jobs/group.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define USUAL(condition) __builtin_expect(!!(condition), 1)
 
 ALWAYS_INLINE bool add_alike(int64_t *measure, const int64_t *next, bool extremes)
 {
@@ -49,7 +50,8 @@ static __attribute__((noinline)) bool add_unlike(int64_t *measure, const int64_t
 
 ALWAYS_INLINE bool are_alike(const int64_t *measure, const int64_t *next)
 {
-    return ((measure[HEAD] ^ next[HEAD]) & SCALE_MASK) == 0 && measure[HEAD] && next[HEAD];
+    return USUAL(((measure[HEAD] ^ next[HEAD]) & SCALE_MASK) == 0) && USUAL(measure[HEAD]) &&
+           USUAL(next[HEAD]);
 }
 
 /* Returns false, with `measure` unchanged, if it is full. */
@@ -97,7 +99,7 @@ ALWAYS_INLINE bool merge_shaped(int64_t *state, const int64_t *next, qn_group_sh
         is_usual = is_usual && are_alike(state + at, next + at) &&
                    !__builtin_add_overflow(state[at + SUM], next[at + SUM], &sum);
     }
-    if (__builtin_expect(is_usual, 1)) {
+    if (USUAL(is_usual)) {
 #pragma GCC unroll 4
         for (size_t at = 0; at < end; at += step)
             add_alike(state + at, next + at, shape.extremes);

@@ -235,6 +235,26 @@ class Group(unittest.TestCase):
         aggregates += [("median", "x"), ("first", "x"), ("last", "x")]
         self.compare(rng, rows, ["k"], aggregates, options=["--split-size", "200K"])
 
+    def test_few_groups_and_many_are_counted_and_summed_alike(self):
+        """Few go through a dictionary until it gives up, and many leave reduce in batches."""
+        rng = random.Random(SEED)
+        for spread, longest, split in [(300, 31, "8M"), (3000, 33, "8M"), (400000, 40, "100K")]:
+            stems = ["k" * size for size in range(longest - len(str(spread)))]
+            rows = []
+            for i in range(90000):
+                number = rng.randrange(spread if i > 9000 else 50)
+                odd = rng.choice(KEYS) if number % 97 == 0 and rng.random() < 0.2 else ""
+                key = stems[number % len(stems)] + str(number) + odd
+                rows.append({"k": key, "j": "01"[number % 2], "x": random_number(rng, 3)})
+            # Of these three states, two merge and the last would overflow.
+            for number in range(0, spread, spread // 100):
+                for at, x in [(20000, 1), (50000, 2), (80000, 2**63 - 1)]:
+                    rows.insert(at, {"k": f"{number}x", "j": "", "x": str(x)})
+            for keys in (["k"], ["j", "k"]):
+                with self.subTest(spread=spread, keys=keys):
+                    aggregates = [("count", None), ("sum", "x")]
+                    self.compare(rng, rows, keys, aggregates, options=["--split-size", split])
+
     def test_more_groups_than_a_map_task_can_gather(self):
         rng = random.Random(SEED)
         rows = [{"j": str(rng.randrange(20000)), "x": random_number(rng, 3)} for _ in range(60000)]

@@ -82,6 +82,14 @@ typedef struct qn_summary {
     quern_buffer room; /* for the text of the cell */
 } qn_summary;
 
+/* Several groups that have just one state each, as most do where there are many. */
+typedef struct qn_lone_groups {
+    size_t count;
+    int64_t rows[QUERN_SINGLE_BATCH];
+    const int64_t *states[QUERN_SINGLE_BATCH];
+    size_t step; /* from a cell to that of the next group */
+} qn_lone_groups;
+
 typedef struct qn_aggregate_kind {
     quern_type type; /* of its column; QUERN_NULL for that of its field */
     quern_value (*result)(quern_task *task, qn_summary *group);
@@ -101,6 +109,11 @@ typedef struct qn_aggregate_kind {
     void (*take_wide)(qn_summary *group, const quern_number *number);
 
     size_t state_size; /* of `group->state` */
+
+    /* A faster `result` for lone groups, in whose states its measure is at `measure_at`. May be
+     * NULL. */
+    void (*result_each)(quern_task *task, const qn_lone_groups *groups, size_t measure_at,
+                        quern_buffer *room, quern_value *cells);
 
     /* If set, the field may be written F:time, and that aggregate is then used instead. */
     const struct qn_aggregate_kind *for_times;

@@ -8,6 +8,17 @@ static quern_value sum(quern_task *task, qn_summary *group)
     return quern_number_value(task, &numbers->sum.number, numbers->places, &group->room);
 }
 
+static void sum_each(quern_task *task, const qn_lone_groups *groups, size_t measure_at,
+                     quern_buffer *room, quern_value *cells)
+{
+    quern_numbers sums;
+    for (size_t i = 0; i < groups->count; i++) {
+        sums.digits[i] = groups->states[i][measure_at + SUM];
+        sums.scales[i] = (int8_t)(groups->states[i][measure_at + HEAD] & SCALE_MASK);
+    }
+    quern_number_cells(task, &sums, groups->count, room, cells, groups->step);
+}
+
 static quern_value mean(quern_task *task, qn_summary *group)
 {
     const qn_numbers *numbers = group->numbers;
@@ -19,6 +30,7 @@ static quern_value mean(quern_task *task, qn_summary *group)
     return quern_number_value(task, &result, 0, &group->room);
 }
 
-const qn_aggregate_kind qn_sum_aggregate = {QUERN_DECIMAL, sum, .needs = QN_NEEDS_SUM};
+const qn_aggregate_kind qn_sum_aggregate = {QUERN_DECIMAL, sum, .needs = QN_NEEDS_SUM,
+                                            .result_each = sum_each};
 const qn_aggregate_kind qn_mean_aggregate = {QUERN_DOUBLE, mean,
                                              .needs = QN_NEEDS_SUM | QN_NEEDS_COUNT};
