@@ -103,10 +103,16 @@ static inline bool qn_pair_is_short(const qn_pair *pair)
     return (pair->key.size | pair->order.size | pair->value.size) <= UINT8_MAX;
 }
 
+static inline uint32_t qn_short_header(unsigned type, size_t key_size, size_t order_size,
+                                       size_t value_size)
+{
+    return (uint32_t)(type | key_size << 8 | order_size << 16 | value_size << 24);
+}
+
 static inline void qn_pair_put_short_header(char *out, const qn_pair *pair)
 {
-    qn_store32(out, (uint32_t)(pair->type | pair->key.size << 8 | pair->order.size << 16 |
-                               pair->value.size << 24));
+    qn_store32(out,
+               qn_short_header(pair->type, pair->key.size, pair->order.size, pair->value.size));
 }
 
 static inline char *qn_pair_put_header(char *out, const qn_pair *pair)

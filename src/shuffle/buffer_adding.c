@@ -3,22 +3,33 @@
 
 /* ---- Adding what map emits ---- */
 
-/* Whether the next key is short is a coin toss in real text, and it would be tossed again in each
- * pass over the entries. So no branch asks here, and the long keys come afterwards, together. */
+QN_INLINE void put_short_entry(char *at, quern_bytes key, const char *state, size_t state_size)
+{
+    qn_lane lane = qn_lane_at(key.data, key.size);
+    qn_copy_words(qn_start_short_entry((void *)at, lane, qn_min(key.size, 16)), state, state_size);
+}
+
+/* Adds the short keys, and lists the long ones. Once there is a long one, which kind comes next is
+ * a coin toss, and would be again in each pass over the entries. So no branch asks any more. */
 QN_INLINE void add_short_keys(qn_buffer *buffer, const quern_bytes *keys, size_t count,
                               const char *states, size_t state_step, size_t state_size,
                               qn_key_places *long_keys)
 {
+    const size_t entry_bytes = qn_state_entry_bytes(16, state_size);
     char *at = buffer->entries.base + buffer->entries.end;
-    size_t long_count = 0;
-#pragma GCC unroll 2
-    for (size_t i = 0; i < count; i++, states += state_step) {
-        size_t size = keys[i].size;
-        qn_lane lane = qn_lane_at(keys[i].data, size);
-        qn_copy_words(qn_start_short_entry((void *)at, lane, qn_min(size, 16)), states, state_size);
+    size_t i = 0, long_count = 0;
+#pragma GCC unroll 4
+    for (; i < count; i++, states += state_step, at += entry_bytes) {
+        if (QN_UNLIKELY(keys[i].size > 16))
+            break;
+        put_short_entry(at, keys[i], states, state_size);
+    }
+    for (; i < count; i++, states += state_step) {
+        bool is_long = keys[i].size > 16;
+        put_short_entry(at, keys[i], states, state_size);
         long_keys->places[long_count] = (uint8_t)i;
-        long_count += size > 16;
-        at = size > 16 ? at : at + qn_state_entry_bytes(16, state_size);
+        long_count += is_long;
+        at += is_long ? 0 : entry_bytes;
     }
     long_keys->count = long_count;
     buffer->entries.end = (size_t)(at - buffer->entries.base);
@@ -122,21 +133,48 @@ QN_INLINE const char *add_short_states(qn_buffer *buffer, const char *at, const 
     return at;
 }
 
+/* The other usual case: short values without an order key. */
+QN_INLINE const char *add_plain_values(qn_buffer *buffer, const char *at, const char *end)
+{
+    char *base = buffer->entries.base;
+    size_t used = buffer->entries.end, count = 0;
+    for (size_t batch_end = buffer->batch_end; at < end; count++) {
+        __builtin_prefetch(at + 1024);
+        __builtin_prefetch(at + 1024 + 64);
+        uint32_t header = qn_load32(at), key_size = header >> 8 & 0xff, value_size = header >> 24;
+        const quern_bytes body = {at + QN_SHORT_HEADER_BYTES, key_size + value_size};
+        size_t entry_end = used + qn_plain_entry_bytes(body.size);
+        if (QN_UNLIKELY((header & 0xff00ff) >= QN_STATE) ||
+            QN_UNLIKELY(body.data + body.size > end) || QN_UNLIKELY(entry_end > batch_end))
+            break;
+        qn_entry *entry = (void *)(base + used);
+        *entry = (qn_entry){key_size, value_size << QN_ENTRY_TAG_SHIFT | (header & QN_ENTRY_TYPE)};
+        qn_put_wide(entry->key, body);
+        used = entry_end;
+        at = body.data + body.size;
+    }
+    buffer->entries.end = used;
+    buffer->entries.new_count += count;
+    return at;
+}
+
 /* Adds pairs from the front while they fit the batch, and returns the end of those; or NULL, if
- * one is cut short. */
+ * one is damaged. */
 QN_INLINE const char *add_batch(qn_buffer *buffer, const char *at, const char *end,
                                 size_t state_size, size_t *wanted_bytes)
 {
     if (state_size && qn_buffer_fits(buffer, qn_state_entry_bytes(16, state_size)))
         at = add_short_states(buffer, at, end, state_size);
+    else if (!state_size)
+        at = add_plain_values(buffer, at, end);
     char *base = buffer->entries.base;
     size_t used = buffer->entries.end, batch_end = buffer->batch_end, count = 0;
     for (qn_pair pair; at < end; count++) {
         __builtin_prefetch(at + 1024);
         size_t left = (size_t)(end - at), size = qn_pair_get(at, left, &pair);
-        if (QN_UNLIKELY(size > left))
+        if (QN_UNLIKELY(size > left) || (!state_size && QN_UNLIKELY(pair.type == QN_STATE)))
             return NULL;
-        bool is_state = state_size && pair.type == QN_STATE;
+        bool is_state = pair.type == QN_STATE;
         size_t bytes = is_state ? qn_state_entry_bytes(pair.key.size, state_size)
                                 : qn_value_entry_bytes(&pair);
         if (QN_UNLIKELY(used + bytes > batch_end)) {

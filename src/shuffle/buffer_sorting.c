@@ -1,29 +1,39 @@
 /* Sorts a buffer's entries, and reads them in order. */
 #include "shuffle/buffer.h"
 
-static QN_HOT qn_items list_entries(qn_buffer *buffer, size_t depth)
+/* Returns false if a key is shorter than `depth`, as it can be only in a run that is out of order.
+ */
+QN_INLINE bool list_entries_of(const qn_items *list, size_t state_size)
 {
-    qn_buffer_settle(buffer);
-    size_t count = buffer->entries.count;
-    qn_sort_item *items = (void *)(buffer->entries.base + buffer->entries.end);
-    const char *base = buffer->entries.base;
-    for (size_t i = 0, at = 0, state_size = buffer->state_size; i < count; i++) {
+    const char *base = list->base;
+    size_t at = 0, depth = list->depth;
+    for (qn_sort_item *item = list->items, *end = item + list->count; item < end; item++) {
         const qn_entry *entry = (const void *)(base + at);
-        if (QN_UNLIKELY(entry->key_size < depth)) /* only in a run that is out of order */
-            return list_entries(buffer, 0);
+        if (QN_UNLIKELY(entry->key_size < depth))
+            return false;
         __builtin_prefetch(base + at + 2048);
-        __builtin_prefetch(base + at + 2048 + 64);
         size_t bytes = qn_entry_bytes(entry, state_size);
-        items[i] = qn_item_at(base, at, depth);
+        *item = qn_item_at(base, at, depth);
         at += bytes;
     }
-    return (qn_items){buffer->entries.base,           items, items + count, count, depth,
-                      (uint32_t *)(items + 2 * count)};
+    return true;
+}
+
+static QN_HOT bool list_entries(const qn_items *list, size_t state_size)
+{
+    return state_size ? list_entries_of(list, state_size) : list_entries_of(list, 0);
 }
 
 qn_items qn_buffer_list(qn_buffer *buffer, size_t depth)
 {
-    return list_entries(buffer, depth);
+    qn_buffer_settle(buffer);
+    size_t count = buffer->entries.count;
+    qn_sort_item *items = (void *)(buffer->entries.base + buffer->entries.end);
+    qn_items list = {buffer->entries.base,           items, items + count, count, depth,
+                     (uint32_t *)(items + 2 * count)};
+    while (!list_entries(&list, buffer->state_size))
+        list.depth = 0;
+    return list;
 }
 
 /* Sorts the items of one key by their order keys. Meanwhile an item stands for the order key,
@@ -90,16 +100,18 @@ const qn_sort_item *qn_buffer_last_key(const qn_buffer *buffer)
     return item;
 }
 
-static QN_HOT size_t next_singles(qn_buffer *buffer, const qn_sort_item *end, quern_bytes *keys,
-                                  quern_value *values)
+QN_INLINE size_t next_singles_of(qn_buffer *buffer, const qn_sort_item *end, quern_bytes *keys,
+                                 quern_value *values, size_t state_size)
 {
     if (buffer->unread->prefix == QN_REPEAT)
         return 0;
     qn_sort_item *item = buffer->unread - 1;
-    size_t count = 0, state_size = buffer->state_size;
+    const qn_buffer view = {.entries.base = buffer->entries.base,
+                            .last = buffer->last}; /* in registers */
+    size_t count = 0;
     for (; count < QUERN_SINGLE_BATCH && item < end; count++, item++) {
-        qn_prefetch_ahead(buffer, item);
-        qn_entry *entry = qn_entry_of(buffer, item);
+        qn_prefetch_ahead(&view, item);
+        qn_entry *entry = qn_entry_of(&view, item);
         if (state_size && !qn_entry_is_state(entry))
             break;
         if (item[1].prefix == QN_REPEAT && state_size && !buffer->probing) {
@@ -123,6 +135,13 @@ static QN_HOT size_t next_singles(qn_buffer *buffer, const qn_sort_item *end, qu
         buffer->yielded += count - 1;
     }
     return count;
+}
+
+static QN_HOT size_t next_singles(qn_buffer *buffer, const qn_sort_item *end, quern_bytes *keys,
+                                  quern_value *values)
+{
+    return buffer->state_size ? next_singles_of(buffer, end, keys, values, buffer->state_size)
+                              : next_singles_of(buffer, end, keys, values, 0);
 }
 
 size_t qn_buffer_next_singles(qn_buffer *buffer, const qn_sort_item *end, quern_bytes *keys,

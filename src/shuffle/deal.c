@@ -213,23 +213,17 @@ QN_INLINE size_t most_pair_bytes(const qn_entry *entry, size_t state_size)
     return QN_LONG_HEADER_BYTES + entry->key_size + rest;
 }
 
+/* Any entry, as a pair. */
 QN_INLINE char *put_entry(char *at, qn_entry *entry, size_t state_size)
 {
     size_t key_size = entry->key_size;
-    /* The usual state is packed in place. */
     if (state_size && qn_entry_is_state(entry) &&
         (key_size | state_size / 8 * QN_PACKED_BYTES) <= UINT8_MAX) {
         qn_pair pair = {{entry->key, key_size}, .type = QN_STATE};
-        char *key = at + QN_SHORT_HEADER_BYTES;
-        if (QN_LIKELY(key_size <= 16)) {
-            memcpy(key, entry->key, 16);
-            pair.value = qn_pack_state(key + key_size, (const void *)(entry->key + 16), state_size);
-        } else {
-            pair.value =
-                qn_pack_state(qn_put_wide(key, pair.key), qn_entry_state(entry), state_size);
-        }
+        char *value = qn_put_wide(at + QN_SHORT_HEADER_BYTES, pair.key);
+        pair.value = qn_pack_state(value, qn_entry_state(entry), state_size);
         qn_pair_put_short_header(at, &pair);
-        return key + key_size + pair.value.size;
+        return value + pair.value.size;
     }
     char room[PACKED_STATE_BYTES];
     const qn_pair pair = state_size ? packed_pair(entry, state_size, room) : qn_entry_pair(entry);
@@ -238,6 +232,29 @@ QN_INLINE char *put_entry(char *at, qn_entry *entry, size_t state_size)
         at = qn_put_wide(at, pair.order);
     __builtin_prefetch(at + 160, 1);
     return pair.value.size ? qn_put_wide(at, pair.value) : at;
+}
+
+/* The same, if it fits `room`, with short cuts for the usual entries. Else NULL. */
+QN_INLINE char *put_entry_within(char *at, size_t room, qn_entry *entry, size_t state_size)
+{
+    size_t key_size = entry->key_size, value_size = entry->tag >> QN_ENTRY_TAG_SHIFT;
+    size_t most_packed_bytes = state_size / 8 * QN_PACKED_BYTES;
+    char *key = at + QN_SHORT_HEADER_BYTES;
+    if (state_size && most_packed_bytes <= UINT8_MAX && QN_LIKELY(qn_is_short_state(entry)) &&
+        QN_LIKELY(QN_SHORT_HEADER_BYTES + 16 + most_packed_bytes <= room)) {
+        memcpy(key, entry->key, 16);
+        value_size =
+            qn_pack_state(key + key_size, (const void *)(entry->key + 16), state_size).size;
+        qn_store32(at, qn_short_header(QN_STATE, key_size, 0, value_size));
+        return key + key_size + value_size;
+    }
+    if (!state_size && qn_is_plain_value(entry) && (key_size | value_size) <= UINT8_MAX &&
+        QN_LIKELY(QN_SHORT_HEADER_BYTES + key_size + value_size <= room)) {
+        qn_store32(at, qn_short_header(entry->tag & QN_ENTRY_TYPE, key_size, 0, value_size));
+        __builtin_prefetch(key + key_size + value_size + 160, 1);
+        return qn_put_wide(key, qn_bytes(entry->key, key_size + value_size));
+    }
+    return most_pair_bytes(entry, state_size) <= room ? put_entry(at, entry, state_size) : NULL;
 }
 
 /* Deals the entries that have these keys, from `first` on, until one needs a new chunk. */
@@ -250,9 +267,9 @@ QN_INLINE size_t fill_chunks(const qn_dealer *self, const quern_bytes *keys,
     for (; first < count; first++) {
         bin *to = &bins[numbers[first]];
         qn_entry *entry = (qn_entry *)(void *)keys[first].data - 1;
-        if (QN_UNLIKELY(to->at + most_pair_bytes(entry, state_size) > to->end))
+        char *end = put_entry_within(base + to->at, to->end - to->at, entry, state_size);
+        if (QN_UNLIKELY(!end))
             break;
-        char *end = put_entry(base + to->at, entry, state_size);
         to->at = (uint32_t)(end - base);
         to->count++;
         __builtin_prefetch(end + 96, 1);

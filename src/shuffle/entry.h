@@ -122,11 +122,24 @@ static inline qn_pair qn_entry_pair(const qn_entry *entry)
                      entry->tag & QN_ENTRY_TYPE};
 }
 
+/* Without an order key, a value follows its key just as in a run. */
+static inline bool qn_is_plain_value(const qn_entry *entry)
+{
+    return (entry->tag & (QN_ENTRY_ORDERED | QN_ENTRY_TYPE)) < QN_STATE;
+}
+
+static inline size_t qn_plain_entry_bytes(size_t body_bytes)
+{
+    return (sizeof(qn_entry) + body_bytes + 7) & ~(size_t)7;
+}
+
 static inline size_t qn_entry_bytes(const qn_entry *entry, size_t state_size)
 {
     /* A predicted branch lets a walk over entries run ahead of its loads. */
-    if (QN_LIKELY(qn_is_short_state(entry)))
+    if (state_size && QN_LIKELY(qn_is_short_state(entry)))
         return qn_state_entry_bytes(16, state_size);
+    if (qn_is_plain_value(entry))
+        return qn_plain_entry_bytes((size_t)entry->key_size + (entry->tag >> QN_ENTRY_TAG_SHIFT));
     if (qn_entry_is_state(entry))
         return sizeof(qn_entry) + qn_round_up(entry->key_size, 16) + state_size;
     qn_pair pair = qn_entry_pair(entry);

@@ -260,7 +260,8 @@ QN_INLINE uint32_t *guess_places(const qn_table *table, const char *base, const 
         uint32_t tag = ((const qn_entry *)(const void *)at)->tag;
         size_t guess = *guesses++ = likely_slot(home_of(table, tag), tag) & OFFSET_MASK;
         __builtin_prefetch(base + guess * 8 - sizeof(qn_entry));
-        __builtin_prefetch(base + guess * 8 + 16 + state_size - 1);
+        if (state_size > 8) /* else it seldom reaches into the next line */
+            __builtin_prefetch(base + guess * 8 + 16 + state_size - 1);
     }
     return guesses;
 }

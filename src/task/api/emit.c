@@ -43,7 +43,7 @@ qn_emitter *qn_intercept_pairs(quern_task *task, qn_emitter *interceptor)
 {
     qn_emitter *next = task->interceptor ? task->interceptor : add_to_spill;
     task->interceptor = interceptor;
-    task->sums = task->states = NULL;
+    task->sums = task->states = task->values = NULL;
     return next;
 }
 
@@ -70,12 +70,11 @@ static QN_NOINLINE void emit_any_bytes(quern_task *task, quern_bytes key, quern_
 
 static QN_NOINLINE QN_HOT void emit_bytes(quern_task *task, quern_bytes key, quern_bytes value)
 {
-    qn_spill *spill = task->spill;
+    qn_buffer *values = task->values;
     const qn_pair pair = {key, .value = {value.data, value.data ? value.size : 0},
                           .type = value_of(value).type};
-    if (spill && !spill->fold && !spill->hashes_keys && !task->interceptor &&
-        qn_buffer_fits(&spill->buffer, qn_value_entry_bytes(&pair)))
-        qn_buffer_add_value(&spill->buffer, &pair);
+    if (values && QN_LIKELY(qn_buffer_fits(values, qn_value_entry_bytes(&pair))))
+        qn_buffer_add_value(values, &pair);
     else
         emit_any_bytes(task, key, value);
 }

@@ -27,6 +27,7 @@ void qn_spill_init(qn_spill *spill, quern_task *task, size_t limit_bytes, qn_spi
                       traits->start_from_int == spill->fold->start &&
                       spill->fold->state_size == sizeof(int64_t);
     task->sums = takes_ints && !spill->hashes_keys ? &spill->buffer : NULL;
+    task->values = !spill->fold && !spill->hashes_keys ? &spill->buffer : NULL;
     task->states =
         spill->fold && !spill->fold->start && !spill->hashes_keys ? &spill->buffer : NULL;
 }

@@ -104,6 +104,7 @@ qn_cursor *qn_attempt_trace_pairs(qn_attempt *attempt, quern_step step, qn_curso
 struct quern_task {
     qn_buffer *sums;   /* the spill's buffer, when an integer can go straight in as a state */
     qn_buffer *states; /* the same, when emitted bytes can */
+    qn_buffer *values; /* the same, when they can go in as a value */
     struct qn_spill *spill;
     qn_rows *rows;
     qn_emitter *interceptor; /* if set, pairs go to it in place of the spill */

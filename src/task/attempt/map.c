@@ -253,7 +253,7 @@ static void map_to_writer(quern_task *task, qn_run_writer *writer)
     qn_spill_flush(&combined);
     qn_spill_release(&combined);
     task->spill = NULL;
-    task->sums = NULL;
+    task->sums = task->states = task->values = NULL;
     qn_attempt_count(attempt, "quern.map_output_pairs", qn_spill_pair_count(&spill));
     if (job->combine)
         qn_attempt_count(attempt, "quern.combine_output_pairs", qn_spill_pair_count(&combined));
