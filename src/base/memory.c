@@ -217,6 +217,45 @@ void qn_region_release(qn_region *region)
     *region = (qn_region){.budget = region->budget};
 }
 
+/* ---- The shelf ---- */
+
+static _Thread_local struct {
+    qn_region region; /* without a budget */
+    size_t limit_bytes;
+} shelf;
+
+void qn_keep_shelved_region(size_t bytes)
+{
+    shelf.limit_bytes = bytes;
+    if (held_bytes(&shelf.region) > bytes)
+        qn_region_release(&shelf.region);
+}
+
+void qn_region_shelve(qn_region *region)
+{
+    size_t held = held_bytes(region);
+    if (held >= HUGE_PAGE_BYTES && held <= shelf.limit_bytes && !shelf.region.data) {
+        shelf.region = (qn_region){region->data, region->capacity, NULL};
+        qn_budget_give(region->budget, held);
+        region->data = NULL;
+    }
+    qn_region_release(region);
+}
+
+void qn_region_unshelve(qn_region *region, size_t capacity)
+{
+    quern_error unused;
+    if (region->data || !shelf.region.data)
+        return;
+    qn_region_trim(&shelf.region, qn_round_up(capacity + QN_SLACK, HUGE_PAGE_BYTES) - QN_SLACK);
+    if (qn_budget_take(region->budget, held_bytes(&shelf.region), &unused) != QUERN_OK)
+        return;
+    *region = (qn_region){shelf.region.data, shelf.region.capacity, region->budget};
+    shelf.region = (qn_region){0};
+}
+
+/* ---- Arrays ---- */
+
 quern_status qn_array_reserve(void *array, size_t *capacity, size_t count, size_t item_size,
                               quern_error *err)
 {

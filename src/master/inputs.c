@@ -234,7 +234,8 @@ qn_demands qn_inputs_demands(const qn_inputs *inputs)
     size_t listing_bytes = inputs->listing.memory_bytes;
     return (qn_demands){
         .fixed_bytes = listing_bytes - qn_min(listing_bytes, FREE_LISTING_BYTES) +
-                       qn_spare_bytes(&plan->options),
+                       qn_spare_bytes(&plan->options) +
+                       (plan->on_threads ? qn_shelved_bytes(&plan->options) : 0),
         .reads_streams = inputs->has_streams,
         .keeps_objects = plan->on_threads && !plan->options.work_folder,
         .on_threads = plan->on_threads,

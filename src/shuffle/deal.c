@@ -89,7 +89,7 @@ void qn_dealer_init(qn_dealer *dealer, qn_buffer *buffer, qn_run_writer *writer,
 
 void qn_dealer_release(qn_dealer *dealer)
 {
-    qn_region_release(&dealer->chunks);
+    qn_region_shelve(&dealer->chunks);
     qn_buffer_release(&dealer->sorter);
     start_over(dealer);
 }
@@ -362,6 +362,8 @@ static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
         qn_clamp(self->writer->block_bytes / pair_bytes, 1, self->writer->block_pairs);
     size_t bins = qn_min(pairs / bin_pairs + 1, MOST_BINS);
     qn_items sample;
+    size_t bytes = pairs * pair_bytes, all_chunks_bytes = qn_min(bytes / 4 * 5, room_bytes(self));
+    qn_region_unshelve(&self->chunks, all_chunks_bytes);
     QN_TRY(take_sample(self, qn_max(held / (bins * SAMPLE_PER_BIN), 1), &sample, err));
     QN_TRY(qn_fences_choose(&self->fences, sample, qn_divide_up(sample.count, bins), err));
     bins = self->fences.count + 1;
@@ -369,9 +371,8 @@ static quern_status plan_run(qn_dealer *self, bool is_sample, quern_error *err)
     if (!self->bins)
         return qn_error_oom(err);
     /* An odd number of cache lines keeps the ends of the bins from meeting in the cache's sets. */
-    size_t bytes = pairs * pair_bytes;
     self->chunk_bytes = (qn_clamp(bytes / bins / CHUNKS_PER_BIN, 256, 8192) / 64 | 1) * 64;
-    return qn_region_reserve(&self->chunks, qn_min(bytes / 4 * 5, room_bytes(self)), err);
+    return qn_region_reserve(&self->chunks, all_chunks_bytes, err);
 }
 
 quern_status qn_deal(qn_dealer *dealer, bool ends_run, quern_error *err)

@@ -1,5 +1,7 @@
 #include "shuffle/sample.h"
 
+#include "shuffle/sort.h"
+
 #include <stdlib.h>
 
 /* A bound need not be a real key, so a long one is cut short. */
@@ -53,6 +55,10 @@ void qn_sample_take(qn_sample *sample, quern_bytes key)
             sample->keys.size >= sample->limit_count * AVERAGE_KEY_BYTES)
             halve(sample);
     }
+    /* A sort reads past the last key. */
+    static const char slack[16];
+    qn_wire_raw(&sample->keys, qn_bytes(slack, sizeof slack));
+    sample->keys.size -= sample->keys.failed ? 0 : sizeof slack;
 }
 
 void qn_sample_save(const qn_sample *sample, qn_wire *out)
@@ -70,22 +76,26 @@ void qn_sample_add_saved(qn_sample *sample, quern_bytes saved)
         qn_sample_add(sample, qn_unwire_bytes(&in), stride);
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return quern_compare(*(const quern_bytes *)a, *(const quern_bytes *)b);
-}
-
 /* One key in every `step`, in order. */
 static quern_bytes *sort_keys(const qn_sample *sample, size_t step)
 {
+    const quern_bytes text = qn_wire_content(&sample->keys);
     size_t count = qn_divide_up(sample->count, step);
-    quern_bytes *keys = sample->keys.failed ? NULL : calloc(count + 1, sizeof *keys);
-    if (!keys)
-        return NULL;
-    qn_unwire in = {qn_wire_content(&sample->keys), false};
-    for (size_t i = 0; i < sample->count; i++)
-        keys[i / step] = qn_unwire_bytes(&in);
-    qsort(keys, count, sizeof *keys, compare_keys);
+    size_t sort_bytes = 2 * count * sizeof(qn_sort_item) + qn_sort_counts_bytes(count);
+    qn_sort_item *items = sample->keys.failed ? NULL : calloc(1, sort_bytes);
+    quern_bytes *keys = items ? calloc(count + 1, sizeof *keys) : NULL;
+    qn_unwire in = {text, false};
+    for (size_t i = 0; keys && i < sample->count; i++) {
+        size_t size = qn_unwire_bytes(&in).size, offset = text.size - in.rest.size - size;
+        items[i / step] = (qn_sort_item){qn_sort_prefix(text.data + offset, size), (uint32_t)offset,
+                                         (uint32_t)size};
+    }
+    if (keys)
+        qn_sort(
+            (qn_items){text.data, items, items + count, count, 0, (uint32_t *)(items + 2 * count)});
+    for (size_t i = 0; keys && i < count; i++)
+        keys[i] = qn_bytes(text.data + items[i].offset, items[i].size);
+    free(items);
     return keys;
 }
 

@@ -11,7 +11,7 @@
 
 enum { QN_FIRST_STRIDE = 8 };
 /* The most memory that a sample takes for each key of its limit, also while it is sorted. */
-enum { QN_SAMPLE_KEY_COST = 96 };
+enum { QN_SAMPLE_KEY_COST = 112 };
 
 typedef struct qn_sample {
     int64_t credit; /* bytes to pass before the next key is taken */

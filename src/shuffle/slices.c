@@ -466,6 +466,7 @@ quern_status qn_slices_open(qn_slices *slices, const qn_slices_input *input, que
     /* Memory that grows in small steps comes in small pages, whose faults cost more than a slice.
      */
     slices->usual_bytes = qn_min(slices->slice_bytes, all_bytes);
+    qn_region_unshelve(&slices->buffer.memory, slices->usual_bytes);
     return st == QUERN_OK ? qn_region_grow(&slices->buffer.memory, slices->usual_bytes, err) : st;
 }
 
@@ -476,5 +477,6 @@ void qn_slices_release(qn_slices *slices)
     slices->source_count = 0;
     qn_region_release(&slices->memory);
     qn_region_release(&slices->whole_blocks);
+    qn_region_shelve(&slices->buffer.memory);
     qn_buffer_release(&slices->buffer);
 }

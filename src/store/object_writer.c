@@ -181,7 +181,11 @@ quern_status qn_object_writer_finish(qn_object_writer *writer, quern_error *err)
         return finish_file(writer, err);
     if (!writer->size)
         return QUERN_OK;
-    fit(&writer->memory, writer->size);
+    /* A large result soon passes its memory on to the next, which may need all of it. */
+    const qn_budget *budget = writer->memory.budget;
+    if (!writer->is_result || writer->size < QN_LEAST_SPARE_BYTES ||
+        qn_budget_left(budget) < budget->limit_bytes / 2)
+        fit(&writer->memory, writer->size);
     return qn_store_keep(writer->store, writer->id, writer->size, &writer->memory, err);
 }
 

@@ -18,7 +18,7 @@
 
 #define NAME_SUFFIX ".object"
 
-enum { ID_DIGITS = 16, FIRST_BUCKET_COUNT = 64, MAX_SPARES = 2 };
+enum { ID_DIGITS = 16, FIRST_BUCKET_COUNT = 64, MAX_SPARES = 6 };
 #define MAX_SPARE_BYTES (48 * QN_MIB)
 
 typedef struct resident {

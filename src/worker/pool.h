@@ -91,4 +91,10 @@ static inline size_t qn_spare_bytes(const quern_options *options)
     return options->cache_folder ? options->memory_bytes / 64 : 0;
 }
 
+/* The same for qn_keep_shelved_region, where the budget is ample. */
+static inline size_t qn_shelved_bytes(const quern_options *options)
+{
+    return options->memory_bytes >= 2 * QN_GIB ? options->memory_bytes / 32 : 0;
+}
+
 #endif

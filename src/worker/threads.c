@@ -48,14 +48,17 @@ static void *run_slot(void *argument)
         (void)TEMP_FAILURE_RETRY(sem_wait(&slot->wake));
         if (slot->state != SLOT_RUNNING)
             break;
-        size_t spare_bytes = qn_spare_bytes(&slot->pool->runtime->options) / slot->pool->slot_count;
-        qn_keep_spare_regions(qn_min(spare_bytes, 8 * QN_MIB));
+        const quern_options *options = &slot->pool->runtime->options;
+        qn_keep_spare_regions(qn_min(qn_spare_bytes(options) / slot->pool->slot_count, 8 * QN_MIB));
+        qn_keep_shelved_region(
+            qn_min(qn_shelved_bytes(options) / slot->pool->slot_count, 48 * QN_MIB));
         qn_attempt_run(slot->pool->runtime, qn_wire_content(&slot->spec), &slot->progress,
                        &slot->result);
         slot->state = SLOT_FINISHED;
         qn_wakeup_send(slot->pool->finished_wakeup);
     }
     qn_keep_spare_regions(0);
+    qn_keep_shelved_region(0);
     return NULL;
 }
 
