@@ -18,7 +18,7 @@
 /* For a function that holds an inner loop. It is compiled a second time for processors with AVX2
  * and BMI, and the loader picks one. It must be static, or GCC exports it. Sanitizers start too
  * late for the loader, so they test the plain one. */
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 &&                                 \
+#if defined(__x86_64__) && !defined(__AVX2__) && defined(__GLIBC__) && __GNUC__ >= 12 &&           \
     !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define QN_HOT __attribute__((flatten, target_clones("arch=x86-64-v3", "default")))
 #else

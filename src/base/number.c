@@ -7,21 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static QN_NOINLINE char *format_long(char *out, uint64_t number)
-{
-    uint64_t front = number / QN_EIGHT_DIGITS;
-    out = front < QN_EIGHT_DIGITS ? qn_format_short(out, (uint32_t)front) : format_long(out, front);
-    qn_store64(out, qn_spread_digits((uint32_t)(number % QN_EIGHT_DIGITS)) | QN_ASCII_ZEROS);
-    return out + 8;
-}
-
 char *qn_format_int(char out[QN_NUMBER_TEXT_BYTES], int64_t number)
 {
-    uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    *out = '-';
-    out += number < 0;
-    return magnitude < QN_EIGHT_DIGITS ? qn_format_short(out, (uint32_t)magnitude)
-                                       : format_long(out, magnitude);
+    return qn_format_int_inline(out, number);
 }
 
 /* The host program may have set a locale with a decimal comma. glibc's "C" is a static object, so

@@ -7,8 +7,8 @@
 /* Room for any integer or double. */
 #define QN_NUMBER_TEXT_BYTES 32
 
-/* Each returns the end of what it wrote, and may scribble on the rest of the room. A double gets
- * the fewest of 15 to 17 digits that read back as the same number. */
+/* Each qn_format_ call returns the end of what it wrote, and may scribble on the rest of the room.
+ * A double gets the fewest of 15 to 17 digits that read back as the same number. */
 char *qn_format_int(char out[QN_NUMBER_TEXT_BYTES], int64_t number);
 char *qn_format_double(char out[QN_NUMBER_TEXT_BYTES], double number);
 
@@ -27,7 +27,7 @@ static inline uint64_t qn_spread_digits(uint32_t number)
 }
 
 /* For a number under QN_EIGHT_DIGITS. */
-static inline char *qn_format_short(char out[QN_NUMBER_TEXT_BYTES], uint32_t number)
+static inline char *qn_format_short(char *out, uint32_t number)
 {
     if (number < 10) { /* as most counts are, where there are many */
         *out = (char)('0' + number);
@@ -37,6 +37,21 @@ static inline char *qn_format_short(char out[QN_NUMBER_TEXT_BYTES], uint32_t num
     unsigned leading_zeros = (unsigned)__builtin_ctzll(digits) / 8;
     qn_store64(out, (digits | QN_ASCII_ZEROS) >> 8 * leading_zeros);
     return out + 8 - leading_zeros;
+}
+
+/* qn_format_int for a loop that must make no call. */
+QN_INLINE char *qn_format_int_inline(char out[QN_NUMBER_TEXT_BYTES], int64_t number)
+{
+    if (QN_LIKELY((uint64_t)number < QN_EIGHT_DIGITS))
+        return qn_format_short(out, (uint32_t)number);
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number, groups[2];
+    size_t count = 0;
+    for (; rest >= QN_EIGHT_DIGITS; rest /= QN_EIGHT_DIGITS)
+        groups[count++] = qn_spread_digits((uint32_t)(rest % QN_EIGHT_DIGITS));
+    *out = '-';
+    for (out = qn_format_short(out + (number < 0), (uint32_t)rest); count; out += 8)
+        qn_store64(out, groups[--count] | QN_ASCII_ZEROS);
+    return out;
 }
 
 /* At most eight digits, of which 1 to 7 follow the point. */

@@ -56,9 +56,14 @@ static inline uint32_t slot_for(const char *base, const qn_entry *entry)
     return (entry->tag & ~OFFSET_MASK) | (uint32_t)((size_t)(entry->key - base) / 8);
 }
 
+static inline qn_entry *entry_at(char *base, size_t words)
+{
+    return (qn_entry *)(void *)(base + words * 8) - 1;
+}
+
 static inline qn_entry *entry_of(char *base, uint32_t slot)
 {
-    return (qn_entry *)(void *)(base + (size_t)(slot & OFFSET_MASK) * 8) - 1;
+    return entry_at(base, slot & OFFSET_MASK);
 }
 
 static inline uint32_t *next_slot(const qn_table *table, uint32_t *slot)
@@ -224,7 +229,7 @@ QN_INLINE char *hash_short_states(const qn_table *table, char *at, const char *e
 {
     for (; at < end; at += qn_state_entry_bytes(16, state_size)) {
         qn_entry *entry = (void *)at;
-        if (QN_UNLIKELY(qn_load64(entry) - ((uint64_t)QN_STATE << 32) > 16))
+        if (QN_UNLIKELY(entry->tag != QN_STATE) || QN_UNLIKELY(entry->key_size > 16))
             break;
         uint32_t tag = entry->tag = tag_of(table, qn_bytes(entry->key, 16), true);
         __builtin_prefetch(home_of(table, tag));
@@ -249,8 +254,7 @@ QN_INLINE size_t step_over(const char *entry, size_t state_size, bool is_short)
                     : qn_entry_bytes((const void *)entry, state_size);
 }
 
-/* Guesses where the key of each entry is held, in words from `base` or else 0, and prefetches that.
- */
+/* Guesses where each entry's key is held, in words from `base` or else 0, and prefetches that. */
 QN_INLINE uint32_t *guess_places(const qn_table *table, const char *base, const char *at,
                                  const char *end, size_t state_size, bool are_short,
                                  uint32_t *guesses)
@@ -301,11 +305,9 @@ QN_INLINE void merge_entries(qn_table *table, qn_entries *entries, char *at, con
     for (char *base = entries->base; at < end; guesses++) {
         qn_entry *entry = (void *)at;
         at += step_over(at, state_size, are_short);
-        if (QN_UNLIKELY(!*guesses ||
-                        !merge_at_guess(table,
-                                        (qn_entry *)(void *)(base + (size_t)*guesses * 8) - 1,
-                                        entry, are_short, sums)) &&
-            !add_if_new(table, entries, entry, state_size, are_short))
+        bool is_merged =
+            *guesses && merge_at_guess(table, entry_at(base, *guesses), entry, are_short, sums);
+        if (QN_UNLIKELY(!is_merged) && !add_if_new(table, entries, entry, state_size, are_short))
             settle_entry(table, entries, entry, sums);
     }
 }

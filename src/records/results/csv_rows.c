@@ -3,7 +3,7 @@
 #include "base/take.h"
 #include "records/results/rows.h"
 
-enum { MAX_SIMPLE_BYTES = 128 };
+enum { MAX_SIMPLE_BYTES = 128 }; /* which is more than any number takes */
 
 static bool holds_any(quern_bytes text, const char *bytes, size_t count)
 {
@@ -47,14 +47,12 @@ static QN_NOINLINE void put_any_text(qn_rows *rows, quern_bytes text)
                      qn_excerpt_of(text).text);
 }
 
-/* A short integer, or short text with nothing to quote. Returns its end, or NULL for any other
+/* An integer, or short text with nothing to quote. Returns its end, or NULL for any other
  * cell. It makes no call, so that its loop keeps everything in registers. */
 QN_INLINE char *put_simple_cell(char *at, const quern_value *cell, qn_lane separators)
 {
     if (cell->type == QUERN_INT)
-        return (uint64_t)cell->integer < QN_EIGHT_DIGITS
-                   ? qn_format_short(at, (uint32_t)cell->integer)
-                   : NULL;
+        return qn_format_int_inline(at, cell->integer);
     const char *from = cell->bytes.data;
     size_t left = cell->bytes.size;
     if (QN_UNLIKELY(cell->type == QUERN_DOUBLE || left - 1 >= MAX_SIMPLE_BYTES || *from == ' '))

@@ -101,7 +101,7 @@ void qn_rows_fail(qn_rows *rows, const char *format, ...)
 
 enum { MAX_SHORT_BYTES = 256 };
 
-/* Writes pairs of short text and a short integer or nothing, while they have room. Returns how
+/* Writes pairs of short text and an integer or nothing, while they have room. Returns how
  * many.
  */
 static QN_HOT size_t put_simple_pairs(qn_rows *rows, const quern_value *cells, size_t row_count)
@@ -110,15 +110,14 @@ static QN_HOT size_t put_simple_pairs(qn_rows *rows, const quern_value *cells, s
     char *at = rows->at, *last = rows->end - MAX_SHORT_BYTES - QN_NUMBER_TEXT_BYTES;
     size_t row = 0;
     for (; row < row_count && at < last; row++, cells += 2) {
-        bool has_number =
-            cells[1].type == QUERN_INT && (uint64_t)cells[1].integer < QN_EIGHT_DIGITS;
+        bool has_number = cells[1].type == QUERN_INT;
         if (cells[0].type != QUERN_BYTES || cells[0].bytes.size > MAX_SHORT_BYTES ||
             !(has_number || cells[1].type == QUERN_NULL))
             break;
         at = qn_put_inline(at, cells[0].bytes);
         if (has_number) {
             *at = '\t';
-            at = qn_format_short(at + 1, (uint32_t)cells[1].integer);
+            at = qn_format_int_inline(at + 1, cells[1].integer);
         }
         *at++ = terminator;
     }
