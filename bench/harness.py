@@ -116,7 +116,9 @@ class Shell:
 
     def measure(self, command: str) -> Cost:
         """Runs a command that writes the file OUT, from the same start as every other."""
-        (self.folder / "OUT").unlink(missing_ok=True)
+        # Writing over a file makes ext4 send it to the disk, which would slow the next command.
+        for name in ("OUT", "OUT2"):
+            (self.folder / name).unlink(missing_ok=True)
         warm_memory()
         return self.run(command)
 

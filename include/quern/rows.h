@@ -65,8 +65,10 @@ typedef struct quern_codes {
 } quern_codes;
 bool quern_vector_codes(quern_task *task, size_t field, quern_codes *codes);
 
-/* In `map_rows`: gives codes to up to a batch of texts, from a dictionary that lasts as long as the
- * task. It is for a few thousand short texts. Have another way for when it returns false. */
+/* In `map_rows`: gives codes to up to a batch of texts, from one dictionary that lasts as long as
+ * the task. The next call overwrites the array of codes. It returns false if a text has over 31
+ * bytes, or once it has seen too many different ones, which may be a few thousand. So have another
+ * way for such a batch. */
 bool quern_text_codes(quern_task *task, const quern_bytes *texts, size_t count, quern_codes *codes);
 
 /* ---- Results ---- */
@@ -89,7 +91,8 @@ void quern_emit_row(quern_task *task, const quern_value *cells, size_t count);
 void quern_emit_row_each(quern_task *task, const quern_value *cells, size_t count,
                          size_t row_count);
 /* Makes a cell of each of `count` numbers, as quern_number_value does with all their places. The
- * cells lie `step` apart. Returns false if the task has failed. */
+ * cells lie `step` apart. A null gives a NULL cell. Their texts replace the content of `room`.
+ * Returns false if the task has failed. */
 bool quern_number_cells(quern_task *task, const quern_numbers *numbers, size_t count,
                         quern_buffer *room, quern_value *cells, size_t step);
 

@@ -4,8 +4,6 @@
  * up to 16 bytes has a vector to itself. */
 #include "base/decimal.h"
 
-typedef unsigned char sixteen_bytes __attribute__((vector_size(16)));
-
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -67,18 +65,13 @@ static AVX2 size_t parse_in_fours(const quern_bytes *texts, size_t first, size_t
     return first;
 }
 
-static inline AVX2 unsigned bits_of(sixteen_bytes hits)
-{
-    return (unsigned)_mm_movemask_epi8((__m128i)hits);
-}
-
 /* A negative place gives 0. */
-static inline AVX2 sixteen_bytes pick(sixteen_bytes bytes, sixteen_bytes places)
+static inline AVX2 qn_lane pick(qn_lane bytes, qn_lane places)
 {
-    return (sixteen_bytes)_mm_shuffle_epi8((__m128i)bytes, (__m128i)places);
+    return (qn_lane)_mm_shuffle_epi8((__m128i)bytes, (__m128i)places);
 }
 
-static inline AVX2 int64_t join_sixteen(sixteen_bytes digits)
+static inline AVX2 int64_t join_sixteen(qn_lane digits)
 {
     __m128i pairs = _mm_maddubs_epi16((__m128i)digits, _mm_set1_epi16(1 << 8 | 10));
     __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
@@ -90,17 +83,12 @@ static inline AVX2 int64_t join_sixteen(sixteen_bytes digits)
 #elif defined(QN_NEON)
 #define VECTORS
 
-static inline unsigned bits_of(sixteen_bytes hits)
+static inline qn_lane pick(qn_lane bytes, qn_lane places)
 {
-    return qn_neon_bits16((uint8x16_t)hits);
+    return (qn_lane)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)places);
 }
 
-static inline sixteen_bytes pick(sixteen_bytes bytes, sixteen_bytes places)
-{
-    return (sixteen_bytes)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)places);
-}
-
-static inline int64_t join_sixteen(sixteen_bytes digits)
+static inline int64_t join_sixteen(qn_lane digits)
 {
     uint8x16_t tens = vreinterpretq_u8_u16(vdupq_n_u16(1 << 8 | 10));
     uint16x8_t hundreds = vreinterpretq_u16_u32(vdupq_n_u32(1 << 16 | 100));
@@ -117,22 +105,22 @@ static inline int64_t join_sixteen(sixteen_bytes digits)
 static inline VECTORS bool parse_sixteen(quern_bytes text, unsigned char point,
                                          quern_numbers *numbers, size_t index)
 {
-    const sixteen_bytes ascending = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const qn_lane ascending = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     if (text.size - 1 >= 16)
         return false;
-    sixteen_bytes bytes;
+    qn_lane bytes;
     memcpy(&bytes, text.data, sizeof bytes);
-    sixteen_bytes digits = bytes ^ '0', others = (sixteen_bytes)(digits > 9);
+    qn_lane digits = bytes ^ '0', others = (qn_lane)(digits > 9);
     unsigned size = (unsigned)text.size, used = (1U << size) - 1, negative = *text.data == '-';
-    unsigned points = bits_of((sixteen_bytes)(bytes == point)) & used, has_point = points != 0;
-    if ((bits_of(others) & used) != (points | negative) || (points & (points - 1)) ||
+    unsigned points = qn_lane_bits(bytes == point) & used, has_point = points != 0;
+    if ((qn_lane_bits(digits > 9) & used) != (points | negative) || (points & (points - 1)) ||
         size == negative + has_point)
         return false;
 
     /* The digits move to the end, and those before the point close its gap. */
     int scale = (int)size - 1 - __builtin_ctz(points | 1U << (size - 1));
-    sixteen_bytes is_before = (sixteen_bytes)(ascending < (unsigned char)(16 - scale));
-    sixteen_bytes places =
+    qn_lane is_before = (qn_lane)(ascending < (unsigned char)(16 - scale));
+    qn_lane places =
         ascending + (unsigned char)(size - 16) - (is_before & (unsigned char)has_point);
     int64_t value = join_sixteen(pick(digits & ~others, places));
     numbers->digits[index] = (value ^ -(int64_t)negative) + negative;

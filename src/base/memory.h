@@ -52,8 +52,9 @@ void qn_region_release(qn_region *region);
  * the caller must set them aside. Call it with 0 before the thread ends. */
 void qn_keep_spare_regions(size_t bytes);
 
-/* The same for the one large region that each task has, whatever its size. `shelve` releases it,
- * and `unshelve` gives an empty region up to about `capacity` of its pages, if there are any. */
+/* The same for the one large region that each task has, though their sizes differ. `shelve`
+ * releases it, and `unshelve` gives an empty region up to about `capacity` of its pages, if there
+ * are any. */
 void qn_keep_shelved_region(size_t bytes);
 void qn_region_shelve(qn_region *region);
 void qn_region_unshelve(qn_region *region, size_t capacity);

@@ -57,7 +57,8 @@ static inline quern_bytes qn_pack_state(char *out, const int64_t *state, size_t 
     return qn_bytes(out, (size_t)(end - out));
 }
 
-/* Reads nothing beyond the slack that `packed` must have after it. */
+/* `packed` must have slack after it. Four numbers fit that even if it is empty, and no later one
+ * starts past its end. */
 static inline void qn_unpack_state(quern_bytes packed, int64_t *state, size_t state_size)
 {
     const char *in = packed.data, *end = in + packed.size;

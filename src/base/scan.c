@@ -232,11 +232,17 @@ static inline uint64_t neon_byte64(const char *block, char byte)
     return neon_bits64(lanes);
 }
 
+static inline uint8x16_t neon_spaces(uint8x16_t lane)
+{
+    uint8x16_t control = vcleq_u8(vsubq_u8(lane, vdupq_n_u8('\t')), vdupq_n_u8('\r' - '\t'));
+    return vorrq_u8(control, vceqq_u8(lane, vdupq_n_u8(' ')));
+}
+
 static inline uint64_t neon_space64(const char *block)
 {
     uint8x16x4_t lanes = vld1q_u8_x4((const uint8_t *)block);
     for (int i = 0; i < 4; i++)
-        lanes.val[i] = qn_neon_spaces(lanes.val[i]);
+        lanes.val[i] = neon_spaces(lanes.val[i]);
     return neon_bits64(lanes);
 }
 

@@ -284,8 +284,7 @@ static bool encode_keys(quern_task *task, const qn_group_plan *plan, const quern
     return true;
 }
 
-/* `map`, a column at a time: short loops of one kind of work overlap far
- * better. */
+/* The map, a column at a time: short loops of one kind of work overlap far better. */
 static size_t map_rows(quern_task *task, const quern_batch *fields, size_t count)
 {
     const qn_group_plan *plan = quern_context(task);

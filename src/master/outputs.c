@@ -7,7 +7,7 @@
 #include "store/output_name.h"
 
 #define COPY_BYTES (512 * QN_KIB)
-#define DIRECT_BYTES (16 * QN_MIB) /* from memory to a file, which takes large writes quicker */
+#define DIRECT_BYTES (16 * QN_MIB) /* straight from memory; a file takes large writes quicker */
 
 static qn_codec codec_of(const char *path)
 {
@@ -219,7 +219,7 @@ static quern_status copy_piece(qn_outputs *outputs, qn_target *target, qn_object
 {
     qn_object object;
     qn_object_init(&object, outputs->runtime->store, id, true);
-    bool is_direct = object.memory.data && target->is_plain_file && !outputs->table;
+    bool is_direct = object.memory.data && target->takes_large_writes && !outputs->table;
     size_t step = is_direct ? DIRECT_BYTES : COPY_BYTES;
     quern_status st = QUERN_OK;
     for (uint64_t at = 0; at < size && st == QUERN_OK;) {

@@ -40,21 +40,27 @@ static quern_status write_pending(qn_run_writer *writer, quern_error *err)
     return QUERN_OK;
 }
 
+/* Makes `pending` hold `end` bytes. A loan is for as many as are written at once. */
+static quern_status reserve_pending(qn_run_writer *writer, size_t end, quern_error *err)
+{
+    if (!writer->size)
+        writer->pending = qn_object_writer_lend(writer->object, qn_max(end, WRITE_BYTES));
+    if (writer->pending && writer->pending != writer->memory.data)
+        return QUERN_OK;
+    QN_TRY(qn_region_reserve(&writer->memory, writer->size ? WRITE_BYTES : end, err));
+    writer->pending = writer->memory.data;
+    return QUERN_OK;
+}
+
 static quern_status open_block(qn_run_writer *writer, size_t content_bytes, quern_error *err)
 {
     size_t block_bytes = QN_BLOCK_HEADER_BYTES + content_bytes;
     if (writer->size && writer->size + block_bytes > WRITE_BYTES)
         QN_TRY(write_pending(writer, err));
     size_t end = writer->size + block_bytes;
-    bool is_lent = writer->size ? writer->pending != writer->memory.data
-                                : (writer->pending = qn_object_writer_lend(
-                                       writer->object, qn_max(end, WRITE_BYTES))) != NULL;
-    if (!is_lent) {
-        quern_status st = qn_region_reserve(&writer->memory, writer->size ? WRITE_BYTES : end, err);
-        if (st != QUERN_OK)
-            return qn_error_wrap(err, st, "a pair of %zu bytes", content_bytes);
-        writer->pending = writer->memory.data;
-    }
+    quern_status st = reserve_pending(writer, end, err);
+    if (st != QUERN_OK)
+        return qn_error_wrap(err, st, "a pair of %zu bytes", content_bytes);
     writer->block_start = writer->size;
     writer->pair_count = 0;
     writer->block_end = end;

@@ -267,7 +267,8 @@ static void keep_lower(qn_slices *self, quern_bytes key)
     qn_put(self->lower, qn_bytes(key.data, self->lower_bytes));
 }
 
-/* Returns how many bytes the slice's two bounds share, as do all the keys between them. */
+/* Makes the slice's bound the next one's lower key. Returns how many bytes it shares with the old
+ * lower key, as do all the keys between them. */
 static size_t pass_bound(qn_slices *self)
 {
     const qn_range *range = &self->input.range;

@@ -64,20 +64,22 @@ quern_status qn_pipe_writer_borrow(qn_pipe_writer *pipe_writer, int fd, const at
     struct stat status;
     if (fstat(fd, &status) != 0)
         return qn_error_cause(err);
-    if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+    int flags = fcntl(fd, F_GETFL);
+    if ((flags & O_ACCMODE) == O_RDONLY)
         return qn_error(err, QUERN_SYSTEM, "it is not open for writing");
     bool is_pipe = S_ISFIFO(status.st_mode);
     int again = is_pipe ? open(qn_path_of_descriptor(fd).text, OPEN_FLAGS) : -1;
     if (again >= 0)
         own(pipe_writer, again, stop);
     else
-        *pipe_writer = (qn_pipe_writer){.writer = {write_through},
-                                        .fd = fd,
-                                        .is_socket = S_ISSOCK(status.st_mode),
-                                        .preallocates = S_ISREG(status.st_mode) &&
-                                                        qn_gains_by_preallocation(fd),
-                                        .may_block = is_pipe || isatty(fd),
-                                        .stop = stop};
+        *pipe_writer =
+            (qn_pipe_writer){.writer = {write_through},
+                             .fd = fd,
+                             .is_socket = S_ISSOCK(status.st_mode),
+                             .preallocates = S_ISREG(status.st_mode) && !(flags & O_APPEND) &&
+                                             qn_gains_by_preallocation(fd),
+                             .may_block = is_pipe || isatty(fd),
+                             .stop = stop};
     return QUERN_OK;
 }
 

@@ -43,11 +43,11 @@ typedef struct qn_target_ops {
 
 struct qn_target {
     const qn_target_ops *ops;
-    const char *name;    /* for messages, if it comes from qn_target_new */
-    bool writes_through; /* what is written is seen at once, and cannot be taken back */
-    bool is_plain_file;  /* it neither holds nor works on what is written */
-    bool is_closed;      /* by its reader; the caller notes this, and writes no more */
-    bool is_in_doubt;    /* its commit has failed, but may have happened in whole or in part */
+    const char *name;        /* for messages, if it comes from qn_target_new */
+    bool writes_through;     /* what is written is seen at once, and cannot be taken back */
+    bool takes_large_writes; /* they need no memory, and do not delay a stop */
+    bool is_closed;          /* by its reader; the caller notes this, and writes no more */
+    bool is_in_doubt;        /* its commit has failed, but may have happened in whole or in part */
 };
 
 static inline bool qn_target_can_mark(const qn_target *target)

@@ -34,6 +34,18 @@ test_batches_give_what_single_rows_give() {
     (($(counter batched) > 2900))
 }
 
+test_codes_stand_for_their_texts_until_there_are_too_many() {
+    awk 'BEGIN {
+        print "n,other,key"
+        for (i = 1; i <= 30000; i++)
+            print (i % 3 ? "" : "-") i * 7919 % 10 ^ (1 + i % 9) + 1 ",x," \
+                substr("abcdefghijklmnopqrstuvwxyz", 1, i % 27) (i < 20000 ? i % 5 : i)
+    }' >codes.csv
+    run quern run "$BUILT_JOB" codes.csv --set coded=1 --split-size 8M --stats stats.json
+    expect_same <(greatest_of codes.csv | awk -F'\t' '{ printf "%s\t%.2f\n", $1, $2 / 100 }') "$STDOUT"
+    (($(counter coded) > 19000 && $(counter coded) < 25000))
+}
+
 test_a_very_long_key_that_repeats_among_new_short_ones() {
     awk 'BEGIN {
         print "n,other,key"

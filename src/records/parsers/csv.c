@@ -208,8 +208,7 @@ static QN_NOINLINE void find_plain_rows(const csv *self, stretch *part, size_t *
     size_t separator_count = (size_t)(part->last_separator - separators);
     size_t most = qn_min(QUERN_ROW_BATCH, last_column ? separator_count / last_column : SIZE_MAX);
     const quern_bytes header = self->binding.description.header;
-    /* Few enough to stay in registers. With one column, a line's end stands in for its last
-     * separator. */
+    /* With one column, the line's end stands in for its last separator. */
     const uint16_t *after = separators + last_column, *last = last_column ? after - 1 : line_ends;
 #pragma GCC unroll 2
     for (; count < most; count++, after += last_column, last += last_column) {

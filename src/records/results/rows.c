@@ -101,9 +101,7 @@ void qn_rows_fail(qn_rows *rows, const char *format, ...)
 
 enum { MAX_SHORT_BYTES = 256 };
 
-/* Writes pairs of short text and an integer or nothing, while they have room. Returns how
- * many.
- */
+/* Writes pairs of short text and an integer or nothing while they have room, and counts them. */
 static QN_HOT size_t put_simple_pairs(qn_rows *rows, const quern_value *cells, size_t row_count)
 {
     const char terminator = *rows->style->terminator.data;

@@ -165,7 +165,7 @@ quern_status qn_file_target_open(qn_target **target, const char *path,
     t->revocable = config->revocable;
     t->read_bytes = config->read_bytes;
     quern_status st = open_output(t, path, config->stop, err);
-    t->target.is_plain_file = config->codec == QN_PLAIN;
+    t->target.takes_large_writes = config->codec == QN_PLAIN;
     qn_writer *out = t->target.writes_through ? &t->pipe_writer.writer : &t->file.writer;
     if (st == QUERN_OK)
         st = qn_compressor_new(&t->compressor, config->codec, out, config->budget, err);

@@ -67,8 +67,10 @@ static QN_NOINLINE uint32_t find_or_add(qn_dictionary *self, const padded_text *
 {
     for (size_t probe = 0, home = slot_of(text); probe < MOST_PROBES; probe++) {
         uint16_t *slot = &self->slots[(home + probe) % QN_COUNT_OF(self->slots)];
-        if (!*slot && self->count + 1 < self->limit)
-            self->texts[ *slot = (uint16_t)++self->count] = *text;
+        if (!*slot && self->count + 1 < self->limit) {
+            *slot = (uint16_t)++self->count;
+            self->texts[*slot] = *text;
+        }
         if (!*slot || are_equal(&self->texts[*slot], text))
             return *slot;
     }

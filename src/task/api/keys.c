@@ -153,8 +153,7 @@ static inline char mark_of(quern_bytes text)
 QN_INLINE bool put_plain_texts(char *out, const quern_batch *const *chosen, size_t chosen_count,
                                size_t marked_count, quern_bytes *keys, size_t row_count)
 {
-    typedef unsigned char sixteen_bytes __attribute__((vector_size(16)));
-    sixteen_bytes escaped = {0}, lane, wanted;
+    qn_lane escaped = {0}, lane;
     for (size_t row = 0; row < row_count; row++) {
         const char *start = out;
         for (size_t i = 0; i < chosen_count; i++) {
@@ -163,18 +162,15 @@ QN_INLINE bool put_plain_texts(char *out, const quern_batch *const *chosen, size
                 *out++ = mark_of(text);
             for (size_t at = 0; at < text.size; at += sizeof lane) {
                 memcpy(&lane, text.data + at, sizeof lane);
-                memcpy(&wanted, qn_head_masks + 16 - qn_min(text.size - at, 16), sizeof wanted);
                 memcpy(out + at, &lane, sizeof lane);
-                escaped |= (sixteen_bytes)(lane <= ESCAPE) & wanted;
+                escaped |= qn_lane_cut((qn_lane)(lane <= ESCAPE), qn_min(text.size - at, 16));
             }
             out += text.size;
             *out++ = 0;
         }
         keys[row] = qn_bytes(start, (size_t)(out - start));
     }
-    uint64_t words[2];
-    memcpy(words, &escaped, sizeof words);
-    return (words[0] | words[1]) == 0;
+    return !qn_lane_bits(escaped != 0);
 }
 
 QN_INLINE bool put_texts(quern_task *task, quern_buffer *room, const quern_batch *const *chosen,

@@ -97,7 +97,7 @@ qn_piece qn_piece_finish(qn_piece_writer *piece)
 {
     if (piece && piece->preview)
         qn_trace_preview(piece->preview, &piece->rows, piece->header_bytes);
-    if (!piece || (piece->may_be_omitted && !piece->rows.at))
+    if (!piece || (piece->may_be_omitted && !piece->rows.at && !piece->rows.has_written))
         return (qn_piece){0};
     qn_rows *rows = &piece->rows;
     if (piece->is_whole)
