@@ -22,6 +22,9 @@ struct qn_binding {
      * and never change. Unless `needs_row`, a parser may fill those `fields` that are its own. */
     quern_value *row;
     bool needs_row;
+    bool is_bare; /* the parser knows that the record has no quote, CR or LF in it */
+    const struct qn_row_style
+        *written_as; /* may note a style that writes cells as the file has them */
 
     /* Each is gathered from `row`, by its list of columns. */
     quern_value *fields, *cells;

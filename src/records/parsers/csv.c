@@ -170,6 +170,7 @@ typedef struct stretch {
     const uint16_t *line_end, *separator; /* the next of each; UINT16_MAX ends the lists */
     const uint16_t *last_separator;       /* that end */
     bool may_have_nulls;
+    bool is_bare; /* as a binding is, for each plain row */
 } stretch;
 
 static const uint16_t *list_places(const csv *self, const stretch *part, char byte, uint16_t *list)
@@ -351,6 +352,8 @@ static quern_status take_stretch(csv *self, qn_window *window, uint64_t stop, qn
     stretch part = {window->bytes.data, window->offset, size, self->line_ends,
                     .separator = self->separators};
     part.may_have_nulls = self->binding.field_count && memchr(part.text, *QN_NULL_TEXT, size);
+    part.is_bare = self->binding.schema && self->dialect.quoting == QN_CSV_QUOTES &&
+                   self->dialect.line_end == '\n' && !memchr(part.text, '\r', size);
     list_places(self, &part, self->dialect.line_end, self->line_ends);
     part.last_separator =
         list_places(self, &part, *self->dialect.separator.bytes, self->separators);
@@ -363,7 +366,9 @@ static quern_status take_stretch(csv *self, qn_window *window, uint64_t stop, qn
             while (*part.separator < at)
                 part.separator++;
             size_t from = at;
+            self->binding.is_bare = part.is_bare;
             *goes_on = take_plain_rows(self, &part, &at, quote, feed);
+            self->binding.is_bare = false;
             qn_window_consume(window, at - from);
         }
         if (*goes_on && at < size)

@@ -78,11 +78,15 @@ static bool has_quote_or_line_break(quern_bytes text)
 static bool is_as_output(const quern_task *task, const qn_feed *feed)
 {
     const qn_row_style *style = qn_output_style(task);
-    const qn_binding *binding = feed ? feed->binding : NULL;
-    return binding && binding->is_like_schema && writes_spans(style) && !style->quotes_empty &&
-           binding->description.dialect.separator.size == 1 &&
-           qn_row_style_matches(style, &binding->description) &&
-           feed->record.size <= MAX_SPAN_BYTES && !has_quote_or_line_break(feed->record);
+    qn_binding *binding = feed ? feed->binding : NULL;
+    if (!binding || !binding->is_like_schema)
+        return false;
+    if (binding->written_as != style && writes_spans(style) && !style->quotes_empty &&
+        binding->description.dialect.separator.size == 1 &&
+        qn_row_style_matches(style, &binding->description))
+        binding->written_as = style;
+    return binding->written_as == style && feed->record.size <= MAX_SPAN_BYTES &&
+           (binding->is_bare || !has_quote_or_line_break(feed->record));
 }
 
 static bool lies_in(quern_bytes record, const char *at)
