@@ -179,10 +179,11 @@ ALWAYS_INLINE void add_numbers(quern_task *task, int64_t *states, size_t at, con
 }
 
 static void add_rows(quern_task *task, const qn_group_shape shape, qn_coded_groups *coded,
-                     const uint32_t *starts, const quern_numbers *numbers, size_t count)
+                     const uint32_t *starts, const quern_numbers *numbers, size_t measures,
+                     size_t count)
 {
     int64_t *states = (int64_t *)(void *)coded->states.data;
-    for (size_t i = 0; i < shape.measures; i++)
+    for (size_t i = 0; i < measures; i++)
         if (shape.extremes)
             add_numbers(task, states, qn_group_measure_at(shape, i), starts, &numbers[i], count,
                         true);
@@ -217,8 +218,10 @@ size_t qn_group_add_vectors(quern_task *task, const qn_group_plan *plan, size_t 
     if (!coded)
         return 0;
     quern_numbers numbers[QN_MAX_BATCHED_MEASURES];
-    for (size_t i = 0; i < plan->shape.measures; i++) {
-        size_t read = quern_vector_numbers(task, plan->measures[i].index, &numbers[i]);
+    size_t measures = 0;
+    for (; measures < plan->shape.measures; measures++) {
+        size_t read =
+            quern_vector_numbers(task, plan->measures[measures].index, &numbers[measures]);
         count = read < count ? read : count;
     }
     quern_bytes keys[QUERN_ROW_BATCH];
@@ -226,7 +229,7 @@ size_t qn_group_add_vectors(quern_task *task, const qn_group_plan *plan, size_t 
         if (!make_keys(task, plan, count, keys) ||
             !add_groups(task, plan, coded, combinations, keys, count))
             return 0;
-    add_rows(task, plan->shape, coded, starts, numbers, count);
+    add_rows(task, plan->shape, coded, starts, numbers, measures, count);
     return count;
 }
 
@@ -243,6 +246,6 @@ size_t qn_group_add_texts(quern_task *task, const qn_group_plan *plan, const que
     while (!find_groups(coded, key.codes, count, (uint32_t)qn_group_words(plan->shape), starts))
         if (!add_groups(task, plan, coded, key.codes, keys, count))
             return 0;
-    add_rows(task, plan->shape, coded, starts, numbers, count);
+    add_rows(task, plan->shape, coded, starts, numbers, plan->shape.measures, count);
     return count;
 }

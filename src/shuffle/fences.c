@@ -92,7 +92,7 @@ static QN_HOT void find_bins(const qn_fences *fences, const quern_bytes *keys, s
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         found[i] = top->prefixes + ahead->before[digit_of(&shape, wanted[i])];
-    for (size_t done = 0; done < count; done += QN_FENCE_LANES) {
+    for (size_t done = 0; done + QN_FENCE_LANES <= count; done += QN_FENCE_LANES) {
         const uint64_t *own[QN_FENCE_LANES];
 #pragma GCC unroll 8
         for (size_t i = 0; i < QN_FENCE_LANES; i++)

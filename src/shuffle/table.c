@@ -305,7 +305,7 @@ QN_INLINE void merge_entries(qn_table *table, qn_entries *entries, char *at, con
     for (char *base = entries->base; at < end; guesses++) {
         qn_entry *entry = (void *)at;
         at += step_over(at, state_size, are_short);
-        bool is_merged =
+        bool is_merged = /* NOLINTNEXTLINE(clang-analyzer-core.*): guess_places took these steps */
             *guesses && merge_at_guess(table, entry_at(base, *guesses), entry, are_short, sums);
         if (QN_UNLIKELY(!is_merged) && !add_if_new(table, entries, entry, state_size, are_short))
             settle_entry(table, entries, entry, sums);
